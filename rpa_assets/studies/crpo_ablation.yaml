@@ -40,5 +40,5 @@ rl:
 evaluate:
   max_new_tokens: 80
   benchmarks:
-    - {name: characterbench, max_items: 120}
-    - {name: socialbench, max_items: 60, likelihood: true}
+    - {name: characterbench, max_items: 96}
+    - {name: socialbench, max_items: 36, likelihood: true}
