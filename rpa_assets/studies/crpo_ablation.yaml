@@ -27,7 +27,7 @@ rl:
     - {method: crpo, name: no_dual_stream, dual_stream: false}
     - {method: crpo, name: no_adaptation, adaptive_exploitation: false}
     - {method: crpo, name: no_anchor, anchors: 0}
-  steps: 6
+  steps: 5
   groups_per_step: 6
   group_size: 6
   temperature: 0.8
@@ -40,5 +40,5 @@ rl:
 evaluate:
   max_new_tokens: 80
   benchmarks:
-    - {name: characterbench, max_items: 96}
-    - {name: socialbench, max_items: 36, likelihood: true}
+    - {name: characterbench, max_items: 80}
+    - {name: socialbench, max_items: 24, likelihood: true}
