@@ -44,8 +44,8 @@ def differences(workspace: Workspace) -> Families:
     with querying(workspace, {STUDY}) as run:
         families = {title: family_of(run, *measure) for title, measure in MEASURES.items()}
     for title, family in families.items():
-        if len(family) != len(PAIRS) or any(one.low is None for one in family):
-            raise SystemExit(f"{title}: some of the pairs have no interval. See the study's report.")
+        if len(family) != len(PAIRS) or any(one.difference is None for one in family):
+            raise SystemExit(f"{title}: some of the pairs cannot be compared. See the study's report.")
     return families
 
 
@@ -53,13 +53,14 @@ def table(families: Families) -> str:
     lines = ["| Measure | Pair | Means | Difference | 95% interval | Detectable | Outcome |", "|---" * 7 + "|"]
     for title, family in families.items():
         for one in family:
+            bounded = one.low is not None
             cells = (
                 title if one is family[0] else "",
                 "`{}` less `{}`".format(*one.names()),
                 f"{one.first_mean:.3f}, {one.second_mean:.3f}",
                 f"{one.difference:+.3f}",
-                f"{one.low:+.3f} to {one.high:+.3f}",
-                f"{one.detectable:.3f}",
+                f"{one.low:+.3f} to {one.high:+.3f}" if bounded else f"None. {one.reason}",
+                f"{one.detectable:.3f}" if bounded else "",
                 one.outcome,
             )
             lines.append(f"| {' | '.join(cells)} |")
@@ -76,6 +77,8 @@ def plot(families: Families, file: Path) -> None:
         axes.axvline(0, color="#57606a", linewidth=0.8)
         axes.hlines(names, low, high, color="#0969da")
         axes.plot(difference, names, "o", color="#0969da")
+        for place in np.flatnonzero(np.isnan(low)):
+            axes.annotate("no interval", (difference[place], place), (8, -3), textcoords="offset points", fontsize=9)
         axes.use_sticky_edges = False
         axes.set_ylim(len(names) - 0.5, -0.5)
         axes.set_title(f"{title}\n{family[0].items} items, {family[0].seeds} seeds", loc="left", fontsize=10)

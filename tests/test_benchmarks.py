@@ -23,12 +23,12 @@ def test_the_gpu_benchmark_runs_its_small_form_and_finds_parity():
     assert result["speedup"] == result["peer"]["seconds"] / result["ours"]["seconds"]
 
 
-def ablation(folder, gains):
+def ablation(folder, gains, noise=0.1):
     """Scores with noise about each model's gain, on both benchmarks."""
     workspace, random, stages = Workspace(folder), Random(0), []
     for model, gain in gains.items():
         for benchmark, metric in (("characterbench", "reward"), ("socialbench", "ED_likelihood")):
-            rows = scores([0.3 + gain + random.uniform(-0.1, 0.1) for _ in range(40)], metric=metric)
+            rows = scores([0.3 + gain + random.uniform(-noise, noise) for _ in range(40)], metric=metric)
             stages.append(evaluated(workspace, f"{model}-{benchmark}", rows, model, benchmark=benchmark))
     record_study(workspace, crpo_ablation.STUDY, stages)
     return workspace
@@ -46,5 +46,13 @@ def test_the_ablations_table_and_plot_give_each_pair_on_each_measure(tmp_path):
 
 
 def test_the_ablation_gives_no_table_that_lacks_a_pair(tmp_path):
-    with pytest.raises(SystemExit, match="CharacterBench, reward: some of the pairs have no interval"):
+    with pytest.raises(SystemExit, match="CharacterBench, reward: some of the pairs cannot be compared"):
         crpo_ablation.differences(ablation(tmp_path, {"sft": 0, "crpo": 0.2}))
+
+
+def test_a_pair_that_ties_on_every_item_keeps_its_row_and_says_why_it_has_no_interval(tmp_path):
+    families = crpo_ablation.differences(ablation(tmp_path / "home", GAINS, noise=0))
+    tie = "`grpo` less `sft` | 0.300, 0.300 | +0.000 | None. Every item scored the same. |  | cannot tell |"
+    assert crpo_ablation.table(families).count(tie) == 2
+    crpo_ablation.plot(families, tmp_path / "plot.png")
+    assert len(Image.open(tmp_path / "plot.png").getcolors(2**24)) > 2
