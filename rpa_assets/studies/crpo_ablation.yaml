@@ -1,5 +1,5 @@
 description: >-
-  SFT, GRPO, CRPO and its three ablations, with three seeds, on real CharacterBench characters. It is sized for some
+  SFT, GRPO, CRPO and its three ablations, with three seeds, on real CharacterBench characters. It is sized for two
   hours of two CPU cores, and is no replication of the paper's 8B results.
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 seeds: [0, 1, 2]
