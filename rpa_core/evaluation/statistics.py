@@ -55,7 +55,18 @@ def corrected_bounds(paired: Paired, comparisons: int) -> Bounds | None:
     margin = quantile * variance**0.5
     widest = math.inf if paired.widest is None else max(paired.widest, abs(paired.mean))
     low, high = max(paired.mean - margin, -widest), min(paired.mean + margin, widest)
-    return Bounds(low, high, margin + float(stdtrit(freedom, POWER)) * variance**0.5)
+    return Bounds(low, high, _detectable_errors(freedom, quantile) * variance**0.5)
+
+
+def _detectable_errors(freedom: float, quantile: float) -> float:
+    """How many standard errors the truth must be from 0 for t to pass `quantile` as often as `POWER`."""
+    import numpy as np
+    from scipy.optimize import brentq
+    from scipy.special import chdtri, ndtr
+
+    # The noncentral t, as a mean over the error's estimates: scipy's inverse can stall at 1 degree of freedom.
+    margins = quantile * np.sqrt(chdtri(freedom, np.linspace(0.0005, 0.9995, 1000)) / freedom)
+    return float(brentq(lambda errors: ndtr(errors - margins).mean() - POWER, 0, margins.max() + 1))
 
 
 def outcome_of(bounds: Bounds | None, better: Better) -> Outcome:

@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
+import numpy as np
 import pytest
 from scipy import stats
 from typer.testing import CliRunner
@@ -13,6 +14,7 @@ from rpa_assets.storage.differences import Side, compare
 from rpa_assets.storage.results import StudyStage, publish, query, querying, record_nightly, record_study, suppose_study
 from rpa_core.config.nightly import NightlySettings
 from rpa_core.errors import UserError
+from rpa_core.evaluation.statistics import Paired, corrected_bounds
 from tests.assets.storage.built import build, evaluated, score, scores
 
 A, B = Side("s", "a"), Side("s", "b")
@@ -56,7 +58,7 @@ def test_differences_are_clustered_by_character(workspace):
         pytest.approx(4 + margin),
         "cannot tell",
     )
-    assert found.detectable == pytest.approx(margin + stats.t.ppf(0.8, 2) * 3.25**0.5)
+    assert stats.nct.sf(stats.t.ppf(0.975, 2), 2, found.detectable / 3.25**0.5) == pytest.approx(0.8, abs=1e-3)
 
 
 def test_the_interval_of_a_difference_stays_within_what_the_metrics_scale_allows(workspace):
@@ -224,3 +226,13 @@ def test_the_interval_covers_the_truth_and_one_model_is_seldom_called_different(
 def test_the_detectable_difference_is_found_four_times_in_five():
     claimed = simulate(Case(15), 200).detectable
     assert simulate(Case(15, shift=claimed), 400).different == pytest.approx(0.8, abs=0.06)
+
+
+@pytest.mark.parametrize("comparisons", [1, 6, 5000])
+@pytest.mark.parametrize("count", [2, 3, 4, 80])
+def test_it_is_found_as_often_with_few_seeds_and_many_comparisons(count, comparisons):
+    paired = Paired(mean=0, variance=1 / count, freedom=count - 1, flat=False, items=80, differing=80, largest=1)
+    claimed = corrected_bounds(paired, comparisons).detectable
+    samples = np.random.default_rng(0).normal(claimed, 1, (20_000, count))
+    found = stats.ttest_1samp(samples, 0, axis=1).pvalue < 0.05 / comparisons
+    assert found.mean() == pytest.approx(0.8, abs=0.01)
