@@ -19,6 +19,7 @@ from rpa_assets.stages.split import plan_split
 from rpa_assets.stages.stage import Label, Stage, in_order
 from rpa_assets.stages.training import Model
 from rpa_core.config.loading import load_study, place
+from rpa_core.config.method_conflicts import method_warnings
 from rpa_core.config.study import Study
 from rpa_core.errors import UserError
 
@@ -80,7 +81,7 @@ def load_plan(file: Path) -> Plan:
         style = study.prompt.style(taught=False, form=chosen.form)
         model = named_model(chosen, style, file, ("evaluate", "models", index))
         wanted += evaluating.of(chosen.name, Label("", "", study.name, chosen.name), model)
-    return Plan(file, study, _reported(study, wanted, judges), (tuple(entrants), evaluating))
+    return Plan(file, study, _reported(study, wanted, judges), (tuple(entrants), evaluating), method_warnings(study))
 
 
 def _reported(study: Study, wanted: Sequence[Stage], judges: Mapping[str, StudyJudge]) -> tuple[Stage, ...]:

@@ -12,7 +12,8 @@ from rpa_assets.stages.rewards import Rewards, judges_outcome
 from rpa_assets.stages.sft import SftStage
 from rpa_assets.stages.stage import Outcome, Part, Resolution, Stage
 from rpa_assets.stages.training import TrainingStage, outcome_of
-from rpa_core.config.training import CustomSettings, MethodSettings
+from rpa_core.config.rewards import filled_streams
+from rpa_core.config.training import CrpoSettings, CustomSettings, MethodSettings
 from rpa_core.progress import Progress
 
 if TYPE_CHECKING:
@@ -40,7 +41,14 @@ class PolicyStage(TrainingStage):
     def settings(self) -> dict[str, Any]:
         said_by_inputs = ("name", "embedder", "form", "start", "guide_from")
         unused = () if self.method.groups_characters else ("character_groups",)
-        return self.training_settings(self.method, *said_by_inputs, *unused) | {"rewards": self.rewards.settings()}
+        settings = self.training_settings(self.method, *said_by_inputs, *unused) | {"rewards": self.rewards.settings()}
+        if isinstance(self.method, CrpoSettings):
+            for key in ("ratio", "mean"):
+                if settings[key] == CrpoSettings.model_fields[key].default:
+                    del settings[key]
+            if self.method.dual_stream and len(filled_streams(self.rewards.resolved, self.split.splitting.source)) < 2:
+                settings["empty_stream"] = "gives its share"
+        return settings
 
     def inputs(self) -> Mapping[str, Stage | Part]:
         return {**super().inputs(), **self.rewards.inputs(), **({"teacher": self.teacher} if self.teacher else {})}

@@ -12,7 +12,7 @@ from rpa_core.algorithms.advantages import group_z_score, reward_tensor
 from rpa_core.algorithms.grpo import grpo_advantages
 from rpa_core.algorithms.history import Histories
 from rpa_core.algorithms.kl_control import KlControl, Observation
-from rpa_core.algorithms.losses import low_variance_kl, reply_means
+from rpa_core.algorithms.losses import Mean, Ratio, low_variance_kl, reply_means
 from rpa_core.algorithms.method import Method, Setup, Trace
 from rpa_core.rollouts import Group, Origin
 
@@ -28,6 +28,8 @@ class CrpoOptions:
     entropy_gate: float = 0.02
     kl_target: float = 0.1
     kl_horizon: float = 5000.0
+    ratio: Ratio = "sequence"
+    mean: Mean = "tokens"
 
 
 def dual_stream(task: Tensor, style: Tensor, task_share: float) -> Tensor:
@@ -42,11 +44,10 @@ def identification_entropy(logprobs: Tensor, anchor_logprob: Tensor) -> Tensor:
 
 
 class Crpo(Method):
-    ratio, mean = "sequence", "tokens"
-
     def __init__(self, setup: Setup, **options: Any) -> None:
         super().__init__(setup)
         self.options, self._character_group = CrpoOptions(**options), setup.character_group
+        self.ratio, self.mean = self.options.ratio, self.options.mean
         self.histories = Histories(setup.character_group, self.options.history_decay, "style")
         self.control = KlControl(setup.kl_coefficient, self.options.kl_target, self.options.kl_horizon)
 
@@ -58,9 +59,11 @@ class Crpo(Method):
             return grpo_advantages(groups)
         self.histories.update(groups)
         tasks = [group_z_score(reward_tensor(group.scores.totals("task"))) for group in groups]
+        # A stream with no reward in the whole step would only shrink the other's advantages against the KL term.
+        streams = {reward.stream for group in groups for reward in group.scores.rewards}
+        share = self.options.task_share if len(streams) > 1 else float("task" in streams)
         return [
-            dual_stream(task, self._style_advantages(group), self.options.task_share)
-            for task, group in zip(tasks, groups, strict=True)
+            dual_stream(task, self._style_advantages(group), share) for task, group in zip(tasks, groups, strict=True)
         ]
 
     def reweight(self, advantages: Tensor, trace: Trace) -> Tensor:

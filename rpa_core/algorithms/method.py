@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -74,8 +74,8 @@ class Trace:
 class Method(ABC):
     """A method overrides only what sets it apart. The loop calls these in the order in which they stand."""
 
-    ratio: ClassVar[Ratio] = "token"
-    mean: ClassVar[Mean] = "replies"
+    ratio: Ratio = "token"
+    mean: Mean = "replies"
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup

@@ -1,10 +1,10 @@
-"""Why an RL method cannot work with the rest of its study."""
+"""Why an RL method cannot work with the rest of its study, or works otherwise than it is named."""
 
 from typing import TYPE_CHECKING
 
 from rpa_core.config.lineage import policy_runs
-from rpa_core.config.rewards import resolve_rewards
-from rpa_core.config.training import MethodSettings, MoaParts
+from rpa_core.config.rewards import filled_streams, resolve_rewards
+from rpa_core.config.training import CrpoSettings, MethodSettings, MoaParts
 
 if TYPE_CHECKING:
     from rpa_core.config.study import Study
@@ -15,6 +15,17 @@ def method_conflict(study: "Study") -> str | None:
         if reason := method.conflict() or _moa_conflict(method, study):
             return f"rl.methods: {name}: {reason}"
     return None
+
+
+def method_warnings(study: "Study") -> tuple[str, ...]:
+    rewards = resolve_rewards(study.rewards)
+    streams = filled_streams(rewards, study.data.source)
+    dual = [name for name, run in policy_runs(study).items() if isinstance(run, CrpoSettings) and run.dual_stream]
+    # A character's rubric has streams of its own, which the YAML does not show.
+    if not dual or len(streams) != 1 or any(reward.per_character for reward in rewards.values()):
+        return ()
+    empty, other = ("style", "task") if "task" in streams else ("task", "style")
+    return (f"{', '.join(dual)}: the {empty} stream has no reward, so its share of the advantage goes to {other}.",)
 
 
 def _moa_conflict(method: MethodSettings, study: "Study") -> str | None:

@@ -84,6 +84,12 @@ def resolve_rewards(changes: Mapping[str, RewardSettings]) -> dict[str, RewardSe
     return used
 
 
+def filled_streams(rewards: Mapping[str, RewardSettings], source: str) -> set[Stream]:
+    """The streams that surely have a reward on that data. PersonaGym has no gold for the built-in ones to compare."""
+    idle = BUILT_IN_REWARDS.keys() - {"format"} if source == "personagym" else set()
+    return {one.stream for name, one in rewards.items() if one.stream and not one.per_character and name not in idle}
+
+
 def _check_change(name: str, change: RewardSettings) -> None:
     if name in DERIVED_METRICS:
         raise ValueError(f"'{name}' is the name of a metric; give the reward another")

@@ -219,6 +219,10 @@ class CrpoSettings(_WithHistory):
     """The KL that the controller steers to. β starts at `kl_coefficient`."""
     kl_horizon: Positive = 5000.0
     """The KL controller's horizon: a longer one moves β more slowly."""
+    ratio: Literal["sequence", "token"] = "sequence"
+    """One probability ratio for each reply, normalised by its length; or one for each token, as in GRPO."""
+    mean: Literal["tokens", "replies"] = "tokens"
+    """The loss is the mean over all tokens; or over the replies' own means, as in GRPO."""
 
     def conflict(self) -> str | None:
         if self.anchors >= self.group_size:

@@ -74,3 +74,12 @@ def test_a_model_that_does_not_fit_names_the_settings_to_change(lab, tiny_model,
     monkeypatch.setattr("rpa_core.training.rl.load_trainable", load)
     with pytest.raises(UserError, match=r"ran out of memory.*`tuning: lora`"):
         lab.build({"model": str(tiny_model), "data": {"source": "cast"}, "rl": {"methods": "grpo"}})
+
+
+@pytest.mark.parametrize(
+    ("rewards", "empty"), [({}, None), ({"built_in": 0, "format": 1}, "style"), ({"built_in": 0, "bleu1": 1}, "task")]
+)
+def test_the_plan_says_that_a_stream_of_crpo_is_empty(lab, study, rewards, empty):
+    study["rl"]["methods"] = ["grpo", "crpo", {"method": "crpo", "name": "single", "dual_stream": False}]
+    warnings = load_plan(lab.write("s.yaml", study | {"rewards": rewards})).warnings
+    assert [line.partition(",")[0] for line in warnings] == [f"crpo: the {empty} stream has no reward"] * bool(empty)

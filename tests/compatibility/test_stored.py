@@ -19,6 +19,9 @@ from scripts.references import VIEWS
 from tests.assets.serving.commands import as_json
 from tests.compatibility.store import FIGURES, INTERRUPTED, resolved
 
+CORRECTED = {"policy/stored/crpo"}
+"""Stages whose result has changed under this study's settings alone: here, CRPO has an empty stream."""
+
 
 def then(stored):
     return json.loads((stored / "then.json").read_text())
@@ -61,11 +64,12 @@ def test_every_manifest_is_read(stored):
     assert len(read) == 10 and read == [row["build"] for row in published]
 
 
-def test_an_upgrade_builds_a_stage_again_only_for_a_raised_version(stored):
+def test_an_upgrade_builds_a_stage_again_only_where_its_result_changed(stored):
     """A new setting at its default, or a new field of the manifest, must not cost users their training."""
     stages, run = resolved(stored)
     versions = then(stored)["versions"]
-    kept = [key for key in versions if all(one.version == versions[one.label.key] for one in in_order([stages[key]]))]
+    same = {key for key in versions if stages[key].version == versions[key]} - CORRECTED
+    kept = [key for key in versions if all(one.label.key in same for one in in_order([stages[key]]))]
     assert [key for key in versions if is_complete(stages[key], run)] == kept
 
 

@@ -33,8 +33,14 @@ def test_without_dual_stream_the_total_is_normalised():
     assert advantages(crpo(dual_stream=False), group([(1, 0.1), (0, 0.2)], (TASK, STYLE))) == near([Z, -Z])
 
 
-def test_a_prompt_without_style_rewards_has_only_its_task_advantage():
-    assert advantages(crpo(), group([1, 0])) == near([0.55 * Z, -0.55 * Z])
+@pytest.mark.parametrize("only", [TASK, STYLE])
+def test_an_empty_stream_gives_its_share_to_the_other(only):
+    assert advantages(crpo(), group([1, 0], (only,))) == near([Z, -Z])
+
+
+def test_beside_prompts_with_style_rewards_one_without_has_only_its_task_advantage():
+    both = group([(1, 1), (0, 0)], (TASK, STYLE))
+    assert advantages(crpo(), group([1, 0]), both) == near([0.55 * Z, -0.55 * Z, Z, -Z])
 
 
 def test_history_sets_the_ratio_between_style_rewards():

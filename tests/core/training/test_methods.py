@@ -43,6 +43,13 @@ def test_a_method_resumes_exactly_with_its_state(name, start, documented, monkey
     assert (broken / "rollouts.jsonl").read_bytes() == (whole / "rollouts.jsonl").read_bytes()
 
 
+def test_crpo_with_its_parts_off_and_grpos_loss_trains_grpos_very_weights(start, tmp_path):
+    off = {"dual_stream": False, "adaptive_exploitation": False, "anchors": 0, **SHORT}
+    grpo = rl(start, tmp_path / "grpo", "grpo", **SHORT).weights_hash
+    assert rl(start, tmp_path / "same", "crpo", ratio="token", mean="replies", **off).weights_hash == grpo
+    assert rl(start, tmp_path / "other", "crpo", **off).weights_hash != grpo
+
+
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_checkpoint(start, tmp_path, monkeypatch):
     def break_after_the_first_step(done, total, note=""):
         if done == 1:
