@@ -57,8 +57,11 @@ class TrainingStage(Stage):
         return self.gpus
 
     def training_settings(self, optimizer: OptimizerSettings, *unused: str) -> dict[str, Any]:
+        settings = optimizer.model_dump(mode="json", exclude={"checkpoint_every", *unused})
+        if settings.get("keep") == "best":
+            del settings["keep"]
         return {
-            **optimizer.model_dump(mode="json", exclude={"checkpoint_every", *unused}),
+            **settings,
             "lora": None if optimizer.tuning == "full" else self.lora,
             "prompt": self.style,
             "dtype": self.compute.dtype,

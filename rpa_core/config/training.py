@@ -129,6 +129,8 @@ class RlSettings(OptimizerSettings):
     """The steps between validations."""
     validation_items: Whole = 64
     """The prompts that pick the checkpoint. With 0, nothing is validated, and the last step is kept."""
+    keep: Literal["best", "last"] = "best"
+    """`best` is the step with the best validation reward, the start included. `last` suits comparisons of methods."""
     validation_temperature: NonNegative = 0.0
     """The temperature in validation. 0 is greedy."""
     max_unscored: Share = 0.5

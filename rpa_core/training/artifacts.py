@@ -69,7 +69,7 @@ def _conclude(
     artifact = folder / MODEL
     before, after = (_probe(weights, dtype, probe) for weights in (start, start.trained(artifact)))
     change = float((after - before).abs().mean())
-    if not change > 0:
+    if not change > 0 and facts.get("kept_step") != 0:
         raise UserError("the saved model answers exactly as the one that training began with")
     digest = hashlib.sha256()
     for path in sorted(artifact.glob("*.safetensors")):

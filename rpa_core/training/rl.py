@@ -38,7 +38,7 @@ from rpa_core.training.journal import Journal, reward_metrics
 from rpa_core.training.methods import build_method
 from rpa_core.training.probes import identification_metrics, write_reply_points
 from rpa_core.training.step import Learner, StepSettings
-from rpa_core.training.summary import TrainingSummary
+from rpa_core.training.summary import UNCHANGED, TrainingSummary
 from rpa_core.training.text_task import text_task
 
 log = logging.getLogger(__name__)
@@ -145,7 +145,7 @@ def _used(train: Sequence[Prompt], settings: MethodSettings, seed: int) -> list[
 
 @dataclass(frozen=True)
 class _Kept:
-    """The best validated step so far. Step 0 is no candidate: it is the model that RL began with."""
+    """The best validated step so far, after the start. The start's weights are the KL reference."""
 
     step: int
     reward: float
@@ -182,13 +182,19 @@ class _Run:
             if validation and self._due(settings.validate_every):
                 with self._timed("validation"):
                     reward = self._validate(validation)
-                if reward is not None and (self._kept is None or reward >= self._kept.reward):
+                if reward is not None and self._keeps(reward):
                     self._kept = _Kept(self._step, reward, self._learner.weights.snapshot())
             if self._due(settings.checkpoint_every):
                 with self._timed("checkpoint"):
                     self._save()
             progress(self._step, settings.steps, f"reward {metrics['reward']:.3f}" if "reward" in metrics else "")
         return self._finish(len(_used(train, settings, self._seed)))
+
+    def _keeps(self, reward: float) -> bool:
+        """Whether the step just validated replaces the one kept so far."""
+        if self._settings.keep == "last":
+            return self._step == self._settings.steps
+        return self._kept is None or reward >= self._kept.reward
 
     @contextmanager
     def _timed(self, phase: str) -> Iterator[None]:
@@ -254,11 +260,16 @@ class _Run:
 
     def _finish(self, prompts: int) -> tuple[dict[str, Any], list[str]]:
         """Put the kept weights back, and say what the user should know."""
-        kept_step = self._kept.step if self._kept else self._step
+        kept, start, weights = self._kept, self._start_reward, self._learner.weights
+        beaten = kept is None or start is None or kept.reward > start
+        if kept and start is not None and not beaten and self._settings.keep == "best":
+            with weights.as_reference():
+                kept = _Kept(0, start, weights.snapshot())
+        kept_step = kept.step if kept else self._step
         # Weight decay moves the weights all the same, so comparing them would not show this.
-        if self._journal.first_lesson is None or self._journal.first_lesson > kept_step:
+        if self._journal.first_lesson is None or self._journal.first_lesson > (kept_step or self._step):
             raise UserError(
-                f"RL learned nothing in {kept_step} steps: no reward varied within a group. "
+                f"RL learned nothing in {kept_step or self._step} steps: no reward varied within a group. "
                 "Teach the form with SFT first, or raise max_new_tokens or temperature."
             )
         self._journal.metrics(kept_step, {"kept": 1.0})
@@ -274,14 +285,16 @@ class _Run:
             warnings.append(
                 f"These rewards never varied within a group, so they taught nothing: {', '.join(constant)}."
             )
-        if self._kept:
-            self._learner.weights.restore(self._kept.weights)
-            facts["validation_reward"] = self._kept.reward
-        if self._kept and self._start_reward is not None:
-            facts["validation_reward_at_start"] = self._start_reward
-            if self._kept.reward <= self._start_reward:
+        if kept:
+            weights.restore(kept.weights)
+            facts["validation_reward"] = kept.reward
+        if self._kept and start is not None:
+            facts["validation_reward_at_start"] = start
+            figures = f"{self._kept.reward:.3f} on the validation split, against {start:.3f} at the start"
+            if not kept_step:
                 warnings.append(
-                    f"No step beat the starting model on the validation split: {self._kept.reward:.3f} at best, "
-                    f"against {self._start_reward:.3f}."
+                    f"{UNCHANGED}: its best step scored {figures}, so this is the model that it began with."
                 )
+            elif not beaten:
+                warnings.append(f"The last step is kept, though it scored {figures}.")
         return facts, warnings

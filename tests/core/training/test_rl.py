@@ -110,15 +110,34 @@ def test_the_seed_changes_the_run(taught, unbroken, tmp_path):
     assert rl(taught, tmp_path, seed=1).weights_hash != unbroken[1].weights_hash
 
 
-def test_validation_picks_the_checkpoint(taught, tmp_path, monkeypatch):
-    rewards = iter([0.9, 0.1, 0.5, 0.2])
+def validated(monkeypatch, rewards, *arguments, **changes):
+    rewards = iter(rewards)
     with monkeypatch.context() as patch:
         patch.setattr("rpa_core.training.rl._Run._validate", lambda run, prompts: next(rewards))
-        picked = rl(taught, tmp_path / "picked", warmup=0)
+        return rl(*arguments, warmup=0, **changes)
+
+
+def test_validation_picks_the_checkpoint(taught, tmp_path, monkeypatch):
+    picked = validated(monkeypatch, [0.3, 0.1, 0.5, 0.2], taught, tmp_path / "picked")
     stopped = rl(taught, tmp_path / "stopped", warmup=0, steps=4, validation_items=0)
     assert picked.facts["kept_step"] == 4 and picked.weights_hash == stopped.weights_hash
     assert curves(tmp_path / "picked")["kept"] == [(4, 1.0)]
-    assert "No step beat the starting model" in picked.warnings[0]
+    assert not picked.warnings
+
+
+@pytest.mark.parametrize("tuning", ["lora", "full"])
+def test_the_start_is_kept_when_no_step_beats_it(taught, tmp_path, monkeypatch, tuning):
+    summary = validated(monkeypatch, [0.5, 0.5, 0.1], taught, tmp_path, steps=4, tuning=tuning)
+    assert summary.facts["kept_step"] == 0 and summary.facts["validation_reward"] == 0.5
+    assert summary.facts["logprob_change"] < 1e-5
+    assert summary.warnings[0].startswith("RL changed nothing")
+
+
+def test_keep_last_keeps_a_last_step_that_is_worse(taught, tmp_path, monkeypatch):
+    last = validated(monkeypatch, [0.5, 0.9, 0.1], taught, tmp_path / "last", steps=4, keep="last")
+    stopped = rl(taught, tmp_path / "stopped", warmup=0, steps=4, validation_items=0)
+    assert last.facts["kept_step"] == 4 and last.weights_hash == stopped.weights_hash
+    assert "0.100 on the validation split, against 0.500" in last.warnings[0]
 
 
 def test_a_reward_that_never_varies_is_reported(taught, tmp_path):
