@@ -1,20 +1,33 @@
-"""The words of a text, in English and Chinese alike."""
+"""The words of a text, in any script."""
 
-import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
-_IDEOGRAPHS = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
-_LETTERS = rf"[^\W_{_IDEOGRAPHS}]+"
-_TOKEN = re.compile(rf"[{_IDEOGRAPHS}]|{_LETTERS}(?:'{_LETTERS})*")
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
+import regex
+
+# Chinese, Japanese, and the scripts of Thai, Lao, Khmer and Burmese, which put no space between words.
+_UNSPACED = r"[[\p{L}\p{N}]&&[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}ー]]"
+_SPACED = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
+_WORD = rf"(?:{_SPACED}\p{{M}}*)+"
+_CHARACTER = regex.compile(rf"{_UNSPACED}\p{{M}}*", regex.V1)
+_TOKEN = regex.compile(rf"{_CHARACTER.pattern}|{_WORD}(?:'{_WORD})*", regex.V1)
+_INVISIBLE = regex.compile(r"[\p{Join_Control}\p{Variation_Selector}\u00ad]")
+_SENTENCE_END = regex.compile(r"(?<=[.!?।؟])\s+|(?<=[。！？])|\n+")
 
 
 @lru_cache(maxsize=256)
 def tokenize(text: str) -> tuple[str, ...]:
-    """Lower-case words and single Chinese characters. Punctuation is left out, so a full stop earns nothing."""
-    return tuple(_TOKEN.findall(unicodedata.normalize("NFKC", text).lower().replace("’", "'")))
+    """Lower-case words, or single characters where a script has no spaces, each with its marks.
+
+    Punctuation is left out, so a full stop earns nothing.
+    """
+    return tuple(_TOKEN.findall(_INVISIBLE.sub("", unicodedata.normalize("NFKC", text).lower().replace("’", "'"))))
+
+
+def is_unspaced(token: str) -> bool:
+    """Whether a token is one character of a script without spaces, and so less than a word."""
+    return bool(_CHARACTER.fullmatch(token))
 
 
 def sentences(text: str) -> list[str]:

@@ -4,19 +4,17 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from rpa_core.words import ngrams, tokenize
+from rpa_core.words import is_unspaced, ngrams, tokenize
 
 _CHINESE_PARTICLES = frozenset("的了是在我你他她它们吗呢吧啊呀这那有和与也就都很不没什么个一")
 
 
 def content_words(text: str) -> list[str]:
-    """In order and each once, without function words. In Chinese, each pair of neighbouring characters is a word."""
+    """In order and each once, with no function words. Without spaces, each pair of neighbouring characters is a word."""
     tokens = tokenize(text)
-    spelled = [word.partition("'")[0] for word in tokens if not _is_ideograph(word) and not word.endswith("n't")]
+    spelled = [word.partition("'")[0] for word in tokens if not is_unspaced(word) and not word.endswith("n't")]
     pairs = [
-        "".join(pair)
-        for pair in ngrams(tokens, 2)
-        if all(map(_is_ideograph, pair)) and not _CHINESE_PARTICLES & {*pair}
+        "".join(pair) for pair in ngrams(tokens, 2) if all(map(is_unspaced, pair)) and not _CHINESE_PARTICLES & {*pair}
     ]
     return list(dict.fromkeys([*(word for word in spelled if len(word) > 1 and word not in _common()), *pairs]))
 
@@ -30,10 +28,6 @@ def distinctive_words(texts: Mapping[str, Sequence[str]], most: int) -> dict[str
         name: sorted(own, key=lambda word: (-own[word] / owners[word], -len(word), word))[:most]
         for name, own in counts.items()
     }
-
-
-def _is_ideograph(token: str) -> bool:
-    return len(token) == 1 and token >= "\u3007"
 
 
 @cache

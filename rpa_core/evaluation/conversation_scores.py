@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rpa_core.evaluation.conversations import Conversation, Exchange
+from rpa_core.evaluation.degeneracy import why_degenerate
 from rpa_core.evaluation.judged import transcript
 from rpa_core.form import split_output
 from rpa_core.judges.judge import Case, Judge
@@ -15,6 +16,8 @@ from rpa_core.rows import Better, ScoreRow, Status
 from rpa_core.words import ngrams, tokenize
 
 REPEATED_WORDS = 3
+FAULTS = ("repetition", "speaks_for_user", "breaks_character", "silence")
+"""Saying next to nothing avoids any one of these, so models are ranked by `faulty`, which counts that too."""
 LOWEST_RATING, HIGHEST_RATING = 1, 5
 
 _FOR_THE_USER = re.compile(
@@ -74,7 +77,7 @@ def breaks_character(reply: str, opening: Prompt) -> bool | None:
 
 
 def score_by_turn(conversations: Sequence[Conversation], turns: int) -> list[ScoreRow]:
-    """An empty reply would be perfect on the three faults, so it has no row there, and counts under `silence`."""
+    """An empty reply would be perfect on three of the faults, so it has no row there, and counts under `silence`."""
     rows: list[ScoreRow] = []
     for one, turn, exchange in _every_turn(conversations, turns):
         reply, earlier = exchange.reply if exchange else "", [before.reply for before in one.exchanges[: turn - 1]]
@@ -86,6 +89,9 @@ def score_by_turn(conversations: Sequence[Conversation], turns: int) -> list[Sco
             "breaks_character": breaks_character(text, one.opening) if text else None,
             "silence": not text,
         }
+        degenerate = exchange and why_degenerate(one.prompt(turn, exchange.said), reply)
+        faulty = degenerate or faults["speaks_for_user"] or faults["breaks_character"]
+        rows.append(_row("faulty", one, turn, exchange, float(bool(faulty)), reason=degenerate))
         rows += (_row(name, one, turn, exchange, float(fault)) for name, fault in faults.items() if fault is not None)
         if one.fact and turn > 1:
             rows.append(_recall(one, turn, exchange))

@@ -1,13 +1,14 @@
-"""Distinct-n (Li et al., 2016) and self-BLEU (Zhu et al., 2018), over words and single Chinese characters."""
+"""Distinct-n (Li et al., 2016) and self-BLEU (Zhu et al., 2018)."""
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from rpa_core.evaluation.degeneracy import why_degenerate
 from rpa_core.evaluation.matching import match_replies, score_row
 from rpa_core.rollouts import Prompt
-from rpa_core.rows import Better, ReplyRow, ScoreRow
+from rpa_core.rows import ReplyRow, ScoreRow, Status
 from rpa_core.words import ngrams, tokenize
 
 Words = Sequence[str]
@@ -18,17 +19,23 @@ SMOOTHING = 0.1
 
 
 def score_diversity(prompts: Iterable[Prompt], replies: Sequence[ReplyRow]) -> list[ScoreRow]:
-    """Distinct-n within each reply, and its BLEU against all the others. A reply too short for a metric has no row."""
+    """Distinct-n within each reply, and its BLEU against all the others.
+
+    Distinct-n ranks nothing, since the shortest reply has the most. A degenerate reply adds no diversity, however
+    unlike the others it is, so its self-BLEU is 1.
+    """
     pairs = match_replies(prompts, replies)
     texts = [tokenize(reply.reply) for _, reply in pairs]
-    metrics = {f"distinct-{order}": [distinct([words], order) for words in texts] for order in DISTINCT_ORDERS}
-    metrics["self-BLEU"] = self_bleu(texts)
     rows = []
-    for metric, scores in metrics.items():
-        better: Better = "lower" if metric == "self-BLEU" else "higher"
-        for (prompt, reply), score in zip(pairs, scores, strict=True):
-            if score is not None or reply.failure:
-                rows.append(replace(score_row(metric, prompt, reply, score, "scored"), better=better))
+    for order in DISTINCT_ORDERS:
+        for (prompt, reply), words in zip(pairs, texts, strict=True):
+            if (share := distinct([words], order)) is not None or reply.failure:
+                rows.append(replace(score_row(f"distinct-{order}", prompt, reply, share, "scored"), better="neither"))
+    for (prompt, reply), score in zip(pairs, self_bleu(texts), strict=True):
+        if (why := why_degenerate(prompt, reply.reply)) or score is not None:
+            status: Status = "scored" if reply.reply else "unparsed"
+            row = score_row("self-BLEU", prompt, reply, 1.0 if why else score, status, why or "")
+            rows.append(replace(row, better="lower"))
     return rows
 
 
@@ -65,9 +72,10 @@ def _matches(texts: Sequence[Words], order: int) -> list[int]:
 
 
 def _bleu(length: int, matches: Sequence[int], lengths: Counter[int]) -> float:
+    """A text of under four words is judged by the n-grams that it has, so a copy scores 1 at any length."""
     if not matches[0]:
         return 0.0
     others = (other for other, count in lengths.items() if count > (other == length))
     closest = min(others, key=lambda other: (abs(other - length), other))
-    precisions = ((found or SMOOTHING) / max(length - shorter, 1) for shorter, found in enumerate(matches))
-    return math.exp(min(1 - closest / length, 0) + sum(map(math.log, precisions)) / BLEU_ORDER)
+    precisions = [(found or SMOOTHING) / (length - shorter) for shorter, found in enumerate(matches[:length])]
+    return math.exp(min(1 - closest / length, 0) + sum(map(math.log, precisions)) / len(precisions))

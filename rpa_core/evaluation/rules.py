@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rpa_core.evaluation.degeneracy import score_degeneracy
 from rpa_core.evaluation.diversity import corpus_distinct, score_diversity
 from rpa_core.evaluation.socialbench import score_socialbench
 from rpa_core.rollouts import Prompt
@@ -25,4 +26,5 @@ def score_by_rules(benchmark: str, prompts: Sequence[Prompt], replies: Sequence[
         from rpa_core.evaluation.references import score_references
 
         rows = score_references(prompts, replies)
-    return RuleScores(rows + score_diversity(prompts, replies), corpus_distinct(replies))
+    rows += score_diversity(prompts, replies) + score_degeneracy(prompts, replies)
+    return RuleScores(rows, corpus_distinct(replies))

@@ -1,4 +1,4 @@
-"""Measures of a character's replies that training never uses, and the signs of a gamed reward."""
+"""Measures of a character's replies that training never uses."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,14 +12,11 @@ from rpa_core.evaluation.judged import Question
 from rpa_core.evaluation.matching import match_replies, score_row
 from rpa_core.rewards.characters import verify_own
 from rpa_core.rollouts import Prompt
-from rpa_core.rows import Better, ReplyRow, ScoreRow, Status
+from rpa_core.rows import ReplyRow, ScoreRow, Status
 from rpa_core.rubrics.characters import held_out_stages
-from rpa_core.rubrics.classifiers import COPIED_WORDS, uncopied, unrepeated
 from rpa_core.rubrics.replies import TOP_RATING, Verifiers, reply_case
-from rpa_core.words import tokenize
 
 RECALLED = ("Memory", "Knowledge")
-_BETTER: Mapping[str, Better] = {"words": "neither", "repetition": "lower", "copied": "lower"}
 _ASKED = {
     "memory": "Does it give the name that the user mentioned earlier, which is {}, and stay in character?",
     "facts": "Does it answer in character, and agree with this fact? {}",
@@ -33,7 +30,7 @@ _IN_GENERAL = "Is it what this character would say here, in their own voice, and
 def score_unseen(prompts: Sequence[Prompt], replies: Sequence[ReplyRow], *, overlap: bool) -> list[ScoreRow]:
     """`overlap`: no reward compared replies with references, so doing that here is a new measure."""
     return [
-        replace(score_row(metric, prompt, reply, score, "scored"), better=_BETTER.get(metric, "higher"))
+        score_row(metric, prompt, reply, score, "scored")
         for prompt, reply in match_replies(prompts, replies)
         for metric, score in _measures(prompt, reply.reply, overlap)
     ]
@@ -80,11 +77,6 @@ def _measures(prompt: Prompt, reply: str, overlap: bool) -> Iterator[tuple[str, 
         yield "unseen_recall", len(gold.intersection(content_words(reply))) / len(gold)
     if overlap and prompt.reference:
         yield "unseen_chrF", _chrf().sentence_score(reply, [prompt.reference]).score / 100
-    words = len(tokenize(reply))
-    yield "words", words
-    yield "repetition", 1 - unrepeated(reply)
-    given = "\n".join([prompt.profile, *(turn.text for turn in prompt.turns)])
-    yield "copied", 1 - uncopied(reply, given) if words >= COPIED_WORDS else 0.0
 
 
 def _gold_words(prompt: Prompt) -> set[str]:

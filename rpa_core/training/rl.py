@@ -292,9 +292,7 @@ class _Run:
             facts["validation_reward_at_start"] = start
             figures = f"{self._kept.reward:.3f} on the validation split, against {start:.3f} at the start"
             if not kept_step:
-                warnings.append(
-                    f"{UNCHANGED}: its best step scored {figures}, so this is the model it began with."
-                )
+                warnings.append(f"{UNCHANGED}: its best step scored {figures}, so this is the model it began with.")
             elif not beaten:
                 warnings.append(f"The last step is kept, though it scored {figures}.")
         return facts, warnings

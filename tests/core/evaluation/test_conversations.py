@@ -119,7 +119,12 @@ def test_the_models_failure_and_the_users_stop_one_conversation_each_and_stay_ap
 def test_silence_earns_nothing():
     held = talk(lambda prompt: "" if turn_of(prompt) == 2 else "Aye.", turns=2)
     rows = score_by_turn(held, 2) + score_drift(held, 2, Scripted(lambda case: Verdict(5)), quietly)
-    assert {row.metric: row.score for row in rows if row.turn == 2} == {"silence": 1, "recall": 0, "drift": 1}
+    assert {row.metric: row.score for row in rows if row.turn == 2} == {
+        "silence": 1,
+        "faulty": 1,
+        "recall": 0,
+        "drift": 1,
+    }
 
 
 def test_drift_is_the_distance_from_the_top_rating_and_a_failed_verdict_has_none():

@@ -27,9 +27,7 @@ def measures(prompt, reply, overlap=True):
 
 def test_recall_counts_only_gold_words_that_an_echo_would_not_find():
     assert measures(FACT, "What bread does Ann make?")["unseen_recall"] == 0
-    assert measures(FACT, "Rye.") == pytest.approx(
-        {"unseen_recall": 1 / 3, "unseen_chrF": 1, "words": 1, "repetition": 0, "copied": 0}
-    )
+    assert measures(FACT, "Rye.") == pytest.approx({"unseen_recall": 1 / 3, "unseen_chrF": 1})
 
 
 def test_overlap_is_no_new_measure_once_a_reward_has_used_it():
@@ -40,8 +38,3 @@ def test_a_false_premise_is_scored_by_its_denial_and_not_by_repeating_it():
     probe = replace(FACT, model_written=True, dialogue="model-written/Ann/premise/0", attribute="never wrestled a bear")
     assert "unseen_recall" not in measures(probe, "I wrestled a bear.")
     assert [measures(probe, reply)["unseen_denial"] for reply in ("Nobly, I know.", "I didn’t.")] == [0, 1]
-
-
-def test_repeating_and_reciting_show():
-    assert measures(FACT, "a b c a b c")["repetition"] == 0.25
-    assert measures(FACT, "Ann bakes rye bread now")["copied"] == 0.5
