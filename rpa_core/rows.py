@@ -11,6 +11,7 @@ Status = Literal["scored", "unparsed", "model_failed", "unscored"]
 reply. `unscored`: the judge or the scorer failed. Those two have no score, and the next run tries them again."""
 
 Better = Literal["higher", "lower", "neither"]
+SplitBy = Literal["character", "dialogue"]
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,10 @@ class ScoreRow:
     better: Better = "higher"
     turn: int | None = None
     """From 1, in a whole conversation, which is the item."""
+    dialogue: str | None = None
+    """The dialogue or topic that the item shares with others. Without one, it stands alone."""
+    split_by: SplitBy = "character"
+    """What was held out, which is the unit of its intervals. Under `dialogue` the characters are no sample."""
 
 
 @dataclass(frozen=True)

@@ -159,19 +159,22 @@ def _line(rows: Sequence[Row], counts: Row, stages: Sequence[Row]) -> Line:
 
 
 def _remarks(rows: Sequence[Row]) -> tuple[str, ...]:
-    clusters = [row["clusters"] for row in rows if row["clustered_by"] == "character"]
+    clusters = [(row["clusters"], row["clustered_by"]) for row in rows if row["clustered_by"] not in (None, "item")]
     remarks = []
     if len(servers := sorted({name for row in rows if row["served_by"] for name in row["served_by"].split(", ")})) > 1:
         remarks.append(f"The judge's verdicts came from several models: {', '.join(servers)}.")
-    if clusters and min(clusters) < FEW_CLUSTERS:
-        remarks.append(f"Some intervals rest on only {min(clusters)} characters, and are rough.")
+    if any(row["clustered_by"] == "dialogue" for row in rows):
+        remarks.append("Intervals over held-out dialogues are about these characters, not characters in general.")
+    fewest, unit = min(clusters, default=(FEW_CLUSTERS, ""))
+    if fewest < FEW_CLUSTERS:
+        remarks.append(f"Some intervals rest on only {fewest} {unit}{'s' * (fewest != 1)}, and are rough.")
     if any(row["seeds"] == 2 for row in rows):
         remarks.append("Two seeds say little about how seeds vary, so those intervals may be too narrow.")
     if rows[0]["benchmark"] == GDPVAL:
         remarks += _task_remarks(rows)
     elif by_item := {row["metric"] for row in rows if row["clustered_by"] == "item"}:
         names = f": {', '.join(sorted(by_item, key=metric_order))}" if clusters else ""
-        remarks.append(f"With one character or none, items are taken as independent{names}.")
+        remarks.append(f"Items that share no held-out character or dialogue are taken as independent{names}.")
     if any(row["better"] == "lower" for row in rows):
         remarks.append("↓: lower is better.")
     if rows[0]["benchmark"] == "validation":

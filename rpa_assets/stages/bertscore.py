@@ -23,7 +23,7 @@ class BertScoreStage(ReplyScoresStage):
     devices = 1
 
     def settings(self) -> dict[str, Any]:
-        return {"layer": self.layer}
+        return super().settings() | {"layer": self.layer}
 
     def sources(self) -> Mapping[str, Source]:
         return {"encoder": self.encoder}
@@ -33,4 +33,4 @@ class BertScoreStage(ReplyScoresStage):
 
         prompts, replies = self.replies.prompts(run), self.replies.read(run)
         rows = score_bertscore(prompts, replies, run.sources[self.encoder].path, self.layer, progress)
-        return write_scores(folder, rows)
+        return write_scores(folder, rows, split_by=self.split_by)

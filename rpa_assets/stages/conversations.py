@@ -22,7 +22,7 @@ from rpa_core.evaluation.conversation_scores import score_by_turn, score_drift
 from rpa_core.evaluation.conversations import FILLERS, Conversation, converse, openings
 from rpa_core.evaluation.replies import reply_facts, reply_row, reply_warnings
 from rpa_core.progress import Progress
-from rpa_core.rows import append_rows, read_rows
+from rpa_core.rows import SplitBy, append_rows, read_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,22 +90,29 @@ def read_conversations(folder: Path) -> list[Conversation]:
 
 
 @dataclass(frozen=True, eq=False)
-class TurnScoresStage(ItemScoresStage):
+class ConversationScoresStage(ItemScoresStage):
     conversations: ConversationsStage
 
-    kind = "turns"
-    version = 1
+    @property
+    def split_by(self) -> SplitBy:
+        return self.conversations.split.splitting.split_by
 
     def inputs(self) -> Mapping[str, Stage | Part]:
         return {"conversations": self.conversations}
 
+
+@dataclass(frozen=True, eq=False)
+class TurnScoresStage(ConversationScoresStage):
+    kind = "turns"
+    version = 1
+
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
-        return write_scores(folder, score_by_turn(self.conversations.read(run), self.conversations.chosen.turns))
+        rows = score_by_turn(self.conversations.read(run), self.conversations.chosen.turns)
+        return write_scores(folder, rows, split_by=self.split_by)
 
 
 @dataclass(frozen=True, eq=False)
-class DriftStage(ItemScoresStage):
-    conversations: ConversationsStage
+class DriftStage(ConversationScoresStage):
     judge: StudyJudge
 
     kind = "drift"
@@ -116,10 +123,7 @@ class DriftStage(ItemScoresStage):
         return self.judge.devices
 
     def settings(self) -> dict[str, Any]:
-        return {"name": self.judge.name, "judge": self.judge.settings()}
-
-    def inputs(self) -> Mapping[str, Stage | Part]:
-        return {"conversations": self.conversations}
+        return super().settings() | {"name": self.judge.name, "judge": self.judge.settings()}
 
     def sources(self) -> Mapping[str, Source]:
         return self.judge.sources()
@@ -129,4 +133,4 @@ class DriftStage(ItemScoresStage):
         rows = score_drift(self.conversations.read(run), self.conversations.chosen.turns, judge, progress)
         judge_id = fingerprint([self.version, self.judge.fingerprint(run)])
         named = [replace(row, judge=self.judge.name, judge_id=judge_id) for row in rows]
-        return write_scores(folder, named, judge.usage.facts(), judge.usage.warnings())
+        return write_scores(folder, named, judge.usage.facts(), judge.usage.warnings(), split_by=self.split_by)

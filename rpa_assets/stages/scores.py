@@ -16,7 +16,7 @@ from rpa_core.config.rewards import BUILT_IN_REWARDS
 from rpa_core.judges.usage import MeteredJudge
 from rpa_core.progress import Progress
 from rpa_core.rollouts import Prompt
-from rpa_core.rows import ReplyRow, ScoreRow, append_rows, read_rows
+from rpa_core.rows import ReplyRow, ScoreRow, SplitBy, append_rows, read_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +24,14 @@ class ItemScoresStage(Stage):
     """A stage that writes `item_scores`."""
 
     tools = ("duckdb",)
+
+    @property
+    def split_by(self) -> SplitBy:
+        """What its items hold out, which each of its rows states."""
+        return "character"
+
+    def settings(self) -> dict[str, Any]:
+        return {} if self.split_by == "character" else {"split_by": self.split_by}
 
     def present(self, run: Resolution) -> dict[str, Any]:
         scores = defaultdict(list)
@@ -40,13 +48,14 @@ def write_scores(
     warnings: Sequence[str] = (),
     *,
     final: Set[str] = frozenset(),
+    split_by: SplitBy = "character",
 ) -> Outcome:
     """The fact `unscored` counts the items that have no score for either cause, so that the next run tries both.
 
     It leaves out the `final` items, which are unscored for a cause that no run mends.
     """
     (folder / "item_scores.jsonl").unlink(missing_ok=True)
-    append_rows(folder / "item_scores.jsonl", rows)
+    append_rows(folder / "item_scores.jsonl", (replace(row, split_by=split_by) for row in rows))
     items = len({row.item for row in rows})
     counts = Counter(status for status, _ in {(row.status, row.item) for row in rows})
     causes = {
@@ -69,6 +78,10 @@ class ReplyScoresStage(ItemScoresStage):
     def benchmark(self) -> BenchmarkSettings:
         return self.replies.split.benchmarks[self.replies.benchmark]
 
+    @property
+    def split_by(self) -> SplitBy:
+        return self.replies.split.split_by(self.replies.benchmark)
+
     def inputs(self) -> Mapping[str, Stage | Part]:
         return {"replies": self.replies, "items": self.replies.split.items(self.replies.benchmark)}
 
@@ -81,7 +94,7 @@ class ScoresStage(ReplyScoresStage):
     """Also take the measures that training never uses."""
 
     kind = "eval"
-    version = 3
+    version = 4
 
     @property
     def devices(self) -> int:
@@ -89,7 +102,8 @@ class ScoresStage(ReplyScoresStage):
         return max(self.rewards.devices, int(self.rewards.embeds)) if self.rewards else 0
 
     def settings(self) -> dict[str, Any]:
-        return {"rewards": self.rewards.settings() if self.rewards else None} | ({"guarded": 1} if self.guarded else {})
+        rewards = {"rewards": self.rewards.settings() if self.rewards else None}
+        return super().settings() | rewards | ({"guarded": 1} if self.guarded else {})
 
     def inputs(self) -> Mapping[str, Stage | Part]:
         whole = {"held_out_criteria": self.rewards.characters} if self.rewards and self.rewards.characters else {}
@@ -113,7 +127,9 @@ class ScoresStage(ReplyScoresStage):
         by_rules = score_by_rules(self.benchmark.name, prompts, replies)
         judging = judges_outcome(judges)
         rows = [_with_servers(row, judges) for row in rows] + by_rules.rows
-        return write_scores(folder, rows, {**by_rules.corpus, **judging.facts}, judging.warnings)
+        return write_scores(
+            folder, rows, {**by_rules.corpus, **judging.facts}, judging.warnings, split_by=self.split_by
+        )
 
 
 def _guards(

@@ -20,6 +20,7 @@ from rpa_core.datasets.splits import SPLITS, benchmark_items, find_leaks, follow
 from rpa_core.errors import UserError
 from rpa_core.progress import Progress
 from rpa_core.rollouts import Prompt, Split
+from rpa_core.rows import SplitBy
 
 SHOWN_LEAKS = 5
 NO_DIALOGUES = (
@@ -74,6 +75,10 @@ class SplitStage(Stage):
         splits = self.training() if follows_splits(benchmark, self.splitting) else Part(self, {}, {})
         published = {"benchmark": self.published[benchmark.name]} if benchmark.name in self.published else {}
         return Part(self, {**splits.settings, "benchmark": benchmark.choice_of_items()}, {**splits.inputs, **published})
+
+    def split_by(self, key: str) -> SplitBy:
+        """What a benchmark holds out. A published one has characters of its own."""
+        return "character" if self.benchmarks[key].name in PUBLISHED else self.splitting.split_by
 
     def label_of(self, key: str, model: Label) -> Label:
         name = self.benchmarks[key].name

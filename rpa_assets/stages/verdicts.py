@@ -50,7 +50,7 @@ class VerdictsStage(ReplyScoresStage, DivisibleStage):
         return f"{self.judge.name} (upstream templates)" if self.benchmark.templates else self.judge.name
 
     def settings(self) -> dict[str, Any]:
-        return {"name": self.judge_name, "judge": self.judge.settings()}
+        return super().settings() | {"name": self.judge_name, "judge": self.judge.settings()}
 
     def inputs(self) -> Mapping[str, Stage | Part]:
         return {**super().inputs(), **self.examination.inputs(), **self.judge.inputs()}
@@ -81,7 +81,8 @@ class VerdictsStage(ReplyScoresStage, DivisibleStage):
         warnings = list(judge.usage.warnings())
         if columns := ", ".join(dict.fromkeys(question.metric for question in judged.left_out)):
             warnings.append(f"{self.judge.name} cannot rate {len(judged.left_out)} replies, of {columns}.")
-        return write_scores(folder, rows, judge.usage.facts() | shard_facts(self.finished_shards(run), run), warnings)
+        facts = judge.usage.facts() | shard_facts(self.finished_shards(run), run)
+        return write_scores(folder, rows, facts, warnings, split_by=self.split_by)
 
     def cases(self, run: Resolution) -> list[Case]:
         """Those that were put to the judge."""

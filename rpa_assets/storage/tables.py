@@ -47,6 +47,7 @@ STAGE_ROWS = {
         **dict.fromkeys(("lowest", "highest"), NUMBER),
         "better": TEXT,
         "turn": WHOLE,
+        **dict.fromkeys(("dialogue", "split_by"), TEXT),
     },
     "calibrations": {
         **dict.fromkeys(("benchmark", "dimension", "metric", "language"), TEXT),

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from rpa_core.errors import UserError
 from rpa_core.rollouts import Prompt
@@ -31,4 +32,5 @@ def score_row(
     if reply.failure:
         score, status, reason = None, "model_failed", reply.failure
     item = (prompt.item, prompt.character, prompt.language)
-    return ScoreRow(metric, *item, reply.reply, score, status, reply.trimmed, reason=reason or None)
+    row = ScoreRow(metric, *item, reply.reply, score, status, reply.trimmed)
+    return replace(row, reason=reason or None, dialogue=prompt.dialogue or None)

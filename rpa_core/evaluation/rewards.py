@@ -21,14 +21,27 @@ def score_rewards(
     groups = vector.score_groups([(prompt, [reply.text]) for prompt, reply in pairs])
     judges = _judges(vector)
     penalties = {reward.name for reward in vector.rewards if reward.weight < 0}
+    lowest, highest = _scale_of_total(groups)
     rows = []
     for (prompt, reply), scores in zip(pairs, groups, strict=True):
         for metric, score in _metrics(scores).items():
             row = score_row(metric, prompt, reply, score, "unscored" if score is None else "scored")
             row = replace(row, better="lower") if metric in penalties else row
+            row = replace(row, lowest=lowest, highest=highest) if metric == "reward" else row
             ids = "+".join(judge_ids[name] for name in judges[metric]) if judge_ids else None
             rows.append(replace(row, judge="+".join(judges[metric]) or None, judge_id=ids or None))
     return rows
+
+
+def _scale_of_total(groups: Sequence[Scores]) -> tuple[float, float] | tuple[None, None]:
+    """The ends of a weighted sum of rewards from 0 to 1, which bound an item that has no score."""
+    if not all(0 <= (value or 0) <= 1 + 1e-9 for scores in groups for value in scores.values[0]):
+        return None, None
+    weights = [[reward.weight for reward in scores.rewards] for scores in groups]
+    lowest = min((sum(min(weight, 0) for weight in own) for own in weights), default=0)
+    highest = max((sum(max(weight, 0) for weight in own) for own in weights), default=0)
+    # The built-in rewards' weights add up to 1, but for rounding.
+    return (lowest, highest) if lowest < 0 or highest > 1 + 1e-9 else (None, None)
 
 
 def _judges(vector: RewardVector) -> dict[str, list[str]]:

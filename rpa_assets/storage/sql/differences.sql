@@ -10,7 +10,9 @@ WITH wanted AS (
 ),
 
 sides AS MATERIALIZED (
-    SELECT cell, is_first, stratum, coalesce(seed, 0) AS seed, item, coalesce(turn, 0) AS turn, character, score
+    SELECT
+        cell, is_first, stratum, coalesce(seed, 0) AS seed, item, coalesce(turn, 0) AS turn,
+        character, dialogue, by_dialogue, score
     FROM measurements AS m
     JOIN wanted AS w
         ON m.study = w.study AND m.model = w.model AND m.benchmark = w.benchmark AND m.metric = w.metric
@@ -38,7 +40,9 @@ seed_pairs AS (
 ),
 
 paired AS MATERIALIZED (
-    SELECT a.cell, a.stratum, p.place AS seed, a.item, a.character, a.score AS first_score, a.score - b.score AS score
+    SELECT
+        a.cell, a.stratum, p.place AS seed, a.item, a.character, a.dialogue, a.by_dialogue,
+        a.score AS first_score, a.score - b.score AS score
     FROM sides AS a
     JOIN sides AS b USING (cell, stratum, item, turn)
     JOIN seed_pairs AS p ON p.cell = a.cell AND p.first_seed = a.seed AND p.second_seed = b.seed

@@ -5,7 +5,8 @@ WITH numbers AS MATERIALIZED (SELECT row_number() OVER () AS number, cell FROM (
 
 numbered AS MATERIALIZED (
     SELECT
-        number AS cell, stratum, seed, item, character, score, status, trimmed, better, judge_id, served_by, lowest, highest
+        number AS cell, stratum, seed, item, character, dialogue, by_dialogue, score,
+        status, trimmed, better, judge_id, served_by, lowest, highest
     FROM query_table(scores)
     JOIN numbers USING (cell)
 ),

@@ -4,7 +4,8 @@ CREATE OR REPLACE VIEW measurements AS
 WITH own AS (
     SELECT
         s.study, s.model, s.benchmark, r.metric, r.judge, r.language, s.part, s.seed, r.fingerprint, r.item, r.turn,
-        coalesce(r.character, '') AS character, r.status, r.trimmed, r.judge_id, r.served_by, r.lowest, r.highest,
+        coalesce(r.character, '') AS character, r.dialogue, coalesce(r.split_by = 'dialogue', false) AS by_dialogue,
+        r.status, r.trimmed, r.judge_id, r.served_by, r.lowest, r.highest,
         coalesce(r.better, 'higher') AS better,
         CASE r.status WHEN 'scored' THEN r.score WHEN 'unparsed' THEN coalesce(r.score, r.lowest, 0) END AS score
     -- A stage that several seeds share is one measurement.

@@ -41,6 +41,7 @@ def test_the_model_card_has_the_measured_mean_and_difference_with_their_interval
     card = (tmp_path / "it's here/README.md").read_text()
     rows = query(built[2].workspace, "FROM leaderboard WHERE metric = 'reward' AND model IN ('sft', 'base')")
     base, own = sorted(rows, key=lambda row: row["model"])
+    assert own["clustered_by"] == "dialogue"
     assert f"| sft | {own['mean']:.3f} [{own['low']:.3f}, {own['high']:.3f}]" in card
     assert f"{own['mean'] - base['mean']:+.3f} [" in card and "with no thought and no tags" in card
     assert (tmp_path / "it's here/system_prompt.txt").read_text() == "You are Ann. Stay in character.\nAnn bakes."

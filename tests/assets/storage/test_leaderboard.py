@@ -1,4 +1,5 @@
 import glob
+from dataclasses import replace
 
 import duckdb
 import numpy as np
@@ -39,6 +40,38 @@ def test_unequal_characters_match_a_jackknife_worked_by_hand(workspace):
     margin = stats.t.ppf(0.975, 2) * 3.25**0.5
     assert (row["mean"], *bounds(row)) == pytest.approx((4, 4 - margin, 4 + margin))
     assert (row["items"], row["clusters"], row["clustered_by"]) == (6, 3, "character")
+
+
+def talks(values, characters, dialogues, **more):
+    rows = scores(values, characters, **more)
+    return [replace(row, dialogue=dialogue) for row, dialogue in zip(rows, dialogues, strict=True)]
+
+
+def test_known_characters_are_no_sample_so_dialogues_vary_within_each(workspace):
+    # The dialogues' means are 1 and 3, 11 and 15, 21 and 27. A stratified sample's variance is (2 + 8 + 18) / 2 / 9.
+    values = [mean + noise for mean in (1, 3, 11, 15, 21, 27) for noise in (-1, 1)]
+    (row,) = board(workspace, talks(values, "AAAABBBBCCCC", "aabbccddeeff", split_by="dialogue"))
+    margin = stats.t.ppf(0.975, 3) * (14 / 9) ** 0.5
+    assert bounds(row) == pytest.approx((13 - margin, 13 + margin))
+    assert (row["clusters"], row["clustered_by"]) == (6, "dialogue")
+
+
+@pytest.mark.parametrize(
+    ("characters", "split_by"), [("AAAAAA", "character"), ("AABBCC", "dialogue"), ("ABABAB", "dialogue")]
+)
+def test_one_characters_dialogues_lone_dialogues_and_shared_topics_are_plain_clusters(workspace, characters, split_by):
+    (row,) = board(workspace, talks([1, 3, 4, 6, 10, 12], characters, "aabbcc", split_by=split_by))
+    assert bounds(row) == pytest.approx(tuple(stats.ttest_1samp([2, 5, 11], 0).confidence_interval()))
+
+
+def test_held_out_characters_are_the_unit_whatever_their_dialogues(workspace):
+    (row,) = board(workspace, talks([1, 3, 4, 6, 10, 12], "AABBCC", "abcdef"))
+    assert (row["clusters"], row["clustered_by"]) == (3, "character")
+
+
+def test_one_dialogue_has_no_interval(workspace):
+    (row,) = board(workspace, talks([0.1, 0.3, 0.4], "AAA", "aaa", split_by="dialogue"))
+    assert bounds(row) == (None, None)
 
 
 def test_seeds_are_averaged_by_item_and_add_their_variance(workspace):

@@ -78,3 +78,9 @@ def test_less_of_a_penalty_is_better():
     vector = RewardVector(resolve_rewards({"format": RewardSettings(weight=-1)}))
     rows = score_rewards([prompt("a")], [reply("a")], vector)
     assert {row.metric: row.better for row in rows} == {"reward": "higher", "task": "higher", "format": "lower"}
+
+
+def test_a_total_that_can_leave_0_to_1_states_its_ends():
+    rewards = {"focus": RewardSettings(weight=2, stream="task"), "format": RewardSettings(weight=-3, stream="task")}
+    rows = score_rewards([prompt("a", focus=("Style",))], [reply("a")], RewardVector(rewards))
+    assert {row.metric: (row.lowest, row.highest) for row in rows if row.highest} == {"reward": (-3, 2)}
