@@ -30,6 +30,20 @@ class Turn:
 
 
 @dataclass(frozen=True)
+class Probe:
+    """What a prompt that was made by rule tests, and what its check needs to know."""
+
+    twin: str
+    """What it asks for, such as `recall`."""
+    pair: str
+    """Shared with the twin that the opposite habit fails."""
+    topic: str = ""
+    """What is asked about: a thing of the user's, a claim in the first person, or an earlier line."""
+    value: str = ""
+    """The name or the word that the user gave."""
+
+
+@dataclass(frozen=True)
 class Prompt:
     """One item: a character, the dialogue so far, and what is known about a good reply."""
 
@@ -64,6 +78,7 @@ class Prompt:
     """The replies that a user rejected in favour of `reference`."""
     model_written: bool = field(default=False, repr=False)
     """The study's own models wrote the item."""
+    probe: Probe | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

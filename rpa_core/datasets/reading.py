@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from rpa_core.datasets.card import Card
-from rpa_core.rollouts import Prompt, Turn
+from rpa_core.rollouts import Probe, Prompt, Turn
 from rpa_core.rows import read_rows
 
-_ONLY_IF_SET = ("dialogue", "passed_over", "model_written", "shared_turns")
+_ONLY_IF_SET = ("dialogue", "passed_over", "model_written", "probe", "shared_turns")
 _TUPLES = ("focus", "answers", "choices", "passed_over")
 
 
@@ -64,6 +64,7 @@ def write_prompts(path: Path, prompts: Iterable[Prompt]) -> None:
             row: dict[str, Any] = vars(prompt) | {
                 "turns": list(map(vars, prompt.turns[shared:])),
                 "shared_turns": shared,
+                "probe": prompt.probe and vars(prompt.probe),
             }
             if prompt.dialogue:
                 row["profile"] = []
@@ -86,5 +87,6 @@ def read_prompts(path: Path) -> list[Prompt]:
             lines += [part for part in parts if isinstance(part, str)]
             row["profile"] = sys.intern("\n".join(lines[part] if isinstance(part, int) else part for part in parts))
         row.update({name: tuple(row.get(name, ())) for name in _TUPLES}, turns=turns)
-        prompts.append(Prompt(**row))
+        probe = row.pop("probe", None)
+        prompts.append(Prompt(**row, probe=probe and Probe(**probe)))
     return prompts
