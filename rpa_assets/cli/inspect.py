@@ -1,5 +1,6 @@
 """`rpa inspect`."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,8 @@ from rpa_assets.cli.terminal import console, print_json, printable
 from rpa_assets.sources.data import PUBLISHED, read_data
 from rpa_core.config.prompts import PromptSettings
 from rpa_core.datasets.messages import messages
-from rpa_core.datasets.reading import Reading
+from rpa_core.datasets.notices import Notice, summarise
+from rpa_core.datasets.reading import Reading, Rejected
 from rpa_core.errors import UserError, suggestion
 from rpa_core.rollouts import Prompt
 
@@ -35,6 +37,16 @@ def inspect_data(kind: str, path: Path, *, items: bool, as_json: bool) -> None:
         _print(reading, shown)
     if not reading.read:
         raise UserError(f"{path}: no record could be read")
+
+
+def print_findings(rejected: Iterable[Rejected], warnings: Iterable[str], *, each: bool) -> None:
+    """Like ones are one line, unless `each` is asked for."""
+    output = console()
+    refusals = [Notice(record.reason, where=record.where) for record in rejected]
+    for line in (f"{one.where}: {one.cause}" for one in refusals) if each else summarise(refusals):
+        output.print(printable(f"Rejected {line}"), style="red")
+    for line in warnings if each else summarise(map(Notice.parse, warnings)):
+        output.print(printable(f"Warning: {line}"), style="yellow")
 
 
 def _items(reading: Reading) -> list[dict[str, Any]]:
@@ -65,10 +77,7 @@ def _print(reading: Reading, items: list[dict[str, Any]]) -> None:
             lines = [f"{message['role']}: {message['content']}" for message in version["messages"]]
             lines += [f"reference: {version['reference']}"] if version["reference"] else []
             output.print(printable("\n".join(lines)), end="\n\n")
-    for record in reading.rejected:
-        output.print(printable(f"Rejected {record.where}: {record.reason}"), style="red")
-    for warning in reading.warnings:
-        output.print(printable(f"Warning: {warning}"), style="yellow")
+    print_findings(reading.rejected, reading.warnings, each=bool(items))
     if reading.absent:
         output.print(f"Absent: {', '.join(reading.absent)}", style="yellow")
     output.print(f"{reading.read} read, {reading.repaired} of them repaired; {len(reading.rejected)} rejected.")

@@ -5,12 +5,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from rpa_assets.cli.inspect import print_findings
 from rpa_assets.cli.terminal import console, print_json, printable
 from rpa_core.config.prompts import PromptSettings
 from rpa_core.datasets.card_index import Filed
 from rpa_core.datasets.cast import read_cast
 from rpa_core.datasets.chat import Chat
 from rpa_core.datasets.messages import messages
+from rpa_core.datasets.notices import summarise
 from rpa_core.errors import UserError
 
 PLAIN = PromptSettings(form="plain").style(taught=False)
@@ -22,7 +24,7 @@ def inspect_cast(kind: str, path: Path, *, items: bool, as_json: bool) -> None:
     records: list[Filed] | list[Chat] = cast.filed if kind == "cards" else cast.chats
     shown = [_card(one) if isinstance(one, Filed) else _chat(one) for one in records] if items else []
     rejected = [record for record, about in cast.problems if about in (kind, None)]
-    warnings = list(dict.fromkeys(warning for warning, about in cast.notices if about in (kind, None)))
+    warnings = summarise(notice for notice, about in cast.notices if about in (kind, None))
     read, repaired = len(records), sum(record.repaired for record in records)
     if as_json:
         counts = {"read": read, "repaired": repaired, "rejected": list(map(asdict, rejected))}
@@ -32,14 +34,11 @@ def inspect_cast(kind: str, path: Path, *, items: bool, as_json: bool) -> None:
         for item in shown:
             output.print(printable(item["id"]), style="bold")
             output.print(printable("\n".join(_card_lines(item) if kind == "cards" else _chat_lines(item))), end="\n\n")
-        for record in rejected:
-            output.print(printable(f"Rejected {record.where}: {record.reason}"), style="red")
-        for warning in warnings:
-            output.print(printable(f"Warning: {warning}"), style="yellow")
+        print_findings(rejected, warnings, each=items)
         output.print(f"{read} read, {repaired} of them repaired; {len(rejected)} rejected.")
     if not read:
         other = "cards" if cast.filed else "chats" if cast.chats else None
-        hints = [f"{record.where}: {record.reason}" for record in rejected[:1]]
+        hints = [f"{record.where}: {record.reason}" for record in (rejected or cast.rejected)[:1]]
         hints += [f"It holds {other}: try `rpa inspect {other}`."] if other else []
         raise UserError(printable("\n".join([f"{path}: no record could be read", *hints])))
 

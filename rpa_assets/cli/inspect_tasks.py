@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from rpa_assets.cli.inspect import print_findings
 from rpa_assets.cli.terminal import console, print_json, printable
 from rpa_core.config.python_source import syntax_problem
 from rpa_core.config.rubrics import Rubric
@@ -100,9 +101,5 @@ def _print(found: _Found, items: list[dict[str, Any]]) -> None:
         facts = {key: value for key, value in item.items() if value and key not in ("id", "rubric")}
         lines = [f"{key}: {value if isinstance(value, str) else '; '.join(value)}" for key, value in facts.items()]
         output.print(printable("\n".join([*lines, dump_rubric(item["rubric"]) if item["rubric"] else ""])))
-    for record in found.rejected:
-        output.print(printable(f"Rejected {record.where}: {record.reason}"), style="red")
-    for warning in found.warnings:
-        output.print(printable(f"Warning: {warning}"), style="yellow")
-    output.print(", ".join(f"{key.replace('_', ' ')}: {count:,}" for key, count in found.counts.items()))
+    print_findings(found.rejected, found.warnings, each=bool(items))
     output.print(f"{len(found.items)} read, {found.repaired} of them repaired; {len(found.rejected)} rejected.")

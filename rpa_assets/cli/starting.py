@@ -15,6 +15,7 @@ from rpa_assets.study_files import SHIPPED, SUFFIXES, users_folder
 from rpa_assets.templates import render
 from rpa_core.config.json_schema import study_schema
 from rpa_core.datasets.cast import Cast, read_cast
+from rpa_core.datasets.notices import Notice, summarise
 from rpa_core.errors import UserError
 
 MOST_LISTED = 10
@@ -85,7 +86,8 @@ def _print_reading(cast: Cast, folder: Path) -> None:
     output.print(f"  chats: {len(cast.chats)}" + f" ({without} with no card)" * bool(without))
     output.print(f"  replies to learn from or hold out: {_replies(cast)}")
     output.print(f"  pairs of a chosen and a rejected reply: {_pairs(cast)}")
-    unread = [f"Could not read {rejected.where}: {rejected.reason}" for rejected in cast.rejected]
+    refusals = summarise(Notice(rejected.reason, where=rejected.where) for rejected in cast.rejected)
+    unread = [f"Could not read {line}" for line in refusals]
     for lines, style in ((unread, "red"), (cast.warnings, "yellow")):
         for line in lines[:MOST_LISTED]:
             output.print(printable(line), style=style)

@@ -2,21 +2,22 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
 from typing import Any, cast, get_args
 
 from rpa_core.config.text_file import MAX_NESTING
 from rpa_core.config.yaml_file import TextLoader
 from rpa_core.datasets.card import Card
 from rpa_core.datasets.card_containers import MAX_UNPACKED_MEGABYTES
-from rpa_core.datasets.card_examples import START, as_examples, parse_examples
+from rpa_core.datasets.card_dialects import as_card_fields
+from rpa_core.datasets.card_examples import START, as_examples, has_reply, parse_examples, take_examples
 from rpa_core.datasets.card_lore import read_lorebook
 from rpa_core.datasets.field_names import FRONT_END_FIELDS, card_field, is_for_people, words_of
 from rpa_core.datasets.macros import Macros
-from rpa_core.datasets.records import BadRecord, as_text
+from rpa_core.datasets.notices import Notice, about
+from rpa_core.datasets.records import BadRecord, as_text, lookup
 from rpa_core.errors import suggestion
-from rpa_core.rollouts import Language, Split, Turn
+from rpa_core.rollouts import Language, Split
 
 MAX_NAME = 200
 USER: dict[Language, str] = {"en": "User", "zh": "用户"}
@@ -24,6 +25,8 @@ _LABELS = {
     "en": {"personality": "Personality: ", "scenario": "Scenario: ", "example": "Example: "},
     "zh": {"personality": "性格：", "scenario": "场景：", "example": "示例："},
 }
+_DESCRIBING = ("description", "personality", "scenario")
+_FIGURE = re.compile(r"\d[\d\s:./TZ+-]*")
 
 
 class CardLoader(TextLoader):
@@ -36,15 +39,47 @@ CardLoader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile(r"^(~|null
 @dataclass(frozen=True)
 class ReadCard:
     card: Card
-    warnings: tuple[str, ...]
-    repaired: bool
+    parts: Mapping[str, str]
+    """The profile, by field and in order."""
+    notices: tuple[Notice, ...] = ()
+    repaired: bool = False
+    world: str = ""
+    """The name of the World Info file that it links."""
+
+    def with_fields(self, fields: Mapping[str, str], user: str = "") -> "ReadCard":
+        """With a chat's own scenario, system prompt or note."""
+        macros, label = Macros(self.card.called, user or USER[self.card.language]), _LABELS[self.card.language]
+        given = {field: label.get(field, "") + text for field, one in fields.items() if (text := macros.expand(one))}
+        return self._with_parts(given, macros)
+
+    def with_world(self, book: Any) -> "ReadCard":
+        """An exported card holds a copy of its world, so of two entries with the same keys the file's is kept."""
+        macros, own = Macros(self.card.called, USER[self.card.language]), self.card.lore
+        constant, lore, notices = read_lorebook(book, macros.expand)
+        keys = {entry.keys for entry in lore.entries}
+        entries = (*(entry for entry in own.entries if entry.keys not in keys), *lore.entries)
+        card = replace(self.card, lore=replace(own if own.entries else lore, entries=entries))
+        held = self.parts["lore"]
+        always = "\n".join(filter(None, (held, *(text for text in constant if text not in held))))
+        return replace(self, card=card, notices=(*self.notices, *notices))._with_parts({"lore": always}, macros)
+
+    def _with_parts(self, given: Mapping[str, str], macros: Macros) -> "ReadCard":
+        parts = {**self.parts, **given}
+        return replace(
+            self,
+            card=replace(self.card, profile=_profile(parts)),
+            parts=parts,
+            notices=(*self.notices, *macros.notices()),
+            repaired=self.repaired or bool(macros.unknown),
+        )
 
 
 def is_card(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
     fields = {card_field(str(key)) for key in _data(value)} - {None, "language", "split"}
-    return str(value.get("spec")).startswith("chara_card") or bool(fields - {"name"})
+    is_eliza = "name" in value and "bio" in value
+    return str(value.get("spec")).startswith("chara_card") or bool(fields - {"name"}) or is_eliza
 
 
 def language_of(text: str) -> Language:
@@ -60,14 +95,22 @@ def read_card(values: Mapping[Any, Any], *, plain: bool = False) -> ReadCard:
     """In a `plain` character, a field that is not known, such as `age`, joins the profile. In a card it is ignored."""
     if plain:
         _check_size(values)
-    fields, extras, warnings = _sort_fields(_data(values), plain=plain and "spec" not in values)
-    if not plain and "spec" not in values and (ignored := list(filter(_describes, map(str, _data(values))))):
-        warnings.append(f"these fields are not a card's, and are left out: {', '.join(ignored)}")
+    data, notices = (_data(values), []) if plain or "spec" in values else as_card_fields(_data(values))
+    fields, extras, remarks = _sort_fields(data, plain=plain and "spec" not in values)
+    notices += remarks
+    if not plain and "spec" not in values:
+        ignored = (str(key) for key, value in data.items() if value and _describes(str(key)))
+        notices += about(ignored, "these fields are not a card's, and are left out")
     if re.fullmatch(r"3\.\d*[1-9]\d*|[4-9](\.\d+)?", version := str(values.get("spec_version"))):
-        warnings.append(f"the card is of version {version}, and is read as 3.0")
+        notices.append(Notice(f"the card is of version {version}, and is read as 3.0"))
+    fields.setdefault("character_note", [lookup(data, "extensions.depth_prompt.prompt")])
 
     def text(field: str) -> str:
-        return "\n".join(dict.fromkeys(filter(None, (_flatten(value, field) for value in fields.get(field, [])))))
+        """A card that is written for several programs has one text under several names."""
+        earlier = _DESCRIBING[: _DESCRIBING.index(field)] if field in _DESCRIBING else ()
+        said = {"", *(_flatten(value, other) for other in earlier for value in fields.get(other, []))}
+        texts = dict.fromkeys(_flatten(value, field) for value in fields.get(field, []))
+        return "\n".join(one for one in texts if one not in said)
 
     declared = text("language").lower()
     sample = text("description") + text("personality") + text("first_mes")
@@ -80,36 +123,52 @@ def read_card(values: Mapping[Any, Any], *, plain: bool = False) -> ReadCard:
     def expand(written: str) -> str:
         return START.sub("", macros.expand(written)).strip()
 
-    written = "\n<START>\n".join(dict.fromkeys(map(as_examples, fields.get("mes_example", []))))
-    examples = parse_examples(macros.expand(written), (name, nickname or name))
-    constant, lore = read_lorebook(fields.get("character_book", [None])[0], expand)
-    label = _LABELS[language]
-    parts = [
-        *(expand(text(field)) for field in ("system_prompt", "description")),
-        *(label[field] + value for field in ("personality", "scenario") if (value := expand(text(field)))),
-        *(f"{key}: {value}" for key, given in extras.items() if (value := expand(given))),
-        *constant,
-        # With no question that it answers, an example makes no item, and would otherwise be lost.
-        *(label["example"] + turn.text for one in examples if not _answers(one) for turn in one if _is_own(turn)),
-        expand(text("post_history_instructions")),
-    ]
-    others = (one for value in fields.get("alternate_greetings", []) for one in _listed(value))
-    greetings = (expand(one) for one in (text("first_mes"), *(as_text(one, "alternate_greetings") for one in others)))
+    names, label = (name, nickname or name), _LABELS[language]
+    written = [macros.expand("\n<START>\n".join(dict.fromkeys(map(as_examples, fields.get("mes_example", [])))))]
+    constant, lore, remarks = read_lorebook(fields.get("character_book", [None])[0], expand)
+    parts = {"system_prompt": expand(text("system_prompt"))}
+    for field in _DESCRIBING:
+        prose, dialogues = take_examples(macros.expand(text(field)), names)
+        parts[field] = label.get(field, "") + prose if (prose := START.sub("", prose).strip()) else ""
+        written += dialogues
+        remarks += about([field] * bool(dialogues), "the dialogue in these fields is read as examples")
+    examples, strangers = parse_examples("\n<START>\n".join(written), names, USER[language])
+    remarks += about(strangers, "in the examples, these are taken for other speakers than the character")
+    # With no question that it answers, an example makes no item, and would otherwise be lost.
+    unasked = (turn.text for one in examples if not has_reply(one) for turn in one if turn.role == "character")
+    parts |= {
+        "extras": "\n".join(f"{key}: {value}" for key, given in extras.items() if (value := expand(given))),
+        "lore": "\n".join(constant),
+        "examples": "\n".join(label["example"] + one for one in unasked),
+        "character_note": expand(text("character_note")),
+        "author_note": "",
+        "post_history_instructions": expand(text("post_history_instructions")),
+    }
+    listed = (one for value in fields.get("alternate_greetings", []) for one in _listed(value))
+    others = [as_text(one, "alternate_greetings") for one in listed]
+    figures = list(filter(_FIGURE.fullmatch, others))
+    remarks += [Notice(f"the alternate greeting '{one}' is a number or a date, and is left out") for one in figures]
+    greetings = map(expand, (text("first_mes"), *(one for one in others if one not in figures)))
     card = Card(
         name=name,
         called=nickname or name,
-        profile="\n".join(filter(None, parts)),
+        profile=_profile(parts),
         greetings=tuple(dict.fromkeys(filter(None, greetings))),
-        examples=tuple(filter(_answers, examples)),
+        examples=tuple(dict.fromkeys(filter(has_reply, examples))),
         lore=lore,
         language=language,
         split=_split(text("split").lower()),
     )
     if not card.profile:
         if plain and not card.greetings and not card.examples:
-            raise BadRecord(f"{name} has no description")
-        warnings.append(f"{name} has no description, so the model is told only the name")
-    return ReadCard(card, (*warnings, *macros.warnings()), repaired=bool(macros.unknown))
+            raise BadRecord(f"'{name}' has no description")
+        remarks.append(Notice(f"'{name}' has no description, so the model is told only the name"))
+    world = as_text(lookup(data, "extensions.world") or None, "extensions.world")
+    return ReadCard(card, parts, (*notices, *remarks, *macros.notices()), bool(macros.unknown or figures), world)
+
+
+def _profile(parts: Mapping[str, str]) -> str:
+    return "\n".join(filter(None, parts.values()))
 
 
 def _check_size(values: Mapping[Any, Any]) -> None:
@@ -134,7 +193,7 @@ def _data(values: Mapping[Any, Any]) -> Mapping[Any, Any]:
     return values["data"] if isinstance(values.get("data"), dict) else values
 
 
-def _sort_fields(data: Mapping[Any, Any], *, plain: bool) -> tuple[dict[str, list[Any]], dict[str, str], list[str]]:
+def _sort_fields(data: Mapping[Any, Any], *, plain: bool) -> tuple[dict[str, list[Any]], dict[str, str], list[Notice]]:
     fields: dict[str, list[Any]] = {}
     extras, left_out = {}, []
     for key, value in data.items():
@@ -147,8 +206,8 @@ def _sort_fields(data: Mapping[Any, Any], *, plain: bool) -> tuple[dict[str, lis
             extras[label[0].upper() + label[1:].replace("_", " ")] = _flatten(value, label)
         elif plain and words_of(label) != "creator notes":
             left_out.append(label or "one with no name")
-    notices = {"join the profile": list(extras), "are taken for notes, and left out": left_out}
-    return fields, extras, [f"these fields {fate}: {', '.join(keys)}" for fate, keys in notices.items() if keys]
+    joined = about(extras, "these fields join the profile")
+    return fields, extras, joined + about(left_out, "these fields are taken for notes, and left out")
 
 
 def _describes(key: str) -> bool:
@@ -180,11 +239,3 @@ def _split(written: str) -> Split | None:
 
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
-
-
-def _is_own(turn: Turn) -> bool:
-    return turn.role == "character"
-
-
-def _answers(example: tuple[Turn, ...]) -> bool:
-    return any(not _is_own(turn) and not turn.speaker and _is_own(reply) for turn, reply in pairwise(example))

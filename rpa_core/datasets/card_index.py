@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import PurePath
 
 from rpa_core.datasets.card import Card
+from rpa_core.datasets.card_fields import ReadCard
 from rpa_core.datasets.traits import name_key
 
 _ADDRESSED = re.compile(r"(?:\bYou are|\bYou're|\bYour name is|你是)\s*(.{1,100})", re.IGNORECASE)
@@ -22,6 +23,8 @@ class Filed:
     """Below the folder."""
     where: str
     repaired: bool = False
+    read: ReadCard | None = None
+    """None for a character that is known only from its dialogues."""
 
 
 class CardIndex:
@@ -39,7 +42,7 @@ class CardIndex:
         key = name_key(name)
         return self._names.get(key) or self._other_names.get(key, [])
 
-    def for_chat(self, names: Sequence[str], system: str, file: PurePath) -> tuple[list[Card], str]:
+    def for_chat(self, names: Sequence[str], system: str, file: PurePath) -> tuple[list[Filed], str]:
         """The cards that fit, and the name by which they were found. Only a chat that names no one is guessed at."""
         places = [*reversed(file.parent.parts), *_beginnings(file.stem)]
         addressed = _ADDRESSED.search(system)
@@ -50,7 +53,7 @@ class CardIndex:
                 filed = ([one for one in found if name_key(one.file.stem) == name_key(place)] for place in places)
                 found = next(filter(None, filed), found)
             if len(found) == 1 or (found and name_key(name) in self._names):
-                return [one.card for one in found], name
+                return found, name
         return [], names[0] if names else ""
 
 

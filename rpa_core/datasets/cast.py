@@ -1,25 +1,25 @@
 """A user's own data: any mix of cards, characters and chats. A broken file is named, and the rest are read."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 
 from rpa_core.datasets.card import Card, cards_of
 from rpa_core.datasets.card_fields import ReadCard
 from rpa_core.datasets.card_index import CardIndex, Filed
-from rpa_core.datasets.cast_contents import Bad, Content, Kind, read_contents
-from rpa_core.datasets.cast_files import cast_files, holds_dialogues, unread_files
+from rpa_core.datasets.cast_contents import Bad, Content, Kind, World, read_contents
+from rpa_core.datasets.cast_files import holds_dialogues, list_files
 from rpa_core.datasets.characters import read_character_file
-from rpa_core.datasets.chat import Chat, cut_items, make_chat, speakers_of
+from rpa_core.datasets.chat import Chat, cut_items, make_chat, speakers_of, with_named_speakers
 from rpa_core.datasets.chat_logs import Log
+from rpa_core.datasets.notices import Notice, about, some, summarise
 from rpa_core.datasets.reading import Reading, Rejected, combine
 from rpa_core.datasets.records import BadRecord
+from rpa_core.datasets.speaker_labels import own_labels
 from rpa_core.datasets.traits import DISTINCTIVE_BYTES, name_key
 from rpa_core.errors import UserError, suggestion
 from rpa_core.rollouts import Prompt
-
-SHOWN = 5
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Cast:
     prompts: list[Prompt] = field(default_factory=list)
     """The items of all examples, dialogues and chats."""
     problems: list[tuple[Rejected, Kind | None]] = field(default_factory=list)
-    notices: list[tuple[str, Kind | None]] = field(default_factory=list)
+    notices: list[tuple[Notice, Kind | None]] = field(default_factory=list)
     """Each with what it concerns, where that is known."""
 
     @property
@@ -42,7 +42,10 @@ class Cast:
 
     @property
     def warnings(self) -> list[str]:
-        return list(dict.fromkeys(warning for warning, _ in self.notices))
+        return summarise(notice for notice, _ in self.notices)
+
+    def note(self, notices: Iterable[Notice], where: str, kind: Kind) -> None:
+        self.notices += [(replace(notice, where=where), kind) for notice in notices]
 
     def card(self, name: str) -> Card:
         found = [one.card for one in CardIndex(self.filed).named(name)]
@@ -57,9 +60,11 @@ class Cast:
 
 def read_own_data(path: Path) -> Reading:
     """What a study reads. Where all files are YAML characters with dialogues, a broken one stops the run."""
-    files = cast_files(path)
-    if all(map(holds_dialogues, files)) and len({file.stem for file in files}) == len(files):
-        return combine(read_character_file(file, file.stem) for file in files)
+    listing = list_files(path)
+    if all(map(holds_dialogues, files := listing.files)) and len({file.stem for file in files}) == len(files):
+        read = combine(read_character_file(file, file.stem) for file in files)
+        warnings = summarise([*map(Notice.parse, read.warnings), *listing.notices])
+        return replace(read, rejected=(*listing.rejected, *read.rejected), warnings=tuple(warnings))
     cast = read_cast(path)
     records: list[Filed | Chat] = [*cast.filed, *cast.chats]
     return Reading(
@@ -72,12 +77,42 @@ def read_own_data(path: Path) -> Reading:
     )
 
 
+class _Worlds:
+    """The lorebooks in files of their own. Cards and chats link one by its file's name."""
+
+    def __init__(self, cast: Cast, found: Iterable[tuple[PurePath, Content, World]]) -> None:
+        self._cast = cast
+        self._files: dict[str, tuple[str, World]] = {}
+        self._unlinked: dict[str, None] = {}
+        for file, content, world in found:
+            self._files.setdefault(name_key(file.stem), (content.where, world))
+            self._unlinked[content.where] = None
+
+    def attach(self, read: ReadCard, name: str, where: str, kind: Kind) -> ReadCard:
+        if found := self._files.get(name_key(name)):
+            self._unlinked.pop(found[0], None)
+            try:
+                return read.with_world(found[1].book)
+            except BadRecord as error:
+                raise BadRecord(f"its lorebook '{found[0]}': {error}") from None
+        # An exported card holds a copy of the world that it links.
+        if name and (kind == "chats" or not (read.card.lore.entries or read.parts["lore"])):
+            self._cast.note(about([name], "no file holds these linked lorebooks (World Info)"), where, kind)
+        return read
+
+    def reject_unlinked(self) -> None:
+        reason = "a lorebook that no card or chat links. Put its file's name in a card's `extensions.world`"
+        self._cast.problems += [(Rejected(where, reason), "cards") for where in self._unlinked]
+
+
 def read_cast(path: Path) -> Cast:
-    cast, root = Cast(), path if path.is_dir() else path.parent
-    cards: list[Filed] = []
+    listing, root = list_files(path), path if path.is_dir() else path.parent
+    cast = Cast(problems=[(rejected, None) for rejected in listing.rejected])
+    cards: list[tuple[PurePath, Content, ReadCard]] = []
     logs: list[tuple[PurePath, Content, Log]] = []
+    books: list[tuple[PurePath, Content, World]] = []
     ids: set[str] = set()
-    for file in cast_files(path):
+    for file in listing.files:
         below = file.relative_to(root)
         # Ids decide splits, and must not change with the case of an extension.
         below = below.with_suffix(below.suffix.lower())
@@ -85,19 +120,32 @@ def read_cast(path: Path) -> Cast:
             match content.value:
                 case Bad(reason, kind):
                     cast.problems.append((Rejected(content.where, reason), kind))
-                case ReadCard(card, warnings, repaired):
-                    cards.append(Filed(card, card.name, below, content.where, repaired))
-                    cast.notices += [(f"{file}: {warning}", "cards") for warning in warnings]
+                case ReadCard() as read:
+                    cards.append((below, content, read))
                 case Log() as log:
                     logs.append((below, content, log))
+                case World() as world:
+                    books.append((below, content, world))
                 case Reading() as reading:
                     _add_dialogues(cast, reading, below, content.where, ids)
-    _add_cards(cast, cards)
-    _add_chats(cast, logs, ids)
+    worlds = _Worlds(cast, books)
+    _add_cards(cast, list(_with_worlds(cast, cards, worlds)))
+    _add_chats(cast, logs, ids, worlds)
+    worlds.reject_unlinked()
     _drop_shown_examples(cast)
-    if unread := unread_files(path):
-        cast.notices.append((f"{path}: files of other kinds are not read: {_some(f.name for f in unread)}", None))
+    cast.notices += [(notice, None) for notice in listing.notices]
     return cast
+
+
+def _with_worlds(cast: Cast, cards: Iterable[tuple[PurePath, Content, ReadCard]], worlds: _Worlds) -> Iterator[Filed]:
+    for file, content, alone in cards:
+        try:
+            read = worlds.attach(alone, alone.world, content.where, "cards")
+        except BadRecord as error:
+            cast.problems.append((Rejected(content.where, str(error)), "cards"))
+        else:
+            cast.note(read.notices, content.where, "cards")
+            yield Filed(read.card, read.card.name, file, content.where, read.repaired, read)
 
 
 def _add_dialogues(cast: Cast, reading: Reading, file: PurePath, where: str, ids: set[str]) -> None:
@@ -108,7 +156,7 @@ def _add_dialogues(cast: Cast, reading: Reading, file: PurePath, where: str, ids
     ids.update(prompt.item for prompt in reading.prompts)
     cast.prompts += reading.prompts
     cast.problems += [(rejected, "cards") for rejected in reading.rejected]
-    cast.notices += [(warning, "cards") for warning in reading.warnings]
+    cast.notices += [(Notice.parse(warning), "cards") for warning in reading.warnings]
     for card in cards_of(reading.prompts):
         if (key := f"character {name_key(card.name)}") not in ids:
             ids.add(key)
@@ -120,7 +168,7 @@ def _add_cards(cast: Cast, cards: list[Filed]) -> None:
     first: dict[Card, Filed] = {}
     for one in cards:
         if (original := first.setdefault(one.card, one)) is not one:
-            reason = f"{one.card.name} is already read from {original.where}, and this is a copy"
+            reason = f"'{one.card.name}' is already read from '{original.where}', and this is a copy"
             cast.problems.append((Rejected(one.where, reason), "cards"))
     namesakes = Counter(name_key(one.card.name) for one in (*cast.filed, *first.values()))
     taken = Counter[str]()
@@ -130,8 +178,8 @@ def _add_cards(cast: Cast, cards: list[Filed]) -> None:
             name = f"{card.name} ({one.file.as_posix()})"
             taken[name_key(name)] += 1
             card = replace(card, name=name if taken[name_key(name)] == 1 else f"{name} {taken[name_key(name)]}")
-            warning = f"{one.where}: another card is called {one.card.name} too, so this one is '{card.name}'"
-            cast.notices.append((warning, "cards"))
+            cause = f"another card is called '{one.card.name}' too, so this one is '{card.name}'"
+            cast.note([Notice(cause)], one.where, "cards")
         try:
             cast.prompts += [
                 item
@@ -144,42 +192,75 @@ def _add_cards(cast: Cast, cards: list[Filed]) -> None:
             cast.filed.append(replace(one, card=card))
 
 
-def _add_chats(cast: Cast, logs: list[tuple[PurePath, Content, Log]], ids: set[str]) -> None:
+def _add_chats(cast: Cast, logs: list[tuple[PurePath, Content, Log]], ids: set[str], worlds: _Worlds) -> None:
     index = CardIndex(cast.filed)
     cardless: defaultdict[str, list[str]] = defaultdict(list)
     unusable: dict[str, str] = {}
-    for file, content, log in logs:
-        system = next((line.text for line in log.lines[:1] if line.role == "system"), "")
-        found, name = index.for_chat(speakers_of(log), system, file)
-        card = found[0] if len(found) == 1 else None
-        chat_id = file.as_posix() + ("" if content.position is None else f":{content.position}")
+    for file, content, written in logs:
+        log, where = with_named_speakers(written), content.where
+        log_id = file.as_posix() + ("" if content.position is None else f":{content.position}")
+        chats: list[Chat] = []
+        filed = None
         try:
-            if chat_id in ids:
+            if log_id in ids:
                 raise BadRecord("its items would have the ids of another file's; rename it")
-            if len(found) > 1:
-                raise BadRecord(
-                    f"{len(found)} cards are called {name}: {_some(one.name for one in found)}. "
-                    "Put the chat in a folder that is named for its card's file"
-                )
-            if card and card.name in unusable:
-                raise BadRecord(unusable[card.name])
-            chat = make_chat(chat_id, log, card, name)
+            members = _members(index, written, log, file)
+            for name, filed in members.items():
+                if filed and filed.card.name in unusable:
+                    raise BadRecord(unusable[filed.card.name])
+                card = _card_in_chat(cast, filed, log, where, worlds) if filed else None
+                chats.append(make_chat(f"{log_id}@{name}" if chats else log_id, log_id, log, card, name))
         except (BadRecord, UserError) as error:
-            if card and isinstance(error, UserError):
+            if filed and isinstance(error, UserError):
                 # A lorebook key that takes too long would take as long for every other chat.
-                unusable[card.name] = str(error)
-            cast.problems.append((Rejected(content.where, str(error)), "chats"))
+                unusable[filed.card.name] = str(error)
+            cast.problems.append((Rejected(where, str(error)), "chats"))
             continue
-        ids.add(chat_id)
-        cast.chats.append(chat)
-        cast.prompts += chat.items
-        cast.notices += [(f"{file}: {warning}", "chats") for warning in chat.warnings]
-        if not card:
-            cardless[name].append(content.where)
+        ids.add(log_id)
+        cast.chats += chats
+        cast.prompts += [item for chat in chats for item in chat.items]
+        unheard = (name for name in chats[0].others if name not in members)
+        remarks = about(unheard, "these speakers have no card, so their replies are not trained on")
+        cast.note([*log.notices, *chats[0].notices, *remarks], where, "chats")
+        if not chats[0].card:
+            cardless[chats[0].name].append(where)
     if cardless:
-        shown = _some(f"{name or 'no name'} ({places[0]})" for name, places in cardless.items())
+        shown = some(f"{name or 'no name'} ({places[0]})" for name, places in cardless.items())
         count = sum(map(len, cardless.values()))
-        cast.notices.append((f"Chats with no card, and only their own system message: {count}. Of {shown}", "chats"))
+        cast.note([Notice(f"Chats with no card, and only their own system message: {count}. Of {shown}")], "", "chats")
+
+
+def _members(index: CardIndex, written: Log, log: Log, file: PurePath) -> Mapping[str, Filed | None]:
+    """The chat's character, and then every other speaker that has a card, by their names in the log."""
+    system = next((line.text for line in log.lines[:1] if line.role == "system"), "")
+    found, name = index.for_chat(speakers_of(log), system, file)
+    if not found and log is not written:
+        # A label such as `Mira:` may be only part of the name by which the chat would find its card.
+        guessed, full_name = index.for_chat(speakers_of(written), system, file)
+        if name.casefold() in own_labels([full_name]):
+            found, name = guessed, full_name
+    if len(found) > 1:
+        raise BadRecord(
+            f"{len(found)} cards are called {name}: {some(one.card.name for one in found)}. "
+            "Put the chat in a folder that is named for its card's file"
+        )
+    members = {name: found[0] if found else None}
+    for speaker in dict.fromkeys(line.name for line in log.lines if line.role == "character" and line.name):
+        cards = index.named(speaker)
+        if len(cards) == 1 and all(cards[0] is not member for member in members.values()):
+            members.setdefault(speaker, cards[0])
+    return members
+
+
+def _card_in_chat(cast: Cast, filed: Filed, log: Log, where: str, worlds: _Worlds) -> Card:
+    """With the chat's own scenario, note and lorebook."""
+    if not log.fields and not log.world:
+        return filed.card
+    read = filed.read or ReadCard(filed.card, {"description": filed.card.profile, "lore": ""})
+    read = worlds.attach(replace(read, card=filed.card, notices=()), log.world, where, "chats")
+    read = read.with_fields(log.fields, log.user)
+    cast.note(read.notices, where, "chats")
+    return read.card
 
 
 def _drop_shown_examples(cast: Cast) -> None:
@@ -198,9 +279,4 @@ def _drop_shown_examples(cast: Cast) -> None:
     if shown:
         cast.prompts = [item for item in cast.prompts if item.item not in shown]
         cause = "replies of examples are neither trained on nor held out, since a prompt already holds them"
-        cast.notices.append((f"{len(shown)} {cause}. Of {_some(dict.fromkeys(shown.values()))}", "cards"))
-
-
-def _some(names: Iterable[str]) -> str:
-    listed = list(names)
-    return ", ".join(listed[:SHOWN]) + (f" and {len(listed) - SHOWN} more" if len(listed) > SHOWN else "")
+        cast.note([Notice(f"{len(shown)} {cause}. Of {some(dict.fromkeys(shown.values()))}")], "", "cards")

@@ -1,15 +1,16 @@
 """What one of a user's files holds. Its records' shape decides, since JSON may be cards or chats."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from rpa_core.config.text_file import read_text
 from rpa_core.config.yaml_file import read_yaml
 from rpa_core.datasets import characters
 from rpa_core.datasets.card_containers import charx_text, png_text
 from rpa_core.datasets.card_fields import CardLoader, ReadCard, is_card, read_card
+from rpa_core.datasets.card_lore import is_lorebook
 from rpa_core.datasets.cast_files import JSON_LINES, MARKDOWN, SUFFIXES, TABLES, YAML, holds_dialogues
 from rpa_core.datasets.chat_logs import BadMessage, Log, is_chat, is_message, read_log, read_messages
 from rpa_core.datasets.field_names import words_of
@@ -21,6 +22,9 @@ from rpa_core.datasets.table_records import table_records
 from rpa_core.errors import UserError
 
 Kind = Literal["cards", "chats"]
+_Read = TypeVar("_Read", bound=ReadCard | Log)
+_QUESTIONS = ("instruction", "question", "prompt", "query", "input", "user", "human")
+_ANSWERS = ("output", "response", "answer", "completion", "reply", "assistant", "generated")
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,16 @@ class Bad:
 
 
 @dataclass(frozen=True)
+class World:
+    """A lorebook in a file of its own. Its macros stand for each character that links it."""
+
+    book: dict[str, Any]
+
+
+@dataclass(frozen=True)
 class Content:
     where: str
-    value: ReadCard | Log | Reading | Bad
+    value: ReadCard | Log | World | Reading | Bad
     """A `Reading` is that of a character with dialogues."""
     position: int | None = None
     """From 0, in a file of several records."""
@@ -61,7 +72,7 @@ def _contents(file: Path, stem: str, kind: Kind | None) -> Iterator[Content]:
         if len(records) != 1 or not is_card(records[0].value):
             problem = next((record.problem for record in records if record.problem), "not a character card")
             raise BadRecord(f"the text inside: {problem}")
-        yield Content(str(file), read_card(records[0].value))
+        yield Content(str(file), _repaired(read_card(records[0].value), records))
     elif suffix in MARKDOWN:
         yield Content(str(file), read_card(markdown_fields(read_text(file, characters.MAX_MEGABYTES)), plain=True))
     elif suffix in TABLES:
@@ -100,17 +111,31 @@ def _records(file: Path, records: Sequence[Record], kind: Kind | None, *, plain:
         yield Content(f"{file}:{record.line}", _record(record, kind, plain=plain), position)
 
 
-def _record(record: Record, kind: Kind | None, *, plain: bool) -> ReadCard | Log | Bad:
+def _record(record: Record, kind: Kind | None, *, plain: bool) -> ReadCard | Log | World | Bad:
+    chat = is_chat(record.value)
+    if not chat and (columns := _question_and_answer(record.value)):
+        return Bad(f"a row of a question and its answer ({columns}) is not read. Write a chat, with `messages`", None)
     if record.problem:
         return Bad(record.problem, kind)
-    if not (chat := is_chat(record.value)) and not is_card(record.value):
-        if isinstance(record.value, dict) and ("entries" in record.value or record.value.get("spec") == "lorebook_v3"):
-            return Bad("a lorebook is read only as part of a card. Export the card with it", "cards")
+    if not chat and is_lorebook(record.value):
+        return World(record.value)
+    if not chat and not is_card(record.value):
         return Bad("neither a card (`name`, `description`) nor a chat (`messages`, `conversations`, `chosen`)", kind)
     try:
-        return read_log(record.value) if chat else read_card(record.value, plain=plain)
+        return _repaired(read_log(record.value) if chat else read_card(record.value, plain=plain), [record])
     except BadRecord as error:
         return Bad(str(error), "chats" if chat else "cards")
+
+
+def _question_and_answer(value: Any) -> str:
+    """Such a row may name and describe its character too, and would pass for a card."""
+    keys = {words_of(key): key for key in value} if isinstance(value, dict) else {}
+    found = [next((keys[name] for name in names if name in keys), "") for names in (_QUESTIONS, _ANSWERS)]
+    return ", ".join(f"`{key}`" for key in found) if all(found) else ""
+
+
+def _repaired(read: _Read, records: Sequence[Record]) -> _Read:
+    return replace(read, repaired=True) if any(record.repaired for record in records) else read
 
 
 def _one_chat(file: Path, records: Sequence[Record]) -> Iterator[Content]:
@@ -125,7 +150,7 @@ def _one_chat(file: Path, records: Sequence[Record]) -> Iterator[Content]:
         yield Content(f"{file}:{records[error.position].line}", Bad(str(error), "chats"))
         return
     if log.lines or end == len(records):
-        yield Content(str(file), Log(log.lines, log.character, log.user, log.repaired or end < len(records)))
+        yield Content(str(file), _repaired(replace(log, repaired=log.repaired or end < len(records)), records))
 
 
 def _row(cells: dict[str, str] | None) -> dict[str, str] | None:

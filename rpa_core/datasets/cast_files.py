@@ -2,9 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from rpa_core.datasets.notices import Notice, about
+from rpa_core.datasets.reading import Rejected
 from rpa_core.errors import UserError
 
 YAML = (".yaml", ".yml")
@@ -22,23 +24,40 @@ _CHARACTER = re.compile(
 _STUDY_OR_RUBRIC = re.compile(rb"^(\xef\xbb\xbf)?(model|evaluate|criteria|stages) *:", re.MULTILINE)
 
 
+@dataclass
+class Listing:
+    files: list[Path] = field(default_factory=list)
+    rejected: list[Rejected] = field(default_factory=list)
+    """Links and folders that cannot be followed."""
+    notices: list[Notice] = field(default_factory=list)
+
+
 def cast_files(path: Path) -> list[Path]:
+    return list_files(path).files
+
+
+def list_files(path: Path) -> Listing:
     """The file itself, or those in the folder and below it."""
     if not path.exists():
         raise UserError(f"{path}: no such file or folder")
     if not path.is_dir():
-        return [path]
-    known = [file for file in _walk(path) if file.suffix.lower() in SUFFIXES and not _is_study_or_rubric(file)]
-    # Beside files of dialogues, YAML in a subfolder is what their author has put aside.
-    if any(file.parent == path and holds_dialogues(file) for file in known):
-        known = [file for file in known if file.parent == path or file.suffix.lower() not in YAML]
+        return Listing([path])
+    found = _walk(path)
+    known = [file for file in found.files if file.suffix.lower() in SUFFIXES and not _is_study_or_rubric(file)]
+    unread = (file.name for file in found.files if file.suffix.lower() not in SUFFIXES)
+    # Beside files of dialogues, YAML in a subfolder is what their author has put aside. A link is made to be read.
+    has_dialogues = any(file.parent == path and holds_dialogues(file) for file in known)
+    aside = {file for file in known if has_dialogues and file.suffix.lower() in YAML and _is_put_aside(file, path)}
     if not known:
-        raise UserError(f"{path}: holds no card, character or chat. Their files end in {', '.join(SUFFIXES)}")
-    return known
-
-
-def unread_files(path: Path) -> list[Path]:
-    return [file for file in _walk(path) if file.suffix.lower() not in SUFFIXES]
+        causes = (f"{one.where}: {one.reason}" for one in found.rejected[:1])
+        kinds = ", ".join(SUFFIXES)
+        raise UserError("\n".join([f"{path}: holds no card, character or chat. Their files end in {kinds}", *causes]))
+    notices = about(unread, "files of other kinds are not read") + about(
+        sorted(file.relative_to(path).as_posix() for file in aside),
+        "beside labelled dialogues, YAML in a subfolder is taken to be put aside, and is not read",
+    )
+    notices = [replace(notice, where=str(path)) for notice in notices]
+    return Listing([file for file in known if file not in aside], found.rejected, notices)
 
 
 def holds_dialogues(file: Path) -> bool:
@@ -62,13 +81,37 @@ def _beginning(file: Path) -> bytes:
         return b""
 
 
-def _walk(path: Path) -> Iterator[Path]:
-    """Without hidden files, an office program's lock files, and folders of models or results."""
-    for folder, below, names in os.walk(path):
-        if Path(folder) != path and not _MARKS_OF_OTHER_FOLDERS.isdisjoint(names):
-            below.clear()
+def _is_put_aside(file: Path, root: Path) -> bool:
+    return file.parent != root and file.parent.resolve() == root.resolve() / file.parent.relative_to(root)
+
+
+def _walk(path: Path) -> Listing:
+    """Without hidden files, an office program's lock files, and folders of models or results.
+
+    Linked folders come last, so that a folder with two names is read once, under its real one.
+    """
+    found, tops, root = Listing(), [path], path.resolve()
+    seen: dict[Path, Path] = {}
+
+    def refuse(place: object, reason: str) -> None:
+        found.rejected.append(Rejected(str(place), reason))
+
+    for top in tops:
+        if top != path and any(inner.is_relative_to(top.resolve()) for inner in (root, top.parent.resolve())):
+            refuse(top, "the link leads to a folder that holds it, which is a loop")
             continue
-        below[:] = sorted(name for name in below if not name.startswith((".", "__")))
-        for file in (Path(folder, name) for name in sorted(names) if not name.startswith((".", "~$"))):
-            if file.is_file() and (file.stem.lower() not in _ABOUT_THE_FOLDER or file.suffix.lower() in YAML):
-                yield file
+        for name, below, names in os.walk(top, onerror=lambda e: refuse(e.filename, f"cannot be read: {e.strerror}")):
+            folder = Path(name)
+            if (first := seen.setdefault(folder.resolve(), folder)) != folder:
+                refuse(folder, f"through a link, this is the folder '{first}', which is already read")
+            if first != folder or (folder != path and not _MARKS_OF_OTHER_FOLDERS.isdisjoint(names)):
+                below.clear()
+                continue
+            below[:] = sorted(name for name in below if not name.startswith((".", "__")))
+            tops += [folder / name for name in below if (folder / name).is_symlink()]
+            for file in (folder / name for name in sorted(names) if not name.startswith((".", "~$"))):
+                if not file.exists():
+                    refuse(file, "the link leads nowhere, or in a loop")
+                elif file.is_file() and (file.stem.lower() not in _ABOUT_THE_FOLDER or file.suffix.lower() in YAML):
+                    found.files.append(file)
+    return found

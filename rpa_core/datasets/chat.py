@@ -1,5 +1,6 @@
 """A chat as the model will see it, and the items that are cut from it."""
 
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,8 +12,10 @@ from rpa_core.datasets.card import Card
 from rpa_core.datasets.card_fields import USER, language_of
 from rpa_core.datasets.chat_logs import Line, Log
 from rpa_core.datasets.macros import Macros
+from rpa_core.datasets.notices import Notice
 from rpa_core.datasets.ordering import stable_seed
 from rpa_core.datasets.records import BadRecord
+from rpa_core.datasets.speaker_labels import USERS, is_name, own_labels, split_label
 from rpa_core.datasets.traits import name_key
 from rpa_core.form import END_THINK, THINK, split_output
 from rpa_core.rollouts import SYSTEM, Prompt, Turn
@@ -31,7 +34,9 @@ class Chat:
     """The chat as one prompt."""
     items: tuple[Prompt, ...]
     repaired: bool
-    warnings: tuple[str, ...]
+    notices: tuple[Notice, ...]
+    others: tuple[str, ...]
+    """The other characters that speak in it."""
 
     @property
     def turns(self) -> tuple[Turn, ...]:
@@ -47,43 +52,80 @@ def speakers_of(log: Log) -> list[str]:
     return [name for name in (log.character, *(() if settled else names)) if name]
 
 
-def make_chat(chat_id: str, log: Log, card: Card | None, name: str) -> Chat:
-    """`name` is what the log calls the character. Everyone else speaks on the user's side, by name."""
+def with_named_speakers(log: Log) -> Log:
+    """In a transcript, a turn starts with its speaker's name, as in `Mira: Hello`. That becomes the line's name."""
+    system = "\n".join(line.text for line in log.lines if line.role == "system")
+    labels = {
+        role: [_speaker(line) for line in log.lines if line.role == role and not line.name]
+        for role in ("user", "character")
+    }
+    replies, users = list(filter(None, labels["character"])), set(labels["user"])
+    has_user = len(users) == 1 and "" not in users
+    if 2 * len(replies) <= len(labels["character"]):
+        return log
+    # One reply that starts with a word and a colon proves little by itself.
+    if len(replies) == 1 and not has_user and not re.search(rf"{re.escape(replies[0])}(?![a-z:：])", system):
+        return log
+
+    def named(line: Line) -> Line:
+        if line.name or line.role == "system" or (line.role == "user" and not has_user) or not (name := _speaker(line)):
+            return line
+        return replace(_unlabelled(line, {name.casefold()}), name="" if name.casefold() in USERS else name)
+
+    return replace(log, lines=tuple(map(named, log.lines)))
+
+
+def make_chat(chat_id: str, dialogue: str, log: Log, card: Card | None, name: str) -> Chat:
+    """`name` is what the log calls the character. Everyone else speaks on the user's side, by name.
+
+    A group's log makes a chat for each member, and `dialogue` is what those have in common.
+    """
     language = card.language if card else language_of(" ".join(line.text for line in log.lines[:6]))
     users = list(dict.fromkeys(line.name for line in log.lines if line.role == "user" and line.name))
     user = log.user or (users[0] if len(users) == 1 else "")
     macros = Macros(card.called if card else name or "Character", user or USER[language])
-    lines = [line for line in (_clean(line, macros) for line in log.lines) if line.text]
+    names = (name, *((card.name, card.called) if card else ()))
+    labels = own_labels(names)
+    lines = [line for line in (_clean(line, macros, labels) for line in log.lines) if line.text]
     system = [line.text for line in takewhile(lambda line: line.role == "system", lines)]
     if not (said := lines[len(system) :]):
         raise BadRecord("the chat has no turn to read: all are empty, hidden or system messages")
     spoken = Counter(name_key(line.name) for line in said if line.role == "character")
-    known = (name_key(one) for one in (name, *((card.name, card.called) if card else ())))
-    own = {key for key in known if key and key in spoken} or {key for key, _ in spoken.most_common(1)}
-    turns = [_turn(line, own, several_users=len(users) > 1) for line in said]
+    own = (
+        {key for key in map(name_key, names) if key and key in spoken}
+        or {key for key in map(name_key, labels) if key in spoken}
+        or {key for key, _ in spoken.most_common(1)}
+    )
+    others = [line.name for line in said if line.role == "character" and line.name and name_key(line.name) not in own]
+    turns = list(_turns(said, set(others), user or USER[language], several_users=len(users) > 1))
     gold = {at: line.passed_over for at, line in enumerate(said) if line.trained}
     speaker = _with_system(card or Card(name or _unnamed(system), name, "", language=language), system)
+    if not card:
+        speaker = _with_system(speaker, [macros.expand(text) for text in log.fields.values()])
+    speaker = replace(speaker, split=log.split) if log.split else speaker
     return Chat(
         chat_id,
         card.name if card else name,
         card,
         speaker.prompt(chat_id, turns, user_profile=user),
-        tuple(cut_items(speaker, chat_id, turns, gold, user_profile=user)),
+        tuple(cut_items(speaker, chat_id, turns, gold, user_profile=user, dialogue=dialogue)),
         repaired=log.repaired or bool(macros.unknown) or len(lines) < len(log.lines),
-        warnings=tuple(macros.warnings()),
+        notices=tuple(macros.notices()),
+        others=tuple(dict.fromkeys(others)),
     )
 
 
 def cut_items(
-    card: Card, dialogue: str, turns: Sequence[Turn], gold: Mapping[int, tuple[str, ...]] | None = None, **fields: Any
+    card: Card, source: str, turns: Sequence[Turn], gold: Mapping[int, tuple[str, ...]] | None = None, **fields: Any
 ) -> Iterator[Prompt]:
     """One for each reply to a turn, and one with no reference if the user spoke last.
 
     `gold` has the positions of the replies to train on, each with the replies passed over. By default, all are.
     """
+    fields.setdefault("dialogue", source)
 
     def item(at: int, **answers: Any) -> Prompt:
-        return card.prompt(f"{dialogue}/{at}", turns[max(at - HISTORY, 0) : at], dialogue=dialogue, **fields, **answers)
+        return card.prompt(f"{source}/{at}", turns[max(at - HISTORY, 0) : at], **fields, **answers)
 
     for at in range(1, len(turns)):
         if turns[at].role == "character" and turns[at - 1].role == "user" and (gold is None or at in gold):
@@ -92,12 +134,27 @@ def cut_items(
         yield item(len(turns))
 
 
-def _clean(line: Line, macros: Macros) -> Line:
+def _speaker(line: Line) -> str:
+    label = split_label(line.text)[0]
+    return label if is_name(label) or (line.role == "user" and label.casefold() in USERS) else ""
+
+
+def _unlabelled(line: Line, labels: set[str]) -> Line:
+    def bare(text: str) -> str:
+        label, rest = split_label(text)
+        return rest if label.casefold() in labels else text
+
+    return Line(line.role, bare(line.text), line.name, tuple(map(bare, line.passed_over)), line.trained)
+
+
+def _clean(line: Line, macros: Macros, labels: set[str]) -> Line:
     if line.role != "character":
         return Line(line.role, macros.expand(line.text), line.name)
     text, *others = (macros.expand(_without_thought(one)) for one in (line.text, *line.passed_over))
-    passed_over = tuple(dict.fromkeys(other for other in others if other and other != text))
-    return Line(line.role, text, line.name, passed_over, line.trained)
+    line = Line(line.role, text, line.name, tuple(others), line.trained)
+    line = _unlabelled(line, own_labels([line.name]) if line.name else labels)
+    passed_over = tuple(dict.fromkeys(other for other in line.passed_over if other and other != line.text))
+    return line if passed_over == line.passed_over else replace(line, passed_over=passed_over)
 
 
 def _without_thought(reply: str) -> str:
@@ -105,13 +162,19 @@ def _without_thought(reply: str) -> str:
     return split_output(reply).reply if THINK in reply or END_THINK in reply else reply
 
 
-def _turn(line: Line, own: set[str], *, several_users: bool) -> Turn:
-    if line.role == "system":
-        return Turn("user", line.text, SYSTEM)
-    if line.role == "character" and (not line.name or name_key(line.name) in own):
-        return Turn("character", line.text)
-    by_name = line.name and (several_users or line.role == "character")
-    return Turn("user", f"{line.name}: {line.text}" if by_name else line.text)
+def _turns(lines: Sequence[Line], others: set[str], user: str, *, several_users: bool) -> Iterator[Turn]:
+    """Turns in a row on the user's side become one message, so after another speaker the user is named too."""
+    after_other = False
+    for line in lines:
+        if line.role == "system":
+            yield Turn("user", line.text, SYSTEM)
+        elif line.role == "character" and line.name not in others:
+            after_other = False
+            yield Turn("character", line.text)
+        else:
+            by_name = line.role == "character" or after_other or (several_users and line.name)
+            after_other = line.role == "character"
+            yield Turn("user", f"{line.name or user}: {line.text}" if by_name else line.text)
 
 
 def _with_system(card: Card, system: Sequence[str]) -> Card:

@@ -1,10 +1,13 @@
 """Chats as their files have them: OpenAI messages, ShareGPT, SillyTavern logs, and chosen and rejected replies."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from rpa_core.datasets.chat_fields import marked_untrained, row_split, unknown_fields
+from rpa_core.datasets.notices import Notice, about
 from rpa_core.datasets.records import BadRecord, as_text, lookup
+from rpa_core.rollouts import Split
 
 Role = Literal["system", "user", "character"]
 _ROLES: dict[str, Role] = {
@@ -13,7 +16,17 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("assistant", "gpt", "chatgpt", "model", "bot", "char", "character"), "character"),
 }
 _MESSAGES = ("messages", "conversations", "conversation")
-_PREFERENCES = (("chosen", "rejected"), ("preferred_output", "non_preferred_output"))
+_CHOSEN = ("chosen", "preferred_output", "chosen_response", "chosen_messages")
+_REJECTED = ("rejected", "non_preferred_output", "rejected_response", "rejected_messages")
+_ASKED = ("prompt", *_MESSAGES, "input.messages", "question")
+_NAMES = ("character", "character_name", "char_name", "char", "name")
+_ROW_FIELDS = {*_MESSAGES, *_NAMES, "system", "system_prompt", "user_name", "scenario", "split"}
+_MESSAGE_FIELDS = {
+    *("role", "from", "name", "content", "value", "text", "is_user", "is_system", "hidden"),
+    *("reasoning", "reasoning_content", "thinking"),
+    *("mes", "swipes", "swipe_id", "swipe_info", "extra", "is_name", "send_date", "gen_started", "gen_finished"),
+    *("force_avatar", "original_avatar", "title", "chid"),
+}
 _UNWRITTEN = "..."
 """What SillyTavern leaves in a swipe whose generation failed or was stopped."""
 _PLACEHOLDERS = ("unused", "assistant", "user", "you")
@@ -37,38 +50,59 @@ class Log:
     user: str = ""
     """The two names, where the file gives them."""
     repaired: bool = False
+    fields: Mapping[str, str] = field(default_factory=dict)
+    """What it puts in place of its card's fields, or adds to them."""
+    world: str = ""
+    """The name of the World Info file that it links."""
+    split: Split | None = None
+    notices: tuple[Notice, ...] = ()
 
 
 def is_chat(value: Any) -> bool:
     if isinstance(value, list):
         return any(map(is_message, value))
-    keys = (*_MESSAGES, *(key for pair in _PREFERENCES for key in pair))
-    return isinstance(value, dict) and any(key in value for key in keys)
+    return isinstance(value, dict) and any(key in value for key in (*_MESSAGES, *_CHOSEN, *_REJECTED))
 
 
 def is_message(value: Any) -> bool:
     """Or the header of a SillyTavern log."""
     if not isinstance(value, dict) or is_chat(value):
         return False
-    shapes = ({"role", "content"}, {"from", "value"}, {"mes"}, {"chat_metadata"}, {"user_name", "character_name"})
-    return any(shape <= value.keys() for shape in shapes)
+    return _is_header(value) or any(
+        shape <= value.keys() for shape in ({"role", "content"}, {"from", "value"}, {"mes"})
+    )
 
 
 def read_log(record: Any) -> Log:
     """A record that holds a whole chat."""
     record = {"messages": record} if isinstance(record, list) else record
-    pair = next((pair for pair in _PREFERENCES if any(record.get(key) is not None for key in pair)), None)
-    key = next((key for key in _MESSAGES if record.get(key) is not None), "messages")
-    log = _preference(record, *pair) if pair else _listed(record.get(key), key)
+    key = _first(record, _MESSAGES) or "messages"
+    better, worse = _first(record, _CHOSEN), _first(record, _REJECTED)
+    if better or worse:
+        # With no chosen reply of its own, a row's messages end in it.
+        better = better or (key if key in record else "chosen")
+        log, used = _preference(record, better, worse or "rejected")
+    else:
+        log, used = _listed(record.get(key), key), set()
     system = _text(record.get("system") or record.get("system_prompt"), "system")[0]
     opening = (Line("system", system),) if system and Line("system", system) not in log.lines else ()
-    named = (record.get(key) for key in ("character", "character_name", "char_name", "char", "name"))
+    named = (record.get(key) for key in _NAMES)
     character = next((name for name in named if isinstance(name, str) and name.strip()), None)
+    marks = marked_untrained(record)
     return replace(
         log,
-        lines=(*opening, *log.lines),
+        lines=(*opening, *(replace(line, trained=False) if marks else line for line in log.lines)),
         character=_name(character) or log.character,
         user=_name(record.get("user_name")) or log.user,
+        fields={**log.fields, **_texts({"scenario": record.get("scenario")})},
+        split=row_split(record.get("split")),
+        notices=(
+            *log.notices,
+            *about(marks, "no reply is trained on in a row that these fields mark so"),
+            *about(
+                unknown_fields(record, _ROW_FIELDS | used), "these fields of a row are not known, and have no effect"
+            ),
+        ),
     )
 
 
@@ -80,25 +114,51 @@ class BadMessage(BadRecord):
 
 def read_messages(messages: Sequence[Any]) -> Log:
     """Hidden messages are left out. So are empty ones, and what is not text, and the log is then `repaired`."""
-    lines, header, repaired, asked_unseen = [], {}, False, False
+    lines, header, repaired, asked_unseen, unknown = [], Log(()), False, False, []
     for position, message in enumerate(messages):
         try:
             if not isinstance(message, dict):
                 raise BadRecord("expected an object with a role and its text")
-            if "mes" not in message and ("chat_metadata" in message or "user_name" in message):
-                header = message
+            if _is_header(message):
+                header = _header(message)
             elif any(str(message.get(key)).lower() == "true" for key in ("is_system", "hidden")):
                 asked_unseen = asked_unseen or _is_user(message)
             else:
                 line, whole = _tavern_line(message) if "mes" in message or "swipes" in message else _line(message)
                 repaired = repaired or not whole or not line.text
+                unknown += unknown_fields(message, _MESSAGE_FIELDS)
                 if line.text:
                     # The answer to a hidden turn would be taught as an answer to the turn before it.
-                    lines.append(replace(line, trained=False) if asked_unseen and line.role == "character" else line)
+                    untrained = line.role == "character" and (marked_untrained(message) or asked_unseen)
+                    lines.append(replace(line, trained=False) if untrained else line)
                     asked_unseen = False
         except BadRecord as error:
             raise BadMessage(position, str(error)) from None
-    return Log(tuple(lines), _name(header.get("character_name")), _name(header.get("user_name")), repaired)
+    notices = about(unknown, "these fields of a message are not known, and have no effect")
+    return replace(header, lines=tuple(lines), repaired=repaired, notices=tuple(notices))
+
+
+def _is_header(message: Mapping[str, Any]) -> bool:
+    named = "user_name" in message and not message.keys().isdisjoint(("character_name", "character_names"))
+    is_bare = "user_name" in message and message.keys() <= {"user_name", "create_date"}
+    return message.keys().isdisjoint(("mes", "content", "value")) and ("chat_metadata" in message or named or is_bare)
+
+
+def _header(header: Mapping[str, Any]) -> Log:
+    """The first line of a SillyTavern log. An interval of 0 turns its Author's Note off."""
+    settings = header["chat_metadata"] if isinstance(header.get("chat_metadata"), dict) else header
+    note = settings.get("note_prompt") if str(settings.get("note_interval")) != "0" else None
+    fields = {"system_prompt": settings.get("system_prompt"), "scenario": settings.get("scenario"), "author_note": note}
+    names = _name(header.get("character_name")), _name(header.get("user_name"))
+    return Log((), *names, fields=_texts(fields), world=as_text(settings.get("world_info"), "world_info"))
+
+
+def _texts(fields: Mapping[str, Any]) -> dict[str, str]:
+    return {key: text for key, value in fields.items() if (text := as_text(value, key))}
+
+
+def _first(record: Mapping[str, Any], keys: Sequence[str]) -> str | None:
+    return next((key for key in keys if record.get(key) not in (None, "")), None)
 
 
 def _listed(messages: Any, key: str) -> Log:
@@ -119,7 +179,7 @@ def _line(message: Mapping[str, Any]) -> tuple[Line, bool]:
     if not keys and "tool_calls" not in message:
         raise BadRecord("the message has neither `content` nor `value`")
     text, whole = _text(next((message[key] for key in keys if message[key] is not None), None), "content")
-    return Line(role, text, _name(message.get("name")), trained=message.get("weight") != 0), whole
+    return Line(role, text, _name(message.get("name"))), whole
 
 
 def _tavern_line(message: Mapping[str, Any]) -> tuple[Line, bool]:
@@ -141,36 +201,42 @@ def _is_user(message: Mapping[str, Any]) -> bool:
     return str(message.get("is_user")).lower() == "true" or _ROLES.get(role) == "user"
 
 
-def _preference(record: Mapping[str, Any], better: str, worse: str) -> Log:
-    """Each reply is a text, a message, or the whole chat that ends in it. `rejected` may be a list of texts."""
-    *before, chosen = _side(record.get(better), better)
+def _preference(record: Mapping[str, Any], better: str, worse: str) -> tuple[Log, set[str]]:
+    """The log, and the keys that it was read from.
+
+    Each reply is a text, a message, or the whole chat that ends in it. `rejected` may be a list of texts.
+    """
+    logs, used = [_side(record.get(better), better)], {better, worse}
+    *before, chosen = logs[0].lines
     several = isinstance(record.get(worse), list) and all(isinstance(one, str) for one in record[worse])
-    rejected = [_side(one, worse) for one in ((record[worse] or [None]) if several else [record.get(worse)])]
+    logs += [_side(one, worse) for one in ((record[worse] or [None]) if several else [record.get(worse)])]
+    rejected = [log.lines for log in logs[1:]]
     if any(len(other) > 1 and list(other[:-1]) != before for other in rejected):
         raise BadRecord(f"{better} and {worse} must differ in their last message only")
     if all(other[-1].text == chosen.text for other in rejected):
         raise BadRecord(f"{better} and {worse} are the same reply")
+    key = next((key for key in _ASKED if key != better and lookup(record, key)), "prompt")
     if not any(line.role == "user" for line in before):
-        keys = ("prompt", *_MESSAGES, "input.messages", "question")
-        key = next((key for key in keys if lookup(record, key)), "prompt")
         given = lookup(record, key)
-        asked = _listed(given, key).lines if isinstance(given, list) else (Line("user", as_text(given, key)),)
-        before = [line for line in (*asked, *before) if line.text]
+        logs.append(_listed(given, key) if isinstance(given, list) else Log((Line("user", as_text(given, key)),)))
+        before = [line for line in (*logs[-1].lines, *before) if line.text]
     if not before or before[-1].role != "user":
         raise BadRecord("prompt: expected the user's turn that the two replies answer")
     passed_over = tuple(other[-1].text for other in rejected)
     # No one has judged the replies that lead up to the choice.
-    return Log((*(replace(line, trained=False) for line in before), replace(chosen, passed_over=passed_over)))
+    lines = (*(replace(line, trained=False) for line in before), replace(chosen, passed_over=passed_over))
+    notices = tuple(notice for log in logs for notice in log.notices)
+    return Log(lines, repaired=any(log.repaired for log in logs), notices=notices), used | {key.partition(".")[0]}
 
 
-def _side(value: Any, key: str) -> tuple[Line, ...]:
+def _side(value: Any, key: str) -> Log:
     if isinstance(value, dict | list):
-        lines = _listed(value if isinstance(value, list) else [value], key).lines
+        log = _listed(value if isinstance(value, list) else [value], key)
     else:
-        lines = (Line("character", as_text(value, key)),)
-    if not lines or not lines[-1].text or lines[-1].role != "character":
+        log = Log((Line("character", as_text(value, key)),))
+    if not log.lines or not log.lines[-1].text or log.lines[-1].role != "character":
         raise BadRecord(f"{key}: expected a reply of the character's")
-    return lines
+    return log
 
 
 def _text(content: Any, name: str) -> tuple[str, bool]:

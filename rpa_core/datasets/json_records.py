@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rpa_core.config.text_file import MAX_NESTING
@@ -11,6 +11,8 @@ from rpa_core.datasets.records import BadRecord
 
 _TOO_DEEP = f"the values are nested more than {MAX_NESTING} deep"
 _BETWEEN = re.compile(r"[\s,]*")
+_ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 # Not strict, since people who edit a card by hand type real line breaks into its texts.
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -21,10 +23,22 @@ class Record:
     value: Any
     problem: str = ""
     """Why there is no value."""
+    repaired: bool = False
 
 
 def json_records(text: str, *, lines: bool = False) -> list[Record]:
     """With `lines`, or when a second value follows the first, a bad line spoils only its own record."""
+    records = _records(text, lines=lines)
+    return list(map(_without_halves, records)) if _ESCAPED_SURROGATE.search(text) else records
+
+
+def _without_halves(record: Record) -> Record:
+    """JavaScript leaves half of an emoji where it cuts a text short, and no UTF-8 file can hold that."""
+    text, halves = _SURROGATE.subn("", json.dumps(record.value, ensure_ascii=False))
+    return replace(record, value=json.loads(text), repaired=True) if halves else record
+
+
+def _records(text: str, *, lines: bool) -> list[Record]:
     if not text.strip():
         raise BadRecord("the file is empty")
     whole = _parse(text, 1)

@@ -30,6 +30,9 @@ class Entry:
     priority: float = 0.0
     secondary_needed: Needed = "any"
     """How many of the secondary keys must be mentioned too, if there are any."""
+    whole_words: bool = False
+    scan_depth: int | None = None
+    """In place of the book's."""
 
     def matches(self, text: str, folded: str) -> bool:
         if not self._mentioned(self.keys, text, folded):
@@ -43,9 +46,15 @@ class Entry:
             if self.use_regex and not key.replace(" ", "").isalnum():
                 if _search(key, self.case_sensitive, text):
                     return True
-            elif key in text if self.case_sensitive else key.casefold() in folded:
+            elif self._holds(text, key) if self.case_sensitive else self._holds(folded, key.casefold()):
                 return True
         return False
+
+    def _holds(self, text: str, key: str) -> bool:
+        """As in SillyTavern, only ASCII letters make a word, so a Chinese key matches in running text."""
+        if key not in text or not self.whole_words:
+            return key in text
+        return bool(re.search(rf"(?<!\w){re.escape(key)}(?!\w)", text, re.ASCII))
 
 
 @dataclass(frozen=True)
@@ -57,11 +66,15 @@ class Lorebook:
 
     def triggered(self, turns: Sequence[Turn]) -> list[str]:
         """Over the budget, the entries of lowest priority are left out."""
-        if not self.entries or not self.scan_depth:
-            return []
-        text = "\n".join(turn.text for turn in turns[-self.scan_depth :])
-        folded = text.casefold()
-        matched = [entry for entry in self.entries if entry.matches(text, folded)]
+        texts: dict[int, tuple[str, str]] = {}
+        matched = []
+        for entry in self.entries:
+            if depth := self.scan_depth if entry.scan_depth is None else entry.scan_depth:
+                if depth not in texts:
+                    text = "\n".join(turn.text for turn in turns[-depth:])
+                    texts[depth] = text, text.casefold()
+                if entry.matches(*texts[depth]):
+                    matched.append(entry)
         if self.token_budget:
             excess = sum(len(entry.content.encode()) for entry in matched) - self.token_budget * BYTES_A_TOKEN
             for entry in sorted(matched, key=lambda entry: entry.priority):

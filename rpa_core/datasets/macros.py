@@ -5,6 +5,7 @@ import unicodedata
 
 import regex
 
+from rpa_core.datasets.notices import Notice, about
 from rpa_core.datasets.ordering import stable_seed
 from rpa_core.datasets.records import BadRecord
 
@@ -19,6 +20,9 @@ _CALL = re.compile(r"([#/.$?]?[^\W\d][\w-]*+)(?:\s*::?|\s+|$)(.*)", re.DOTALL)
 _BLOCK_COMMENT = re.compile(r"\{\{\s*//\s*\}\}(?:(?!\{\{\s*//\s*\}\}).)*?\{\{\s*///\s*\}\}", re.DOTALL)
 _OPERATORS = ("#", "/", "?", ":")
 """RisuAI's blocks and sums begin with these, and need no name: `{{/}}`, `{{:else}}`, `{{? 1+1}}`."""
+_CHARACTER = ("char", "bot", "charifnotgroup", "agentname")
+_STRANGER = re.compile(r"random_user.*|(user|name)\d")
+"""What Character.AI's and Eliza's examples call the other speaker."""
 _SILENT = ("original", "comment", "hidden_key", "trim", "noop")
 
 
@@ -26,7 +30,7 @@ class Macros:
     """Expands the texts of one card or chat. What is drawn depends on those texts alone."""
 
     def __init__(self, character: str, user: str) -> None:
-        self._values = dict.fromkeys(("char", "bot", "charifnotgroup"), character) | {"user": user, "newline": "\n"}
+        self._values = dict.fromkeys(_CHARACTER, character) | {"user": user, "newline": "\n"}
         self._draws = 0
         self.unknown: set[str] = set()
         """The macros that were removed for lack of a value."""
@@ -56,9 +60,9 @@ class Macros:
                 open_macros[-1].append(piece)
         return "{{".join("".join(pieces) for pieces in open_macros).strip()
 
-    def warnings(self) -> list[str]:
-        names = ", ".join(f"{{{{{name}}}}}" for name in sorted(self.unknown))
-        return [f"these macros have no value here, and are removed: {names}"] if names else []
+    def notices(self) -> list[Notice]:
+        names = (f"{{{{{name}}}}}" for name in sorted(self.unknown))
+        return about(names, "these macros have no value here, and are removed")
 
     def _value(self, body: str) -> str:
         if body.lstrip().startswith("//"):
@@ -71,8 +75,7 @@ class Macros:
         name, argument = call[1].lower(), call[2]
         if name in self._values:
             return self._values[name]
-        # Character.AI's examples call the other speaker so.
-        if name.startswith("random_user"):
+        if _STRANGER.fullmatch(name):
             return self._values["user"]
         if name in ("random", "pick"):
             options = argument.split("::") if "::" in argument else re.split(r"(?<!\\),", argument)

@@ -44,7 +44,7 @@ def split_prompts(
     else:
         placed, wanted = _place(everything, settings), set(map(id, chosen))
         splits = {split: [prompt for prompt in placed[split] if id(prompt) in wanted] for split in SPLITS}
-    splits = {split: _without_repeats(members) for split, members in splits.items()}
+    splits = {split: _without_repeats(members) for split, members in _with_whole_chats(splits).items()}
     if any(prompt.model_written for prompt in chosen):
         splits = _without_written_leaks(splits, by_dialogue=by_dialogue)
     if empty := next((split for split in needed if not splits[split]), None):
@@ -157,6 +157,12 @@ def _without_twins(splits: Mapping[Split, list[Prompt]]) -> dict[Split, list[Pro
         kept[split] = [prompt for prompt in splits[split] if prompt.character not in twins]
         evaluated.update(trait for _, own in found for trait in own)
     return {split: kept[split] for split in SPLITS}
+
+
+def _with_whole_chats(splits: Mapping[Split, list[Prompt]]) -> dict[Split, list[Prompt]]:
+    """Each member of a group chat reads the others' replies. Of their splits, the evaluated one keeps the chat."""
+    places = {prompt.dialogue: split for split in SPLITS for prompt in splits[split] if prompt.dialogue}
+    return {split: [one for one in splits[split] if places.get(one.dialogue, split) == split] for split in SPLITS}
 
 
 def _without_repeats(prompts: Sequence[Prompt]) -> list[Prompt]:

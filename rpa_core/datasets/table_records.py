@@ -2,16 +2,19 @@
 
 import csv
 import io
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice, zip_longest
 
-from rpa_core.datasets.field_names import card_field, words_of
+from rpa_core.datasets.field_names import card_field, is_for_people, words_of
 from rpa_core.datasets.json_records import Record
 from rpa_core.datasets.records import BadRecord
 
 SEPARATORS = ",;\t|"
 ROWS_ABOVE_HEADER = 50
+_FORMULA = re.compile(r"=[A-Z]+\(")
 
 
 def table_records(text: str) -> list[Record]:
@@ -25,7 +28,31 @@ def table_records(text: str) -> list[Record]:
     if not headers:
         raise BadRecord("no header row has the columns `name` and `description`, or `chosen` and `rejected`")
     above, _, separator = min(headers)
-    return list(_rows(text, above, separator))
+    return _only_characters(list(_rows(text, above, separator)))
+
+
+def _only_characters(rows: list[Record]) -> list[Record]:
+    """Neither a row of totals is a character, nor each of one character's many lines."""
+    alike: defaultdict[tuple[str, ...], set[tuple[str, ...]]] = defaultdict(set)
+    cards = [row for row in rows if row.value and "chosen" not in map(words_of, row.value)]
+    for row in cards:
+        alike[_card_cells(row.value)].add(tuple(cell for key, cell in row.value.items() if not is_for_people(key)))
+    problems = {}
+    for row in cards:
+        name = next((cell for column, cell in row.value.items() if card_field(column) == "name"), "")
+        rest = [cell for column, cell in row.value.items() if card_field(column) != "name" and cell]
+        if name and not any(letter.isalpha() for cell in rest if not _FORMULA.match(cell) for letter in cell):
+            problems[row.line] = f"'{name}' has no description, and is taken for a total or a heading"
+        elif name and len(alike[_card_cells(row.value)]) > 1:
+            problems[row.line] = (
+                f"several rows describe '{name}' alike, and differ in other columns. "
+                "A table has one row a character; write its lines as chats, with `messages`"
+            )
+    return [replace(row, problem=problems.get(row.line, row.problem)) for row in rows]
+
+
+def _card_cells(row: dict[str, str]) -> tuple[str, ...]:
+    return tuple(cell for column, cell in row.items() if card_field(column))
 
 
 def _rows(text: str, above: int, separator: str) -> Iterator[Record]:

@@ -120,3 +120,11 @@ def test_nothing_is_overwritten(tmp_path):
         rpa("init", "crew", "--examples", "--name", "other")
     assert (tmp_path / "studies/crew.yaml").read_text() == "mine"
     assert init("crew", "--name", "other")[0]["cards"] == 3
+
+
+def test_like_refusals_are_one_line(tmp_path):
+    write_card(tmp_path / "crew", "Ann")
+    row = {"messages": [{"role": "tool", "content": "Hi"}]}
+    (tmp_path / "crew" / "rows.jsonl").write_text(f"{json.dumps(row)}\n" * 500)
+    output = " ".join(rpa("init", "crew").stdout.split())
+    assert output.count("unknown role") == 1 and "and 497 more (500 in all)" in output

@@ -302,7 +302,9 @@ def test_only_a_folder_s_characters_are_read(tmp_path):
     cast = read(tmp_path, files)
     assert ([one.name for one in cast.cards], cast.rejected) == (["Oak", "Mira"], [])
     assert [item.item for item in cast.prompts] == ["oak:0"]
-    assert cast.warnings == [f"{tmp_path}: files of other kinds are not read: bo.txt"]
+    other, aside = cast.warnings
+    assert other == f"{tmp_path}: files of other kinds are not read: bo.txt"
+    assert aside.endswith("is not read: old/oak.yaml")
     with pytest.raises(UserError, match="no such file or folder"):
         read_cast(tmp_path / "nowhere")
 
