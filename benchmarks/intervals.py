@@ -33,6 +33,8 @@ class Case:
     """Compared together in each trial."""
     shift: float = 0.0
     """The true difference between the models."""
+    dialogues: int = 0
+    """Held out of each character, under `split_by: dialogue`. The truth is then these characters' own mean."""
 
 
 @dataclass(frozen=True)
@@ -52,12 +54,14 @@ CASES = (
     Case(30, seeds=3),
     Case(30, seeds=2),
     Case(10, metrics=8),
+    *(Case(characters, dialogues=dialogues) for characters in (1, 3) for dialogues in (4, 20)),
+    *(Case(characters, dialogues=20, passing=0.5) for characters in (1, 3)),
 )
 
 
 def simulate(case: Case, trials: int) -> Rates:
     noise = np.random.default_rng(0)
-    batch = max(1, ROWS_A_WORKSPACE // (4 * case.characters * case.seeds * case.metrics))
+    batch = max(1, ROWS_A_WORKSPACE // (4 * case.characters * max(case.dialogues, 1) * case.seeds * case.metrics))
     covered, different, detectable = [], [], []
     for start in range(0, trials, batch):
         with TemporaryDirectory() as folder:
@@ -77,22 +81,24 @@ def _publish_trials(workspace: Workspace, case: Case, trials: int, noise: np.ran
     """Each trial's scores are a metric of their own."""
     lines: dict[tuple[str, int], list[str]] = {(model, seed): [] for model in MODELS for seed in range(case.seeds)}
     for metric in range(trials * case.metrics):
-        count = case.characters
+        count = case.characters * max(case.dialogues, 1)
         sizes = np.ceil(noise.lognormal(1, 1, count)).astype(int) if case.skewed else noise.integers(1, 8, count)
-        characters = np.repeat(np.arange(count), sizes)
-        # Each model has its own luck with each character, so the differences are clustered too.
+        clusters = np.repeat(np.arange(count), sizes)
+        # Each model has its own luck with each cluster, so the differences are clustered too.
         for model in MODELS:
             if case.passing is None:
-                scores = noise.normal(size=count)[characters] + noise.normal(size=len(characters))
+                scores = noise.normal(size=count)[clusters] + noise.normal(size=len(clusters))
+                if case.dialogues:
+                    scores += clusters // case.dialogues - (case.characters - 1) / 2
             else:
                 chances = noise.beta(10 * case.passing, 10 - 10 * case.passing, count)
-                scores = (noise.random(len(characters)) < chances[characters]).astype(float)
+                scores = (noise.random(len(clusters)) < chances[clusters]).astype(float)
             for seed in range(case.seeds):
                 offset = (case.seeds > 1) * noise.normal() + (model == MODELS[0]) * case.shift
                 lines[model, seed] += (
-                    f'{{"metric":"{metric}","item":"{item}","character":"{character}","language":"en",'
+                    f'{{"metric":"{metric}","item":"{item}",{_unit(case, cluster)},"language":"en",'
                     f'"score":{score:.5f},"status":"scored"}}\n'
-                    for item, (character, score) in enumerate(zip(characters.tolist(), scores + offset, strict=True))
+                    for item, (cluster, score) in enumerate(zip(clusters.tolist(), scores + offset, strict=True))
                 )
     stages = []
     for (model, seed), rows in lines.items():
@@ -103,6 +109,12 @@ def _publish_trials(workspace: Workspace, case: Case, trials: int, noise: np.ran
         publish(workspace, stage)
         stages.append(StudyStage(stage.fingerprint, stage.kind, stage.fingerprint, model, seed, None, "simulated"))
     record_study(workspace, "simulated", stages)
+
+
+def _unit(case: Case, cluster: int) -> str:
+    if not case.dialogues:
+        return f'"character":"{cluster}"'
+    return f'"character":"{cluster // case.dialogues}","dialogue":"{cluster}","split_by":"dialogue"'
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from rpa_assets.catalog import load_catalog
 from rpa_assets.cli.terminal import console, print_json, print_table, table
 from rpa_assets.nightly.copies import register_copy
-from rpa_assets.nightly.promotions import CHAMPION, Move, Succession, promote, roll_back, succession_of
+from rpa_assets.nightly.promotions import CHAMPION, Move, Succession, known_champions, promote, roll_back, succession_of
 from rpa_assets.nightly.studies import models_called, plan_of
 from rpa_assets.stages.training import Model
 from rpa_assets.storage.mlflow_store import is_empty, registry
@@ -36,7 +36,7 @@ def crown(study: str, name: str, *, accept: bool, as_json: bool) -> None:
 
 def undo(study: str, *, as_json: bool) -> None:
     workspace = Workspace.from_environment()
-    if is_empty(workspace):
+    if is_empty(workspace) and study not in known_champions(workspace):
         raise UserError(f"'{study}' has no promotion to roll back")
     with registry(workspace) as client:
         after = roll_back(client, workspace, study)

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from rpa_assets.cli.terminal import console, print_json, print_table, printable, table
 from rpa_assets.reports.headings import metric_order
-from rpa_assets.storage.differences import Comparison
+from rpa_assets.storage.differences import Comparison, scope_notes
 from rpa_assets.storage.named_models import compare_named
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.evaluation.statistics import FEW_CLUSTERS
@@ -30,6 +30,7 @@ def _print(comparisons: Sequence[Comparison]) -> None:
     ):
         own = sorted(group, key=lambda one: metric_order(one.metric))
         output.print(printable(f"\n{benchmark} ({language}{f', judge: {judge}' if judge else ''})"), style="bold")
+        gaps = any(one.missing for one in own)
         headings = [
             "Metric",
             first,
@@ -38,16 +39,19 @@ def _print(comparisons: Sequence[Comparison]) -> None:
             f"{first} is",
             "Detectable",
             "Items",
+            *["Missing"] * gaps,
             *["Judge"] * bool(judge),
         ]
-        print_table(output, table(headings, map(_cells, own)))
-        for reason in dict.fromkeys(one.reason for one in own if one.reason):
-            metrics = ", ".join(one.metric for one in own if one.reason == reason)
-            output.print(printable(f"{metrics}: {reason}"), style="dim")
+        print_table(output, table(headings, (_cells(one, gaps=gaps) for one in own)))
+        remarks = [(one.reason, one.metric) for one in own if one.reason]
+        remarks += [(one.unscored(), one.metric) for one in own if one.missing]
+        for remark in dict(remarks):
+            metrics = ", ".join(metric for text, metric in remarks if text == remark)
+            output.print(printable(f"{metrics}: {remark}"), style="dim")
     output.print(f"\n{_notes([one for one in comparisons if one.items])}", style="dim")
 
 
-def _cells(one: Comparison) -> list[str]:
+def _cells(one: Comparison, *, gaps: bool) -> list[str]:
     def figure(value: float | None, form: str = ".3f") -> str:
         return "–" if value is None else format(value, form)
 
@@ -60,6 +64,7 @@ def _cells(one: Comparison) -> list[str]:
         one.outcome,
         figure(one.detectable),
         str(one.items),
+        *[str(one.missing)] * gaps,
         *([one.calibration] if one.calibration else []),
     ]
 
@@ -72,8 +77,8 @@ def _notes(measured: Sequence[Comparison]) -> str:
         f"Paired differences with 95% intervals{corrected}.",
         "Detectable: the smallest true difference that these items would find four times in five.",
     ]
-    if (clusters := min(one.clusters for one in measured)) < FEW_CLUSTERS:
-        notes.append(f"Some intervals rest on only {clusters} characters or items, and are rough.")
-    if all(one.seeds == 1 for one in measured):
-        notes.append("With one seed, this says nothing about another training run.")
-    return " ".join(notes)
+    fewest = min(measured, key=lambda one: one.clusters)
+    if fewest.clusters < FEW_CLUSTERS:
+        units = f"{fewest.clustered_by}{'s' * (fewest.clusters != 1)}"
+        notes.append(f"Some intervals rest on only {fewest.clusters} {units}, and are rough.")
+    return " ".join([*notes, *scope_notes(measured)])

@@ -93,6 +93,7 @@ def forget_study(workspace: Workspace, name: str) -> None:
     (row,) = query(workspace, "SELECT max(snapshot) AS latest FROM stored_studies WHERE study = ?", [name])
     write_text(workspace.root / FORGOTTEN / f"{name}.{row['latest']}", "")
     (workspace.nightly / "studies" / f"{name}.json").unlink(missing_ok=True)
+    (workspace.nightly / "champions" / f"{name}.txt").unlink(missing_ok=True)
 
 
 def is_shipped(file: Path) -> bool:

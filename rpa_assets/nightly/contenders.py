@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
-from rpa_assets.nightly.promotions import succession_of
+from rpa_assets.nightly.promotions import require_champion, succession_of
 from rpa_assets.nightly.studies import StudyModel, models_called, study_models
 from rpa_assets.sources.registered import RegisteredSource, is_registered
 from rpa_assets.sources.source import placed
@@ -43,6 +43,7 @@ class Lineup:
         self._client, self._workspace, self._plan, self._run_id = client, workspace, plan, run_id
         registered = registered_model(client, plan.study.name)
         self._aliases, succession = aliases_of(registered), succession_of(registered)
+        require_champion(workspace, plan.study.name, succession)
         self.warnings: list[str] = []
         self.champion = self._own(succession.champion, "champion") if succession.champion else None
         self.former = self._own(succession.former, "former champion") if succession.former else None

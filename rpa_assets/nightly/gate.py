@@ -7,12 +7,16 @@ from rpa_assets.storage.differences import Comparison, Side, compare, headline
 from rpa_assets.storage.results import Query, Row
 from rpa_core.config.nightly import NightlySettings
 from rpa_core.errors import suggestion
+from rpa_core.evaluation.statistics import clearly_more
 
 CHECKS = {
     "no_regression": "No tracked model is significantly worse than its champion, nor a champion than the former one.",
-    "coverage": "Every model could be evaluated, and enough of each metric's items have a score.",
+    "coverage": "Every model could be evaluated, no champion is lost, and enough of each metric's items have a score.",
     "judges_unchanged": "Each judge rates its fixed sample as it did, and its server names the same model.",
+    "sensitivity": "The items are enough to detect a regression in each gated metric.",
 }
+ADVISORY = {"sensitivity"}
+"""The checks that fail with the severity WARN, and block nothing."""
 
 
 @dataclass
@@ -49,8 +53,12 @@ def check_regressions(
 
     comparisons = compare(run, pairs, is_gated)
     for comparison in comparisons:
-        stands = comparison.outcome not in ("worse", "not comparable")
-        (findings.results if stands else failures).append(comparison.sentence())
+        if comparison.outcome in ("worse", "not comparable"):
+            failures.append(comparison.sentence())
+        elif cause := _hidden_regression(comparison, len(comparisons)):
+            failures.append(f"{cause} {comparison.sentence()}")
+        else:
+            findings.results.append(comparison.sentence())
     # A changed judge is a failure of its own, and leaves its metrics unmeasured.
     if measured and not findings.failures["judges_unchanged"]:
         compared = {(one.first, one.second) for one in comparisons}
@@ -60,10 +68,18 @@ def check_regressions(
             if (first, second) not in compared
         )
     if blind := dict.fromkeys(one.metric for one in comparisons if one.outcome == "cannot tell" and _is_blind(one)):
-        findings.warnings.append(
+        findings.failures["sensitivity"].append(
             f"The items are too few to guard {', '.join(blind)}: a change as large as the score itself could pass. "
             "Add items or characters, or name fewer `nightly.metrics`."
         )
+
+
+def _hidden_regression(one: Comparison, comparisons: int) -> str | None:
+    """Missing items widen an interval, which must not let a model through."""
+    first, second = one.names()
+    if clearly_more(one.missing - one.second_missing, one.missing - one.first_missing, comparisons):
+        return f"{first} has clearly more items without a score than {second}."
+    return f"{first} is worse than {second} on the items that have a score." if one.masked_regression else None
 
 
 def _is_blind(comparison: Comparison) -> bool:

@@ -21,7 +21,7 @@ from dagster import (
 from rpa_assets.assets.executor import DEVICE_TAG
 from rpa_assets.assets.step import reporting, use_stage
 from rpa_assets.launchers.launching import WorkerCrashed
-from rpa_assets.nightly.gate import CHECKS, Findings
+from rpa_assets.nightly.gate import ADVISORY, CHECKS, Findings
 from rpa_assets.nightly.night import Night, evaluate_study
 from rpa_assets.nightly.schedule import nightly_schedule
 from rpa_assets.nightly.studies import Catalog, plan_of, watched_studies
@@ -44,7 +44,8 @@ def nightly_definitions(catalog: Catalog) -> Definitions:
         group_name="nightly",
         kinds={"mlflow", "duckdb"},
         check_specs=[
-            AssetCheckSpec(name, asset=ASSET, description=text, blocking=True) for name, text in CHECKS.items()
+            AssetCheckSpec(name, asset=ASSET, description=text, blocking=name not in ADVISORY)
+            for name, text in CHECKS.items()
         ],
         op_tags={DEVICE_TAG: "true"},
     )
@@ -72,12 +73,13 @@ def _run(context: AssetExecutionContext, catalog: Catalog) -> Iterator[Materiali
         check: [f"{name}: {line}" for name, findings in studies.items() for line in findings.failures[check]]
         for check in CHECKS
     }
-    if failures := [line for lines in failed.values() for line in lines]:
+    if failures := [line for check, lines in failed.items() if check not in ADVISORY for line in lines]:
         announce(run_id, failures)
     yield MaterializeResult(metadata=metadata)
     for check, lines in failed.items():
         found = {"found": MetadataValue.md(str.__str__(verbatim(["\n".join(lines)])))} if lines else {}
-        yield AssetCheckResult(check_name=check, passed=not lines, severity=AssetCheckSeverity.ERROR, metadata=found)
+        severity = AssetCheckSeverity.WARN if check in ADVISORY else AssetCheckSeverity.ERROR
+        yield AssetCheckResult(check_name=check, passed=not lines, severity=severity, metadata=found)
     if failures:
         # Dagster's own error would name the checks, and not the metrics.
         raise UserError("\n".join(["The nightly benchmarks failed.", *failures]))
@@ -90,7 +92,7 @@ def _findings(night: Night, name: str, catalog: Catalog) -> Findings:
         evaluate_study(night, plan_of(name, night.workspace, catalog), findings)
     except (UserError, WorkerCrashed) as error:
         findings.failures["coverage"].append(f"It could not be evaluated. {error}")
-    for line in findings.warnings:
+    for line in (*findings.warnings, *(line for check in ADVISORY for line in findings.failures[check])):
         log.warning("%s: %s", name, line)
     for line in findings.results:
         log.info("%s: %s", name, line)

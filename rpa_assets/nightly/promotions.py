@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Literal
 
+from rpa_assets.storage.files import write_text
+from rpa_assets.storage.results import query
 from rpa_assets.storage.versions import aliases_of, registered_model
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.errors import UserError
@@ -16,6 +18,10 @@ if TYPE_CHECKING:
 
 CHAMPION = "champion"
 TAG = "rpa.promotion."
+LAST_NIGHTS_CHAMPIONS = """
+SELECT DISTINCT study, version FROM nightly_scores
+QUALIFY run_at = max(run_at) OVER (PARTITION BY study) AND role = 'champion'
+"""
 
 
 @dataclass(frozen=True)
@@ -66,26 +72,51 @@ def succession_of(model: "RegisteredModel | None") -> Succession:
     return logged if logged.champion == champion else Succession((*moves, Move("outside", champion)), len(moves))
 
 
+def known_champions(workspace: Workspace) -> dict[str, str]:
+    """Each study's champion as this workspace last saw it. A store that is damaged, or another one, cannot say."""
+    seen = {row["study"]: row["version"] for row in query(workspace, LAST_NIGHTS_CHAMPIONS)}
+    seen |= {note.stem: note.read_text("utf-8") for note in (workspace.nightly / "champions").glob("*.txt")}
+    return {study: version for study, version in seen.items() if version}
+
+
+def note_champion(workspace: Workspace, study: str, version: str | None) -> None:
+    write_text(workspace.nightly / "champions" / f"{study}.txt", version or "")
+
+
+def require_champion(workspace: Workspace, study: str, succession: Succession) -> None:
+    """Only a rollback may leave a study that had a champion with none."""
+    if succession.champion or (succession.moves and succession.moves[-1].action == "rollback"):
+        note_champion(workspace, study, succession.champion)
+    elif lost := known_champions(workspace).get(study) or next((move.version for move in succession.line[-2:]), None):
+        raise UserError(
+            f"Its champion, version {lost}, is not in MLflow, and was not rolled back. Restore the store, or check "
+            f"MLFLOW_TRACKING_URI. Else promote a model again, or run `rpa promote {study} --rollback`."
+        )
+
+
 def promote(client: "MlflowClient", workspace: Workspace, study: str, move: Move) -> Succession:
     """Promoting the champion again changes nothing, unless it is to accept it."""
     with workspace.lock("promotions"):
         before = succession_of(registered_model(client, study))
         if before.champion == move.version and not (move.action == "accept" and before.former):
             return before
-        return _make(client, study, before, move)
+        return _make(client, workspace, study, before, move)
 
 
 def roll_back(client: "MlflowClient", workspace: Workspace, study: str) -> Succession:
-    """Undo the last move that stands. Undoing the first leaves no champion."""
+    """Undo the last move that stands. Undoing the first leaves no champion, as does giving up one that is lost."""
     with workspace.lock("promotions"):
         before = succession_of(registered_model(client, study))
         if not (line := before.line):
-            raise UserError(f"'{study}' has no promotion to roll back")
+            if study not in known_champions(workspace):
+                raise UserError(f"'{study}' has no promotion to roll back")
+            note_champion(workspace, study, None)
+            return before
         earlier = line[-2] if len(line) > 1 else Move("rollback", None)
-        return _make(client, study, before, Move("rollback", earlier.version, earlier.model))
+        return _make(client, workspace, study, before, Move("rollback", earlier.version, earlier.model))
 
 
-def _make(client: "MlflowClient", study: str, before: Succession, move: Move) -> Succession:
+def _make(client: "MlflowClient", workspace: Workspace, study: str, before: Succession, move: Move) -> Succession:
     """The alias goes first: after a kill between the two, the move still shows, as one from outside."""
     if move.version:
         client.set_registered_model_alias(study, CHAMPION, move.version)
@@ -95,6 +126,7 @@ def _make(client: "MlflowClient", study: str, before: Succession, move: Move) ->
     moves = (*before.moves, Move(move.action, move.version, move.model, now, _user()))
     for number, new in enumerate(moves[before.logged :], before.logged + 1):
         client.set_registered_model_tag(study, f"{TAG}{number:06}", json.dumps(asdict(new)))
+    note_champion(workspace, study, move.version)
     return Succession(moves, len(moves))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from rpa_assets.catalog import SHIPPED, Broken
-from rpa_assets.nightly.promotions import Succession, succession_of
+from rpa_assets.nightly.promotions import Succession, known_champions, succession_of
 from rpa_assets.stages.plan import Plan, load_plan
 from rpa_assets.stages.speakers import AnyModel, named_model
 from rpa_assets.storage.mlflow_store import is_empty, registry
@@ -32,7 +32,7 @@ class StudyModel:
 
 
 def watched_studies(workspace: Workspace, catalog: Catalog) -> list[str]:
-    """Those with a champion or a list to track."""
+    """Those with a champion, even a lost one, or a list to track."""
     if only := os.environ.get(ONLY, "").replace(",", " ").split():
         return list(dict.fromkeys(only))
     entries = {name: _entry(name, workspace, catalog) for name in (*catalog, *workspace.remembered_studies())}
@@ -41,8 +41,8 @@ def watched_studies(workspace: Workspace, catalog: Catalog) -> list[str]:
         # Its list cannot be read, and a slip in the file must not take it out of the gate.
         names |= broken & {row["study"] for row in query(workspace, "SELECT DISTINCT study FROM nightly_scores")}
     # On a shared server, other tools have champions too.
-    names |= {name for name, line in _successions(workspace) if line.champion and (line.logged or name in catalog)}
-    return sorted(names)
+    names |= {name for name, one in _successions(workspace) if one.line and (one.logged or name in catalog)}
+    return sorted(names | known_champions(workspace).keys())
 
 
 def _successions(workspace: Workspace) -> Iterator[tuple[str, Succession]]:

@@ -1,5 +1,6 @@
 """The leaderboard as it is laid out: for each benchmark, language, judge and part, its table and its other metrics."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -72,17 +73,26 @@ class Board:
         return [f"Items in {', '.join(fewer)}."] if fewer else []
 
     def place(self, estimate: Row) -> int | None:
-        """1 for the best mean in its column, and 2 for the next. None where that says nothing."""
-        means = {row["mean"] for row in self.estimates(estimate["metric"])}
+        """1 for the best mean in its column, and 2 for the next, with missing items set against it. Else None."""
         if estimate["better"] == "neither":
             return None
-        place = sorted(means, reverse=estimate["better"] == "higher").index(estimate["mean"]) + 1
-        return place if place < min(3, len(means)) else None
+        column = self.estimates(estimate["metric"])
+        worst, _ = _merit(estimate)
+        place = 1 + len({best for row in column if row is not estimate and (best := _merit(row)[1]) > worst})
+        return place if place < min(3, len(set(map(_merit, column)))) else None
 
     def position(self, value: float) -> float:
         """Where a value of the lead lies, in percent, on a scale that holds 0 and every interval."""
         ends = [0.0, *(row[end] or 0.0 for row in self.estimates(self.lead) for end in ("mean", "low", "high"))]
         return round(100 * (value - min(ends)) / (max(ends) - min(ends) or 1), 2)
+
+
+def _merit(estimate: Row) -> tuple[float, float]:
+    """The mean at its worst and at its best, whatever the missing items would have scored. Higher is better."""
+    if estimate["mean_floor"] is None:
+        return -math.inf, math.inf
+    floor, ceiling = estimate["mean_floor"], estimate["mean_ceiling"]
+    return (floor, ceiling) if estimate["better"] == "higher" else (-ceiling, -floor)
 
 
 def read_boards(run: Query, study: str) -> list[Board]:
@@ -169,7 +179,9 @@ def _remarks(rows: Sequence[Row]) -> tuple[str, ...]:
     if fewest < FEW_CLUSTERS:
         remarks.append(f"Some intervals rest on only {fewest} {unit}{'s' * (fewest != 1)}, and are rough.")
     if any(row["seeds"] == 2 for row in rows):
-        remarks.append("Two seeds say little about how seeds vary, so those intervals may be too narrow.")
+        remarks.append("Two seeds say little about how seeds vary, so those intervals are wide. A third narrows them.")
+    if any(row["coverage"] < 1 and row["better"] != "neither" for row in rows):
+        remarks.append("A mean is over the scored items. Its interval holds whatever the others would have scored.")
     if rows[0]["benchmark"] == GDPVAL:
         remarks += _task_remarks(rows)
     elif by_item := {row["metric"] for row in rows if row["clustered_by"] == "item"}:

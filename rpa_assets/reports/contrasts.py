@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from rpa_assets.reports.boards import Board
-from rpa_assets.storage.differences import Comparison, compare_families
+from rpa_assets.storage.differences import Comparison, compare_families, scope_notes
 from rpa_assets.storage.results import Query, Row
 
 ALL_PAIRS_UP_TO = 4
@@ -19,6 +19,7 @@ class Contrasts:
     columns: dict[str, str]
     lines: dict[tuple[str, str], dict[str, Comparison]]
     count: int
+    notes: list[str]
 
 
 def read_contrasts(run: Query, boards: Sequence[Board]) -> list[Contrasts]:
@@ -42,7 +43,8 @@ def _contrasts(board: Board, comparisons: Sequence[Comparison]) -> Contrasts:
         lines.setdefault(comparison.names(), {})[comparison.metric] = comparison
     # The lead goes first here, where a wide table may have to scroll.
     columns = {metric: board.columns[metric] for metric in (board.lead, *board.columns) if board.estimates(metric)}
-    return Contrasts(board, columns, lines, sum(comparison.items > 0 for comparison in comparisons))
+    count = sum(comparison.items > 0 for comparison in comparisons)
+    return Contrasts(board, columns, lines, count, scope_notes(comparisons))
 
 
 def pairs_of(models: Sequence[str]) -> list[tuple[str, str]]:

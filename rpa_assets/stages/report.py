@@ -8,14 +8,16 @@ from typing import Any
 from rpa_assets.stages.display import Markdown
 from rpa_assets.stages.stage import Part, Resolution, Stage, UnstoredStage
 from rpa_assets.stages.training import TrainingStage
+from rpa_assets.storage.differences import Measures, read_measures
 from rpa_assets.storage.leaderboards import keep_leaderboards
-from rpa_assets.storage.results import publish, querying
+from rpa_assets.storage.results import Row, publish, querying
 from rpa_assets.storage.tracking import TrackingError, track_scores
+from rpa_core.config.fingerprints import fingerprint
 
 log = logging.getLogger(__name__)
 
 MEANS = """
-SELECT model, seed, concat_ws('/', benchmark, metric, judge, nullif(language, 'en')) AS name, avg(score) AS mean
+SELECT study, model, seed, benchmark, metric, judge, language, count(DISTINCT item) AS items, avg(score) AS mean
 FROM item_scores WHERE study = ? AND score IS NOT NULL GROUP BY ALL
 """
 
@@ -53,12 +55,20 @@ class ReportStage(UnstoredStage):
     def _track_scores(self, run: Resolution) -> None:
         """Done once here, since each evaluation's step would pay for importing MLflow."""
         with querying(run.workspace, [self.study]) as query:
-            means = query(MEANS, [self.study])
+            means, measures = query(MEANS, [self.study]), read_measures(query, [self.study])
         try:
             for stage in self.stages:
                 if isinstance(stage, TrainingStage) and run.folder(stage).manifest():
                     own = (row for row in means if (row["model"], row["seed"]) == (stage.label.model, stage.seed))
                     # A parallel sum differs in its last bits, and MLflow would be sent the same mean again.
-                    track_scores(run.workspace, stage.track(run), {row["name"]: round(row["mean"], 10) for row in own})
+                    scores = {_score_key(row, measures): round(row["mean"], 10) for row in own}
+                    track_scores(run.workspace, stage.track(run), scores)
         except TrackingError as error:
             log.warning("The scores are saved, but not tracked; the next run tries again. %s", error)
+
+
+def _score_key(row: Row, measures: Measures) -> str:
+    """It names the items and how they are scored, so only like scores share a key."""
+    item_set = f"{row['items']}-items-{fingerprint(measures(row))[:6]}"
+    language = None if row["language"] == "en" else row["language"]
+    return "/".join(filter(None, (row["benchmark"], row["metric"], row["judge"], language, item_set)))

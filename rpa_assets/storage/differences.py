@@ -1,21 +1,38 @@
 """Paired comparisons of models. `rpa compare`, the report and the nightly gate all come here."""
 
 import json
+import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 
 from rpa_assets.storage.results import Query, Row, grouped
 from rpa_assets.storage.views import read_script
 from rpa_core.config.rewards import BUILT_IN_REWARDS
 from rpa_core.evaluation.candidates import BEST_OF, GDPVAL
-from rpa_core.evaluation.statistics import Outcome, Paired, corrected_bounds, outcome_of
+from rpa_core.evaluation.statistics import (
+    SEEDS_FOR_A_METHOD,
+    About,
+    Outcome,
+    Paired,
+    bounds_with_missing,
+    corrected_bounds,
+    outcome_of,
+)
 from rpa_core.rows import Better
 
 CELL = ("study", "model", "benchmark", "metric", "judge", "language")
 REWARD_PARTS = {"task", *BUILT_IN_REWARDS} - {"format", "focus"}
 CRITERION = "rubric/"
 """Begins the metric of one criterion of a character's rubric. No name that a user gives has a slash."""
+TRAINING_RUNS = """
+SELECT study, model, count(DISTINCT seed) AS runs FROM study_stages
+WHERE kind IN ('sft', 'dpo', 'policy') AND built GROUP BY ALL
+"""
+OF_WEIGHTS = "A verdict from fewer than three seeds is about these weights, and cannot rank the methods."
+
+Measures = Callable[[Row], list[str]]
+"""All that decides a row's metric, other than the model and the judge."""
 
 
 @dataclass(frozen=True)
@@ -42,14 +59,23 @@ class Comparison:
     """Why there is no interval."""
     first_mean: float | None = None
     second_mean: float | None = None
-    """Like all that follows, over the items that both models have a score for."""
     difference: float | None = None
+    """Like the two means, over the `items` that both models have a score for."""
     low: float | None = None
     high: float | None = None
+    """The interval holds whatever the `missing` items would have scored."""
     detectable: float | None = None
     items: int = 0
     clusters: int = 0
     seeds: int = 0
+    clustered_by: str | None = None
+    about: About = "weights"
+    missing: int = 0
+    """The items for which either model has no score."""
+    first_missing: int = 0
+    second_missing: int = 0
+    masked_regression: bool = False
+    """The first is worse on the scored items, and only the missing ones hold that verdict back."""
 
     def names(self) -> tuple[str, str]:
         first, second = (
@@ -62,13 +88,37 @@ class Comparison:
         first, second = self.names()
         judged = f", judge {self.judge}: {self.calibration}" if self.judge else ""
         where = f"{self.benchmark} {'partial ' * self.partial}{self.metric} ({self.language}{judged})"
+        missing = f" {self.unscored()}" if self.missing else ""
         if self.low is None:
-            return f"{first} against {second} on {where}: {self.outcome}. {self.reason}"
+            return f"{first} against {second} on {where}: {self.outcome}. {self.reason}{missing}"
         figures = f"{self.difference:+.3f} [{self.low:+.3f}, {self.high:+.3f}] over {self.items} items"
         if self.outcome == "cannot tell":
             detectable = f"A difference of {self.detectable:.3f} could be detected."
-            return f"{first} against {second} on {where}: cannot tell, {figures}. {detectable}"
-        return f"{first} is {self.outcome} than {second} on {where}: {figures}."
+            return f"{first} against {second} on {where}: cannot tell, {figures}. {detectable}{missing}"
+        about = f" {OF_WEIGHTS}" if self.about == "weights" else ""
+        return f"{first} is {self.outcome} than {second} on {where}: {figures}.{missing}{about}"
+
+    def unscored(self) -> str:
+        first, second = self.names()
+        return f"Items without a score: {self.first_missing} of {first}'s, {self.second_missing} of {second}'s."
+
+
+def scope_notes(comparisons: Iterable[Comparison]) -> list[str]:
+    """What the verdicts of one table are about, and what they allow for."""
+    measured = [one for one in comparisons if one.items]
+    notes = {
+        OF_WEIGHTS: any(one.about == "weights" for one in measured),
+        "A verdict from three seeds or more allows for how seeds vary, and is about the methods.": any(
+            one.about == "method" for one in measured
+        ),
+        "Held-out dialogues speak for these characters, not for characters in general.": any(
+            one.clustered_by == "dialogue" for one in measured
+        ),
+        "A verdict of better or worse holds whatever the missing items would have scored.": any(
+            one.missing for one in measured
+        ),
+    }
+    return [note for note, applies in notes.items() if applies]
 
 
 def headline(row: Row) -> bool:
@@ -89,11 +139,11 @@ def compare_families(run: Query, families: Sequence[Sequence[tuple[Row, Row]]]) 
     """The same for pairs of rows of `leaderboard`. Each family is corrected by itself."""
     pairs = {(family, place): pair for family, own in enumerate(families) for place, pair in enumerate(own)}
     crossed = sorted({row["study"] for pair in pairs.values() if pair[0]["study"] != pair[1]["study"] for row in pair})
-    measured = run(read_script("measures.sql"), [json.dumps(crossed)]) if crossed else []
-    measures = grouped(measured, "study", *CELL[2:])
+    measures = read_measures(run, crossed)
     obstacles = {key: _obstacle(*pair, measures) for key, pair in pairs.items()}
     found = _paired(run, {key: pair for key, pair in pairs.items() if not obstacles[key]})
-    sizes = Counter(family for family, _ in found)
+    sizes = Counter(family for (family, _), spreads in found.items() if "scores" in spreads)
+    runs = {(row["study"], row["model"]): row["runs"] for row in run(TRAINING_RUNS)} if found else {}
     comparisons: list[list[Comparison]] = [[] for _ in families]
     for key, (first, second) in pairs.items():
         comparison = Comparison(
@@ -110,12 +160,23 @@ def compare_families(run: Query, families: Sequence[Sequence[tuple[Row, Row]]]) 
         )
         if key in found:
             comparison = _measured(comparison, found[key], first["better"], sizes[key[0]])
+            # A model that was never trained has no seeds to lack.
+            seeds = min(
+                comparison.seeds, *(runs.get((row["study"], row["model"]), math.inf) for row in (first, second))
+            )
+            comparison = replace(comparison, about="method" if seeds >= SEEDS_FOR_A_METHOD else "weights")
         comparisons[key[0]].append(comparison)
     return comparisons
 
 
-def _paired(run: Query, pairs: Mapping[tuple[int, int], tuple[Row, Row]]) -> dict[tuple[int, int], Row]:
-    """A pair with no item in common is left out."""
+def read_measures(run: Query, studies: Sequence[str]) -> Measures:
+    columns = ("study", *CELL[2:])
+    found = grouped(run(read_script("measures.sql"), [json.dumps(studies)]) if studies else [], *columns)
+    return lambda row: sorted({one["measure"] for one in found.get(tuple(row[name] for name in columns), [])})
+
+
+def _paired(run: Query, pairs: Mapping[tuple[int, int], tuple[Row, Row]]) -> dict[tuple[int, int], dict[str, Row]]:
+    """Each pair's spreads, by what they were taken over: `scores`, `floors` and `ceilings`."""
     keys = list(pairs)
     wanted = [
         {"cell": cell, "is_first": side == 0, **{name: row[name] for name in CELL}}
@@ -123,7 +184,7 @@ def _paired(run: Query, pairs: Mapping[tuple[int, int], tuple[Row, Row]]) -> dic
         for side, row in enumerate(pairs[key])
     ]
     rows = run(read_script("differences.sql"), [json.dumps(wanted)]) if wanted else []
-    return {keys[row["cell"]]: row for row in rows}
+    return {keys[cell]: {row["taken_over"]: row for row in own} for (cell,), own in grouped(rows, "cell").items()}
 
 
 def _shared_metrics(rows: Iterator[Row], pairs: Sequence[tuple[Side, Side]]) -> Iterator[tuple[Row, Row]]:
@@ -138,36 +199,43 @@ def _shared_metrics(rows: Iterator[Row], pairs: Sequence[tuple[Side, Side]]) -> 
             yield from same_judge or [(own[key][0], others[key][0])]
 
 
-def _obstacle(first: Row, second: Row, measures: dict[tuple, list[Row]]) -> str:
+def _obstacle(first: Row, second: Row, measures: Measures) -> str:
     if first["judge"] != second["judge"]:
         return f"They have different judges: {first['judge'] or 'none'} and {second['judge'] or 'none'}."
     if first["judge_id"] != second["judge_id"]:
         return f"The judge {first['judge']} had different settings or weights for each."
     if first["served_by"] and second["served_by"] and first["served_by"] != second["served_by"]:
         return f"The judge's server ran {first['served_by']} for one and {second['served_by']} for the other."
-    own, other = (
-        {one["measure"] for one in measures.get((row["study"], *(row[name] for name in CELL[2:])), [])}
-        for row in (first, second)
-    )
     # Two studies can give one name to different things: `reward` with other weights, `heldout` with other items.
-    return "The two studies differ in this benchmark's items, or in how they are scored." if own != other else ""
+    alike = measures(first) == measures(second)
+    return "" if alike else "The two studies differ in this benchmark's items, or in how they are scored."
 
 
-def _measured(comparison: Comparison, found: Row, better: Better, comparisons: int) -> Comparison:
-    paired = Paired(**{field.name: found[field.name] for field in fields(Paired)})
-    bounds = corrected_bounds(paired, comparisons)
+def _measured(comparison: Comparison, spreads: Mapping[str, Row], better: Better, comparisons: int) -> Comparison:
+    counts = next(iter(spreads.values()))
+    comparison = replace(comparison, **{name: counts[name] for name in ("missing", "first_missing", "second_missing")})
+    if (found := spreads.get("scores")) is None:
+        return comparison
+    filled = {
+        name: Paired(**{field.name: row[field.name] for field in fields(Paired)}) for name, row in spreads.items()
+    }
+    scored = filled.pop("scores")
+    unbounded = comparison.missing and better != "neither" and not filled
+    bounds = None if unbounded else bounds_with_missing(scored, list(filled.values()), comparisons)
+    outcome = outcome_of(bounds, better)
     # Rounded, because the order in which threads add changes the last bits.
     comparison = replace(
         comparison,
-        outcome=outcome_of(bounds, better),
+        outcome=outcome,
         first_mean=round(found["first_mean"], 12),
-        second_mean=round(found["first_mean"] - paired.mean, 12) + 0,
-        difference=round(paired.mean, 12) + 0,
-        items=paired.items,
-        clusters=found["clusters"],
-        seeds=found["seeds"],
+        second_mean=round(found["first_mean"] - scored.mean, 12) + 0,
+        difference=round(scored.mean, 12) + 0,
+        masked_regression=outcome_of(corrected_bounds(scored, comparisons), better) == "worse" != outcome,
+        **{name: found[name] for name in ("items", "clusters", "seeds", "clustered_by")},
     )
+    if unbounded:
+        return replace(comparison, reason="The metric's scale has no ends, so a missing item could score anything.")
     if bounds is None:
-        return replace(comparison, reason="Too few items." if paired.differing else "Every item scored the same.")
+        return replace(comparison, reason="Too few items." if scored.differing else "Every item scored the same.")
     low, high, detectable = (round(value, 12) for value in (bounds.low, bounds.high, bounds.detectable))
     return replace(comparison, reason="", low=low, high=high, detectable=detectable)

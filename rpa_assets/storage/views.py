@@ -24,6 +24,7 @@ SCRIPTS = (
     "student_t.sql",
     "measurements.sql",
     "spread.sql",
+    "missing.sql",
     "intervals.sql",
     "leaderboard.sql",
 )

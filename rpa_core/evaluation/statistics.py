@@ -1,22 +1,27 @@
 """What a paired difference says: its interval, corrected for the number of comparisons, and the outcome in words."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 from rpa_core.rows import Better
 
 Outcome = Literal["better", "worse", "higher", "lower", "cannot tell", "not comparable"]
 """`higher` and `lower` are for a metric that has no good direction."""
+About = Literal["weights", "method"]
+"""What a verdict is about: the very weights that were scored, or the way in which they were trained."""
 
 ERROR_RATE, POWER = 0.05, 0.8
+SEEDS_FOR_A_METHOD = 3
 FEW_CLUSTERS = 10
 FEW_DIFFERING = 10
 
 
 @dataclass(frozen=True)
 class Paired:
-    """One model's scores less another's, over the items that both have."""
+    """One model's scores less another's."""
 
     mean: float
     variance: float
@@ -31,6 +36,9 @@ class Paired:
     """The largest difference on one item, without its sign."""
     widest: float | None = None
     """The largest difference that the metric's scale allows, if it has two ends."""
+    seeds: int = 1
+    seed_variance: float = 0.0
+    """The part of `variance` that lies between seeds."""
 
 
 @dataclass(frozen=True)
@@ -51,13 +59,42 @@ def corrected_bounds(paired: Paired, comparisons: int) -> Bounds | None:
     if paired.flat or paired.differing < min(FEW_DIFFERING, paired.items):
         # Few differences, or equal ones, understate the spread. So one more item is allowed for, as Agresti and Min do.
         variance += (paired.largest / paired.items) ** 2
-    quantile = float(stdtrit(freedom, 1 - ERROR_RATE / (2 * comparisons)))
-    margin = quantile * variance**0.5
+    parts = [(variance**0.5, freedom, comparisons)]
+    if paired.seeds > 1:
+        # Satterthwaite's rule alone is too narrow for few seeds, so the margin is at least that of the seeds' own t.
+        # A verdict about weights claims nothing of other seeds, so this margin then needs no correction.
+        claims = comparisons if paired.seeds >= SEEDS_FOR_A_METHOD else 1
+        parts.append((paired.seed_variance**0.5, paired.seeds - 1, claims))
+    margin = detectable = 0.0
+    for error, degrees, count in parts:
+        quantile = float(stdtrit(degrees, 1 - ERROR_RATE / (2 * count)))
+        margin, detectable = (
+            max(margin, quantile * error),
+            max(detectable, _detectable_errors(degrees, quantile) * error),
+        )
     widest = math.inf if paired.widest is None else max(paired.widest, abs(paired.mean))
     low, high = max(paired.mean - margin, -widest), min(paired.mean + margin, widest)
-    return Bounds(low, high, _detectable_errors(freedom, quantile) * variance**0.5)
+    return Bounds(low, high, detectable)
 
 
+def bounds_with_missing(scored: Paired, filled: Sequence[Paired], comparisons: int) -> Bounds | None:
+    """Spans the interval of the scored items, and those with the missing ones `filled` in against either model."""
+    own = [(one.mean, corrected_bounds(one, comparisons)) for one in (scored, *filled)]
+    found = [(mean, bounds) for mean, bounds in own if bounds]
+    if not found:
+        return None
+    ends = [*(mean for mean, _ in own), *(end for _, bounds in found for end in (bounds.low, bounds.high))]
+    return Bounds(min(ends), max(ends), max(bounds.detectable + abs(mean - scored.mean) for mean, bounds in found))
+
+
+def clearly_more(only_first: int, only_second: int, tests: int) -> bool:
+    """McNemar's exact test, one-sided and corrected, of the items on which something befell only one of two models."""
+    from scipy.special import bdtr
+
+    return bool(only_first and bdtr(only_second, only_first + only_second, 0.5) <= ERROR_RATE / tests)
+
+
+@cache
 def _detectable_errors(freedom: float, quantile: float) -> float:
     """How many standard errors the truth must be from 0 for t to pass `quantile` as often as `POWER`."""
     import numpy as np

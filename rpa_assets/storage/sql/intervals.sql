@@ -24,6 +24,7 @@ tallies AS (
         list_sort(list(DISTINCT served_by) FILTER (status = 'scored' AND served_by <> '')) AS servers,
         list(DISTINCT stratum) AS strata,
         bool_and(score IN (coalesce(lowest, 0), coalesce(highest, 1))) AS pass_or_fail,
+        2 * greatest(count_if(score = coalesce(lowest, 0)), count_if(score = coalesce(highest, 1))) >= count(score) AS lopsided,
         bool_and(score BETWEEN 0 AND 1 + 1e-9 AND lowest IS NULL AND highest IS NULL) AS within_one,
         min(lowest) AS lowest,
         max(highest) AS highest
@@ -31,7 +32,7 @@ tallies AS (
     GROUP BY cell
 ),
 
-counts AS (
+counts AS MATERIALIZED (
     SELECT
         *,
         -- A metric that states no scale is taken to run from 0 to 1, unless some model's score shows otherwise.
@@ -42,27 +43,60 @@ counts AS (
     JOIN numbers USING (number)
 ),
 
-margins AS (
+-- No model can win a metric with no good direction, so its missing items are left out.
+ranged AS (
     SELECT
-        counts.*, spreads.* EXCLUDE (cell),
-        t * sqrt(variance) AS margin,
+        numbered.cell, stratum, seed, item, character, dialogue, by_dialogue, score,
+        coalesce(score, bottom) AS floor, coalesce(score, top) AS ceiling
+    FROM numbered
+    JOIN counts ON counts.number = numbered.cell
+    WHERE score IS NOT NULL OR counts.better <> 'neither'
+),
+
+margins AS MATERIALIZED (
+    SELECT
+        number, bottom, top, found.* EXCLUDE (cell),
+        -- Satterthwaite's rule alone is too narrow for few seeds, so the margin is at least that of the seeds' own t.
+        greatest(of_items.t * sqrt(variance), of_seeds.t * sqrt(seed_variance)) AS margin,
         (mean - bottom) / (top - bottom) AS share,
-        -- No spread, or a handful of passes or failures, makes the margin too small. Wilson's interval needs no spread.
-        share IS NOT NULL AND (flat OR (pass_or_fail AND items * least(share, 1 - share) < 5 - 1e-9)) AS widened,
-        bottom + (top - bottom) * (items * share + t ^ 2 / 2) / (items + t ^ 2) AS wilson_centre,
-        (top - bottom) * t * sqrt(items * greatest(share * (1 - share), 0) + t ^ 2 / 4) / (items + t ^ 2) AS wilson_margin,
-        CASE WHEN t IS NULL THEN NULL WHEN widened THEN 'wilson' WHEN NOT flat THEN 'jackknife' END AS interval_method
-    FROM counts
-    LEFT JOIN spread('numbered') AS spreads ON spreads.cell = counts.number
-    LEFT JOIN student_t ON student_t.freedom = least(coalesce(spreads.freedom, 0), 1000)
+        greatest(share * (1 - share), 0) AS coin_variance,
+        -- Near an end of the scale, a lucky sample also has too little spread. Wilson's interval allows for that, at the
+        -- number of coin tosses that would vary as much (Kish). No spread, or a handful of passes, says nothing of it.
+        share IS NOT NULL AND (flat OR pass_or_fail OR lopsided) AS widened,
+        least(
+            CASE WHEN NOT flat THEN coin_variance * (top - bottom) ^ 2 / variance END,
+            CASE WHEN flat OR (pass_or_fail AND items * least(share, 1 - share) < 5 - 1e-9) THEN items END
+        ) AS tosses,
+        of_items.t AS t,
+        bottom + (top - bottom) * (tosses * share + of_items.t ^ 2 / 2) / (tosses + of_items.t ^ 2) AS wilson_centre,
+        (top - bottom) * of_items.t * sqrt(tosses * coin_variance + of_items.t ^ 2 / 4) / (tosses + of_items.t ^ 2)
+            AS wilson_margin,
+        CASE WHEN of_items.t IS NULL THEN NULL WHEN widened THEN 'wilson' WHEN NOT flat THEN 'jackknife' END AS method
+    FROM spreads('ranged') AS found
+    JOIN counts ON counts.number = found.cell
+    LEFT JOIN student_t AS of_items ON of_items.freedom = least(found.freedom, 1000)
+    LEFT JOIN student_t AS of_seeds ON of_seeds.freedom = least(seeds - 1, 1000)
+),
+
+hulls AS (
+    SELECT
+        number,
+        min(greatest(least(mean - margin, CASE WHEN widened THEN wilson_centre - wilson_margin END), bottom)) AS low,
+        max(least(greatest(mean + margin, CASE WHEN widened THEN wilson_centre + wilson_margin END), top)) AS high,
+        min(mean) FILTER (taken_over = 'floors') AS floor,
+        min(mean) FILTER (taken_over = 'ceilings') AS ceiling
+    FROM margins
+    GROUP BY number
 ),
 
 bounds AS (
     SELECT
-        *,
-        greatest(least(mean - margin, CASE WHEN widened THEN wilson_centre - wilson_margin END), bottom) AS low,
-        least(greatest(mean + margin, CASE WHEN widened THEN wilson_centre + wilson_margin END), top) AS high
-    FROM margins
+        counts.*, hulls.* EXCLUDE (number), mean, items, seeds, clusters, clustered_by,
+        coverage = 1 OR better = 'neither' AS complete,
+        CASE WHEN complete OR floor IS NOT NULL THEN method END AS interval_method
+    FROM counts
+    LEFT JOIN hulls USING (number)
+    LEFT JOIN (FROM margins WHERE taken_over = 'scores') USING (number)
 ),
 
 -- An average has the agreement of its weakest column, and none if any column has none.
@@ -93,7 +127,9 @@ SELECT
     coalesce(len(strata) < all_columns, false) AS partial,
     coverage, unparsed, model_failed, unscored, trimmed,
     coalesce(clusters, 0) AS clusters,
-    clustered_by, interval_method
+    clustered_by, interval_method,
+    round(CASE WHEN complete THEN mean ELSE floor END, 12) AS mean_floor,
+    round(CASE WHEN complete THEN mean ELSE ceiling END, 12) AS mean_ceiling
 FROM bounds
 LEFT JOIN agreements USING (cell)
 LEFT JOIN (SELECT benchmark, average, count(*) AS all_columns FROM averaged_columns GROUP BY ALL) AS averages

@@ -95,13 +95,13 @@ jackknife AS (
 )
 
 SELECT
-    cell, mean, items, seeds, clusters, clustered_by,
+    cell, mean, items, seeds, clusters, clustered_by, seed_variance,
     coalesce(item_variance, 0) + seed_variance AS variance,
     -- What is left of no variance after rounding.
     sqrt(variance) <= 1e-12 * greatest(abs(mean), 1) AS flat,
     CASE
         WHEN one_cluster THEN 0
-        WHEN seeds = 1 OR flat THEN item_freedom
+        WHEN seeds < 3 OR flat THEN item_freedom
         -- Three seeds say little about their own variance, so they lower the degrees of freedom (Satterthwaite).
         ELSE least(
             item_freedom,

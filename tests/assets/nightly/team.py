@@ -73,11 +73,16 @@ class Team(Lab):
         return json.loads(self.command(*arguments, "--json"))
 
     def night(self):
-        """What each check that failed found."""
+        """What each blocking check that failed found."""
         result = nightly_definitions(load_catalog()).resolve_job_def(JOB).execute_in_process(raise_on_error=False)
         checks = result.get_asset_check_evaluations()
         failed = {check.check_name: check.metadata["found"].value for check in checks if not check.passed}
-        assert (len(checks), result.success) == (3, not failed)
+        self.advised = {
+            check.check_name: failed.pop(check.check_name)
+            for check in checks
+            if not check.passed and check.severity.value == "WARN"
+        }
+        assert (len(checks), result.success) == (4, not failed)
         self.shown = {
             name: value.value
             for name, value in result.asset_materializations_for_node("nightly_scores")[0].metadata.items()

@@ -112,12 +112,34 @@ def test_a_folder_is_held_to_what_it_was_when_promoted_and_a_path_study_is_found
     few = {"max_new_tokens": 12, "benchmarks": [{"name": "heldout", "max_items": 2}]}
     team.write("elsewhere/e.yaml", study | {"evaluate": few, "nightly": {"metrics": ["letters"]}})
     assert team.night() == {}
-    assert "too few to guard letters" in team.shown["e/findings"]
+    assert "too few to guard letters" in team.advised["sensitivity"]
 
     (team.studies / "elsewhere/e.yaml").unlink()
     assert "no study called 'e'" in team.night()["coverage"]
     team.monkeypatch.setenv("RPA_NIGHTLY_STUDIES", "s")
     assert team.night() == {}
+
+
+def test_a_lost_champion_fails_the_night_until_it_is_rolled_back(team, empty_registry):
+    team.run(laughing_study())
+    team.command("promote", "s/sft")
+    shutil.rmtree(team.workspace.mlflow)
+    shutil.copytree(empty_registry, team.workspace.mlflow)
+    assert "Its champion, version 1, is not in MLflow" in team.night()["coverage"]
+
+    team.run(laughing_study())
+    assert "Its champion, version 1, is not in MLflow" in team.night()["coverage"]
+    team.command("promote", "s", "--rollback")
+    assert team.night() == {}
+
+
+def test_a_champion_that_only_earlier_nights_saw_is_missed_too(team):
+    workspace = team.workspace.create()
+    record_nightly(
+        workspace, datetime(2026, 1, 1, tzinfo=UTC), [{"study": s, "role": "champion", "version": "3"} for s in "st"]
+    )
+    record_nightly(workspace, datetime(2026, 1, 2, tzinfo=UTC), [{"study": "t", "role": "tracked", "version": "3"}])
+    assert watched_studies(workspace, {}) == ["s"]
 
 
 def test_a_study_that_only_tracks_is_watched_by_its_path_and_while_it_is_broken(team):

@@ -44,7 +44,10 @@ def test_a_small_steady_gain_is_found_as_scipys_paired_test_finds_it_though_the_
     (found,) = compared(workspace, [scores(GAINED)], [scores(HARD)[::-1]]).values()
     assert (found.low, found.high) == pytest.approx(tuple(stats.ttest_rel(GAINED, HARD).confidence_interval()))
     assert (found.first_mean, found.second_mean) == pytest.approx((0.55, 0.5))
-    assert found.sentence() == "a is better than b on heldout reward (en): +0.050 [+0.039, +0.061] over 8 items."
+    assert found.sentence() == (
+        "a is better than b on heldout reward (en): +0.050 [+0.039, +0.061] over 8 items. "
+        "A verdict from fewer than three seeds is about these weights, and cannot rank the methods."
+    )
     first, second = query(workspace, "FROM leaderboard")
     assert first["low"] < second["mean"]
 
@@ -168,7 +171,7 @@ def test_the_gate_does_not_pass_in_silence_where_it_could_not_look(workspace):
         return findings
 
     study(workspace, [scores([0.0])], [scores([1.0]) + scores(HARD, metric="likelihood")])
-    assert "too few to guard reward" in gate("reward").warnings[0]
+    assert "too few to guard reward" in gate("reward").failures["sensitivity"][0]
     assert gate("likelihood").failures["no_regression"] == ["a and b share no metric on which a regression would fail."]
 
 
@@ -215,6 +218,8 @@ def test_the_command_finds_its_models_and_names_a_mistake(workspace, monkeypatch
         (Case(30, skewed=True), 600),
         (Case(15, passing=0.03), 300),
         (Case(8, seeds=3), 400),
+        (Case(30, seeds=2), 200),
+        (Case(3, dialogues=4), 400),
     ],
     ids=str,
 )

@@ -75,11 +75,17 @@ def test_one_dialogue_has_no_interval(workspace):
 
 
 def test_seeds_are_averaged_by_item_and_add_their_variance(workspace):
-    # The items' means 2, 4 ... 12 give 14/6, and the seeds' means 6 and 8 give 1. Satterthwaite's rule gives 5.3.
+    # The seeds' means 6 and 8 have a standard error of 1, with one degree of freedom.
     (row,) = board(workspace, scores([1, 3, 5, 7, 9, 11]), scores([3, 5, 7, 9, 11, 13]))
-    margin = stats.t.ppf(0.975, 5) * (14 / 6 + 1) ** 0.5
+    margin = stats.t.ppf(0.975, 1)
     assert (row["mean"], *bounds(row)) == pytest.approx((7, 7 - margin, 7 + margin))
     assert (row["items"], row["seeds"]) == (6, 2)
+
+
+def test_seeds_that_nearly_agree_add_their_variance_to_that_of_the_items(workspace):
+    (row,) = board(workspace, scores([1, 3, 5, 7, 9, 11]), scores([1.2, 3.2, 5.2, 7.2, 9.2, 11.2]))
+    margin = stats.t.ppf(0.975, 5) * (14 / 6 + 0.01) ** 0.5
+    assert bounds(row) == pytest.approx((6.1 - margin, 6.1 + margin))
 
 
 def test_where_only_seeds_differ_it_is_their_own_t_interval(workspace):
