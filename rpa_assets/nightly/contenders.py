@@ -95,4 +95,4 @@ class Lineup:
         if origin and version.name != study.name:
             name = f"{version.name}/{name}"
         source = RegisteredSource(f"models:/{version.name}/{version.version}", None)
-        return Contender(name, role, Model(source, study.prompt.style(taught=False)), str(version.version), origin)
+        return Contender(name, role, Model(source, study.prompt.untaught()), str(version.version), origin)

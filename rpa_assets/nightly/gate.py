@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from rpa_assets.storage.differences import Comparison, Side, compare, headline
+from rpa_assets.storage.differences import OTHER_FORM, Comparison, Side, compare, headline
 from rpa_assets.storage.results import Query, Row
 from rpa_core.config.nightly import NightlySettings
 from rpa_core.errors import suggestion
@@ -51,7 +51,7 @@ def check_regressions(
     def is_gated(row: Row) -> bool:
         return row["metric"] in settings.metrics if settings.metrics else headline(row) and row["better"] != "neither"
 
-    comparisons = compare(run, pairs, is_gated)
+    comparisons = [one for one in compare(run, pairs, is_gated) if settings.metrics or one.reason != OTHER_FORM]
     for comparison in comparisons:
         if comparison.outcome in ("worse", "not comparable"):
             failures.append(comparison.sentence())

@@ -80,7 +80,7 @@ def study_models(plan: Plan) -> list[StudyModel]:
         alias = model_alias(pooled, trained.seed) if trained else None
         found.append(StudyModel(entrant.name, pooled, entrant.model, alias))
     for index, chosen in enumerate(plan.study.evaluate.models):
-        style = plan.study.prompt.style(taught=False, form=chosen.form)
+        style = plan.study.prompt.untaught(chosen.form)
         model = named_model(chosen, style, plan.file, ("evaluate", "models", index))
         found.append(StudyModel(chosen.name, chosen.name, model))
     return found

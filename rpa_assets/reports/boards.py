@@ -1,10 +1,10 @@
 """The leaderboard as it is laid out: for each benchmark, language, judge and part, its table and its other metrics."""
 
+import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
-from rpa_assets.reports.constant_guess import ConstantGuess, best_constant_guess
 from rpa_assets.reports.headings import (
     ASPECTS,
     average_columns,
@@ -16,13 +16,18 @@ from rpa_assets.reports.headings import (
     title_of,
 )
 from rpa_assets.reports.queries import read_sql
+from rpa_assets.reports.samples import cut
 from rpa_assets.storage.averages import BY_LIKELIHOOD, average_of
-from rpa_assets.storage.differences import headline
+from rpa_assets.storage.differences import CONVERSATION_FAULTS, headline
 from rpa_assets.storage.results import Query, Row, grouped
+from rpa_core.config.rewards import FORM_REWARDS
 from rpa_core.evaluation.candidates import GDPVAL
 from rpa_core.evaluation.statistics import FEW_CLUSTERS
 
 BOARD = ("benchmark", "language", "judge", "part", "average")
+ALSO_SHOWN = ("format", "role_style", *CONVERSATION_FAULTS)
+"""Columns that rank nothing, since a degenerate reply could win them."""
+NOT_TAUGHT = "The reward counts a form, so the reply's metrics alone are shown for models that were not taught it"
 FAILURES = {"trimmed": "trimmed", "unparsed": "unparsed", "model_failed": "model failed", "unscored": "unscored"}
 
 
@@ -52,7 +57,8 @@ class Board:
     lines: tuple[Line, ...]
     calibrations: dict[str, str]
     """For each metric that was put to a judge."""
-    guess: ConstantGuess | None
+    constant: dict[str, float]
+    """What the best constant output earns, in each column that it was scored on."""
     remarks: tuple[str, ...]
 
     def estimates(self, metric: str) -> list[Row]:
@@ -74,7 +80,7 @@ class Board:
 
     def place(self, estimate: Row) -> int | None:
         """1 for the best mean in its column, and 2 for the next, with missing items set against it. Else None."""
-        if estimate["better"] == "neither":
+        if estimate["better"] == "neither" or estimate["metric"] in ALSO_SHOWN:
             return None
         column = self.estimates(estimate["metric"])
         worst, _ = _merit(estimate)
@@ -106,17 +112,22 @@ def read_boards(run: Query, study: str) -> list[Board]:
     rows.sort(key=lambda row: models.index(row["model"]))
     rows.sort(key=lambda row: (benchmarks.index(row["benchmark"]), row["language"], row["average"] is None))
     counts = grouped(run(read_sql("item_counts"), [study]), *BOARD)
-    golds = grouped(run(read_sql("gold_focus"), [study]), *BOARD[:-1])
+    constants = {(row["benchmark"], row["language"]): row for row in run(read_sql("constant_outputs"), [study])}
     boards = []
     for key, own in grouped(rows, *BOARD).items():
         kinds = {kind for row in counts[key] for kind in row["kinds"]}
         planned = [stage for stage in stages if stage["benchmark"] == key[0] and stage["kind"] in kinds]
-        guess = best_constant_guess(row["gold_focus"] for row in golds.get(key[:-1], []))
-        boards.append(_board(own, {row["model"]: row for row in counts[key]}, planned, guess))
+        facts = json.loads(constants[key[:2]]["facts"]) if key[:2] in constants else {}
+        taught = {row["model"] for row in rows if row["benchmark"] == key[0] and row["metric"] in FORM_REWARDS}
+        untaught = set(models) - taught if taught else set()
+        boards.append(_board(own, {row["model"]: row for row in counts[key]}, planned, facts, untaught))
     return boards
 
 
-def _board(rows: Sequence[Row], counts: Mapping[str, Row], stages: Sequence[Row], guess: ConstantGuess | None) -> Board:
+def _board(
+    rows: Sequence[Row], counts: Mapping[str, Row], stages: Sequence[Row], facts: Row, untaught: Set[str]
+) -> Board:
+    """`facts` are those of the stage that found the best constant output."""
     first = rows[0]
     metrics = {row["metric"]: row for row in sorted(rows, key=lambda row: metric_order(row["metric"]))}
     if average := average_of(first["benchmark"], first["metric"]):
@@ -124,12 +135,16 @@ def _board(rows: Sequence[Row], counts: Mapping[str, Row], stages: Sequence[Row]
     elif first["benchmark"] == GDPVAL:
         columns, lead = best_of_columns(metrics), list(best_of_sizes(metrics))[-1]
     else:
-        shown = list(filter(headline, metrics.values())) or list(metrics.values())
+        shown = [row for row in metrics.values() if headline(row) or row["metric"] in ALSO_SHOWN] or list(
+            metrics.values()
+        )
         columns, lead = {row["metric"]: heading_of(row) for row in shown}, shown[0]["metric"]
+    plain = list(dict.fromkeys(row["model"] for row in rows if row["metric"] == "reward" and row["model"] in untaught))
     lines = [
-        _line(own, counts[model], [stage for stage in stages if stage["model"] == model])
+        _line(own, counts[model], [stage for stage in stages if stage["model"] == model], plain=model in plain)
         for (model,), own in grouped(rows, "model").items()
     ]
+    constant = {metric: facts[f"constant_{metric}"] for metric in columns if f"constant_{metric}" in facts}
     waiting = dict.fromkeys(stage["model"] for stage in stages if not stage["built"] and stage["model"] not in counts)
     lines += [Line(model, {}, 0, ("not scored yet",)) for model in waiting]
     return Board(
@@ -145,9 +160,18 @@ def _board(rows: Sequence[Row], counts: Mapping[str, Row], stages: Sequence[Row]
         calibrations={
             metric: _calibration(own) for (metric,), own in grouped(rows, "metric").items() if first["judge"]
         },
-        guess=guess if "focus" in columns else None,
-        remarks=_remarks([row for row in rows if row["metric"] in columns]),
+        constant=constant,
+        remarks=(
+            *_remarks([row for row in rows if row["metric"] in columns]),
+            *([f"{NOT_TAUGHT}: {', '.join(plain)}."] if plain else ()),
+            *([_constant_remark(facts)] if constant else ()),
+        ),
     )
+
+
+def _constant_remark(facts: Row) -> str:
+    unasked = f", and is not scored on {facts['unasked_for_constant']}" if "unasked_for_constant" in facts else ""
+    return f"The best constant output gives every item “{cut(facts['constant'], 400)}”{unasked}."
 
 
 def _calibration(rows: Sequence[Row]) -> str:
@@ -156,7 +180,8 @@ def _calibration(rows: Sequence[Row]) -> str:
     return texts.pop() if len(texts) == 1 else "not calibrated"
 
 
-def _line(rows: Sequence[Row], counts: Row, stages: Sequence[Row]) -> Line:
+def _line(rows: Sequence[Row], counts: Row, stages: Sequence[Row], *, plain: bool) -> Line:
+    """`plain`: its `reward` lacks the form's part, and would mislead in one column with those that have it."""
     seeds = max(row["seeds"] for row in rows)
     planned = len({min(stage["seed"] or 0 for stage in own) for own in grouped(stages, "fingerprint").values()})
     marks = [f"{counts[name]} {words}" for name, words in FAILURES.items() if counts[name]]
@@ -164,7 +189,9 @@ def _line(rows: Sequence[Row], counts: Row, stages: Sequence[Row]) -> Line:
         marks.append(f"{int(100 * counts['coverage'])}% coverage")
     if planned > 1:
         marks.insert(0, f"{seeds} seeds" if seeds == planned else f"{seeds} of {planned} seeds")
-    estimates = {row["metric"]: row for row in rows if row["mean"] is not None}
+    estimates = {
+        row["metric"]: row for row in rows if row["mean"] is not None and not (plain and row["metric"] == "reward")
+    }
     return Line(rows[0]["model"], estimates, counts["items"], tuple(marks))
 
 

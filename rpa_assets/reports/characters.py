@@ -8,13 +8,14 @@ from rpa_assets.reports.samples import cut
 from rpa_assets.storage.differences import Comparison, compare_families
 from rpa_assets.storage.results import Query, Row
 from rpa_core.config.rubrics import Rubric
+from rpa_core.evaluation.degeneracy import DEGENERACY_METRICS
 from rpa_core.rubrics.wording import wording
 
 UNSEEN = "unseen_"
 GROUPS: dict[str, Callable[[str], bool]] = {
     "No reward used these": lambda metric: metric.startswith(UNSEEN),
-    "What training aimed at": lambda metric: metric == "reward",
-    "Length and repetition": lambda metric: metric in ("words", "repetition", "copied"),
+    "What training aimed at": lambda metric: metric in ("reward", "style"),
+    "Length and repetition": lambda metric: metric in DEGENERACY_METRICS,
 }
 MOST_RUBRICS = 50
 

@@ -4,6 +4,7 @@ from rpa_assets.reports.boards import Board
 from rpa_assets.storage.results import Row
 
 AGREEMENT = "Judge's agreement with people"
+CONSTANT = "Best constant"
 
 
 def board_grid(board: Board, separator: str = " ") -> list[list[str]]:
@@ -13,6 +14,9 @@ def board_grid(board: Board, separator: str = " ") -> list[list[str]]:
     for line in board.lines:
         items = f"{line.items}{separator}({', '.join(line.marks)})" if line.marks else str(line.items)
         grid.append([line.model, *(_cell(line.estimates.get(metric), separator) for metric in columns), items])
+    if board.constant:
+        means = (f"{board.constant[metric]:.3f}" if metric in board.constant else "" for metric in columns)
+        grid.append([CONSTANT, *means, ""])
     if board.calibrations:
         grid.append([AGREEMENT, *(board.calibrations.get(metric, "") for metric in columns), ""])
     return grid
@@ -22,8 +26,6 @@ def board_notes(board: Board) -> str:
     notes = ["Means with 95% intervals.", *board.fewer_items(), *board.remarks]
     if absent := [heading for metric, heading in board.columns.items() if board.is_absent(metric)]:
         notes.append(f"Absent: {', '.join(absent)}.")
-    if board.guess:
-        notes.append(f"The best constant guess at the focus scores {board.guess.score:.3f}.")
     return " ".join(notes)
 
 

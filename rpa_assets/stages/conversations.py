@@ -104,7 +104,7 @@ class ConversationScoresStage(ItemScoresStage):
 @dataclass(frozen=True, eq=False)
 class TurnScoresStage(ConversationScoresStage):
     kind = "turns"
-    version = 1
+    version = 2
 
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
         rows = score_by_turn(self.conversations.read(run), self.conversations.chosen.turns)

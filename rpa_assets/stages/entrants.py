@@ -56,7 +56,7 @@ class _Grid:
 
     def entrants(self) -> list[Entrant]:
         study, name = self.study, f"{self.prefix}base"
-        entrants = [Entrant(name, Label("", "", study.name, name), self.base)]
+        entrants = [Entrant(name, Label("", "", study.name, name), Model(self.base.base, study.prompt.untaught()))]
         starts = {"base": self.base}
         for seed in study.seeds:
             for name, settings in supervised_runs(study).items():

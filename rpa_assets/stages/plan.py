@@ -51,7 +51,7 @@ class Plan:
 
     def evaluations(self, name: str, source: RegisteredSource) -> list[Stage]:
         """The stages that would evaluate one more model as the study's own are. None of their inputs trains."""
-        model = Model(source, self.study.prompt.style(taught=False))
+        model = Model(source, self.study.prompt.untaught())
         return list(self.evaluating.of(name, Label("", "", self.study.name, name), model))
 
     def _of_characters(self) -> tuple[tuple[Entrant, ...], Evaluations]:
@@ -78,7 +78,7 @@ def load_plan(file: Path) -> Plan:
     for entrant in entrants:
         wanted += evaluating.of(entrant.name, entrant.label, entrant.model)
     for index, chosen in enumerate(study.evaluate.models):
-        style = study.prompt.style(taught=False, form=chosen.form)
+        style = study.prompt.untaught(chosen.form)
         model = named_model(chosen, style, file, ("evaluate", "models", index))
         wanted += evaluating.of(chosen.name, Label("", "", study.name, chosen.name), model)
     return Plan(file, study, _reported(study, wanted, judges), (tuple(entrants), evaluating), method_warnings(study))

@@ -5,18 +5,22 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rpa_assets.sources.source import Source
 from rpa_assets.stages.replies import RepliesStage
 from rpa_assets.stages.rewards import Rewards, judges_outcome
+from rpa_assets.stages.speakers import style_of
 from rpa_assets.stages.stage import Outcome, Part, Resolution, Stage
 from rpa_core.config.benchmarks import BenchmarkSettings
-from rpa_core.config.rewards import BUILT_IN_REWARDS
+from rpa_core.config.rewards import BUILT_IN_REWARDS, FORM_REWARDS
 from rpa_core.judges.usage import MeteredJudge
 from rpa_core.progress import Progress
 from rpa_core.rollouts import Prompt
 from rpa_core.rows import ReplyRow, ScoreRow, SplitBy, append_rows, read_rows
+
+if TYPE_CHECKING:
+    from rpa_core.rewards.vector import RewardVector
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,17 +123,39 @@ class ScoresStage(ReplyScoresStage):
         prompts, replies = self.replies.prompts(run), self.replies.read(run)
         rows: list[ScoreRow] = []
         judges: dict[str, MeteredJudge] = {}
+        constant: dict[str, float | str] = {}
         if self.rewards:
             judges = self.rewards.open_judges(run)
-            rows = score_rewards(prompts, replies, self.rewards.vector(run, judges), self.rewards.judge_ids(run))
+            vector = self.rewards.vector(run, judges)
+            out_of_reach = set() if style_of(self.replies.model, run).form == "focus" else set(FORM_REWARDS)
+            rows = score_rewards(prompts, replies, vector, self.rewards.judge_ids(run), out_of_reach)
+            constant = _constant_facts(prompts, vector, self.rewards, out_of_reach)
         if self.rewards and self.guarded:
             rows += _guards(prompts, replies, self.rewards, judges, run)
         by_rules = score_by_rules(self.benchmark.name, prompts, replies)
         judging = judges_outcome(judges)
-        rows = [_with_servers(row, judges) for row in rows] + by_rules.rows
+        # A user's reward may be called `repetition`, and keeps its name.
+        taken = self.rewards.resolved if self.rewards else ()
+        rows = [_with_servers(row, judges) for row in rows] + [row for row in by_rules.rows if row.metric not in taken]
         return write_scores(
-            folder, rows, {**by_rules.corpus, **judging.facts}, judging.warnings, split_by=self.split_by
+            folder, rows, {**by_rules.corpus, **constant, **judging.facts}, judging.warnings, split_by=self.split_by
         )
+
+
+def _constant_facts(
+    prompts: Sequence[Prompt], vector: "RewardVector", rewards: Rewards, out_of_reach: Set[str]
+) -> dict[str, float | str]:
+    """Judges and users' functions may cost money, so the search asks neither."""
+    from rpa_core.evaluation.constant_output import best_constant_output
+
+    costly = {*vector.judged, *(name for name, reward in rewards.resolved.items() if reward.function)}
+    best = best_constant_output(prompts, vector, costly | out_of_reach)
+    if not best.means:
+        return {}
+    asked = {reward.name for reward in vector.without(costly).rewards}
+    unasked = ", ".join(reward.name for reward in vector.rewards if reward.name not in asked)
+    means = {f"constant_{metric}": mean for metric, mean in best.means.items()}
+    return {**means, "constant": best.text, **({"unasked_for_constant": unasked} if unasked else {})}
 
 
 def _guards(

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields, replace
 
 from rpa_assets.storage.results import Query, Row, grouped
 from rpa_assets.storage.views import read_script
-from rpa_core.config.rewards import BUILT_IN_REWARDS
+from rpa_core.config.rewards import BUILT_IN_REWARDS, FORM_REWARDS
 from rpa_core.evaluation.candidates import BEST_OF, GDPVAL
 from rpa_core.evaluation.statistics import (
     SEEDS_FOR_A_METHOD,
@@ -22,13 +22,22 @@ from rpa_core.evaluation.statistics import (
 from rpa_core.rows import Better
 
 CELL = ("study", "model", "benchmark", "metric", "judge", "language")
-REWARD_PARTS = {"task", *BUILT_IN_REWARDS} - {"format", "focus"}
+REWARD_PARTS = {"task", *BUILT_IN_REWARDS} - {"focus"}
+CONVERSATION_FAULTS = ("repetition", "speaks_for_user", "breaks_character", "silence")
+"""Saying next to nothing avoids any one of these, so models are ranked by `faulty`, which counts that too."""
 CRITERION = "rubric/"
 """Begins the metric of one criterion of a character's rubric. No name that a user gives has a slash."""
 TRAINING_RUNS = """
 SELECT study, model, count(DISTINCT seed) AS runs FROM study_stages
 WHERE kind IN ('sft', 'dpo', 'policy') AND built GROUP BY ALL
 """
+SCORED_ON = """
+SELECT DISTINCT study, model, benchmark FROM item_scores
+WHERE list_contains(?::JSON::VARCHAR[], study) AND list_contains(?::JSON::VARCHAR[], metric)
+"""
+OTHER_FORM = (
+    "Only one of them was taught the form, which its reward counts. Compare the reply's metrics, such as style."
+)
 OF_WEIGHTS = "A verdict from fewer than three seeds is about these weights, and cannot rank the methods."
 
 Measures = Callable[[Row], list[str]]
@@ -122,10 +131,18 @@ def scope_notes(comparisons: Iterable[Comparison]) -> list[str]:
 
 
 def headline(row: Row) -> bool:
-    """All but a reward's small parts and the measures of ranking. Each comparison that is added widens the others."""
+    """All but a reward's small parts, the measures of ranking, and what a degenerate reply could win.
+
+    Each comparison that is added widens the others.
+    """
     if row.get("benchmark") == GDPVAL:
         return row["metric"].startswith(BEST_OF)
-    return row["metric"] not in REWARD_PARTS and not row["metric"].startswith(CRITERION)
+    if row.get("benchmark") == "conversations":
+        return row["metric"] not in CONVERSATION_FAULTS
+    # Without a judge it is three surface rules, which "Me." meets.
+    if row["metric"] == "role_style":
+        return bool(row["judge"])
+    return row["metric"] not in REWARD_PARTS and not row["metric"].startswith((CRITERION, "distinct-"))
 
 
 def compare(
@@ -140,7 +157,8 @@ def compare_families(run: Query, families: Sequence[Sequence[tuple[Row, Row]]]) 
     pairs = {(family, place): pair for family, own in enumerate(families) for place, pair in enumerate(own)}
     crossed = sorted({row["study"] for pair in pairs.values() if pair[0]["study"] != pair[1]["study"] for row in pair})
     measures = read_measures(run, crossed)
-    obstacles = {key: _obstacle(*pair, measures) for key, pair in pairs.items()}
+    in_form = _scored_on_form(run, [row for pair in pairs.values() for row in pair if row["metric"] == "reward"])
+    obstacles = {key: _obstacle(*pair, measures, in_form) for key, pair in pairs.items()}
     found = _paired(run, {key: pair for key, pair in pairs.items() if not obstacles[key]})
     sizes = Counter(family for (family, _), spreads in found.items() if "scores" in spreads)
     runs = {(row["study"], row["model"]): row["runs"] for row in run(TRAINING_RUNS)} if found else {}
@@ -199,7 +217,16 @@ def _shared_metrics(rows: Iterator[Row], pairs: Sequence[tuple[Side, Side]]) -> 
             yield from same_judge or [(own[key][0], others[key][0])]
 
 
-def _obstacle(first: Row, second: Row, measures: Measures) -> str:
+def _scored_on_form(run: Query, rewards: Sequence[Row]) -> Callable[[Row], bool]:
+    """Whether a row is of a `reward` that holds the form's own rewards."""
+    studies = json.dumps(sorted({row["study"] for row in rewards}))
+    found = grouped(run(SCORED_ON, [studies, json.dumps(FORM_REWARDS)]) if rewards else [], *CELL[:3])
+    return lambda row: row["metric"] == "reward" and tuple(row[name] for name in CELL[:3]) in found
+
+
+def _obstacle(first: Row, second: Row, measures: Measures, in_form: Callable[[Row], bool]) -> str:
+    if in_form(first) != in_form(second):
+        return OTHER_FORM
     if first["judge"] != second["judge"]:
         return f"They have different judges: {first['judge'] or 'none'} and {second['judge'] or 'none'}."
     if first["judge_id"] != second["judge_id"]:

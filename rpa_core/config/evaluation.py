@@ -61,7 +61,7 @@ class ModelUnderTest(SpeakerSettings):
     name: Name
     """Its name on the leaderboard."""
     form: Form | None = None
-    """The form of its answer. By default, the study's."""
+    """The form that it was taught. By default, it answers plainly."""
 
     @model_validator(mode="before")
     @classmethod

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from rpa_core.config.rewards import resolve_rewards
+from rpa_core.config.rewards import FORM_REWARDS, resolve_rewards
 from rpa_core.config.supervised import SupervisedSettings
 from rpa_core.config.training import MethodSettings
 from rpa_core.errors import suggestion
@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from rpa_core.config.study import Study
 
 Place = tuple[str | int, ...]
-_FOCUS_REWARDS = ("focus", "focus_attr", "format")
 
 
 def supervised_runs(study: "Study") -> dict[str, SupervisedSettings]:
@@ -93,7 +92,7 @@ def _cannot_start(study: "Study", method: MethodSettings, listed: dict[str, Supe
 
 
 def _cannot_earn(study: "Study", method: MethodSettings) -> str | None:
-    out_of_reach = [name for name in resolve_rewards(study.rewards) if name in _FOCUS_REWARDS]
+    out_of_reach = [name for name in resolve_rewards(study.rewards) if name in FORM_REWARDS]
     if method.form == "focus" or not out_of_reach:
         return None
     return f"the form `{method.form}` can never earn {', '.join(out_of_reach)}; set their weights to 0 in `rewards`"

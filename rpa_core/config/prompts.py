@@ -17,7 +17,7 @@ class PromptStyle(Settings):
 
 class PromptSettings(Settings):
     form: Form = "focus"
-    """[The form](prompts.md#forms) of the model's answer."""
+    """[The form](prompts.md#forms) that training teaches. A model that was not taught it answers plainly."""
     max_tokens: Count = 2048
     """A longer prompt loses its oldest turns. The explanation of the form is not counted."""
     long_profile: Literal["keep", "cut"] = "keep"
@@ -31,3 +31,7 @@ class PromptSettings(Settings):
         return PromptStyle(
             max_tokens=self.max_tokens, long_profile=self.long_profile, explain_form=explain, form=form or self.form
         )
+
+    def untaught(self, form: Form | None = None) -> PromptStyle:
+        """For a model that is evaluated as it is. It answers plainly, unless the user names a `form` that it knows."""
+        return self.style(taught=False, form=form or "plain")

@@ -53,6 +53,8 @@ BUILT_IN_REWARDS = {
     "rouge2": RewardSettings(weight=0.05, stream="style"),
     "rougeL": RewardSettings(weight=0.02, stream="style"),
 }
+FORM_REWARDS = ("focus", "focus_attr", "format")
+"""Only the form `focus` can earn these. The others judge the reply."""
 ALL_BUILT_IN = "built_in"
 """Its weight multiplies those of the built-in rewards that the study does not name."""
 SHIPPED_RUBRICS = ("role_knowledge", "role_style", "instruction_following", "diversity")

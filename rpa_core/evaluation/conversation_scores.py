@@ -16,8 +16,6 @@ from rpa_core.rows import Better, ScoreRow, Status
 from rpa_core.words import ngrams, tokenize
 
 REPEATED_WORDS = 3
-FAULTS = ("repetition", "speaks_for_user", "breaks_character", "silence")
-"""Saying next to nothing avoids any one of these, so models are ranked by `faulty`, which counts that too."""
 LOWEST_RATING, HIGHEST_RATING = 1, 5
 
 _FOR_THE_USER = re.compile(

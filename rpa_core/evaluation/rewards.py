@@ -1,6 +1,6 @@
 """The training rewards as metrics of held-out replies."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import get_args
 
@@ -15,16 +15,17 @@ def score_rewards(
     replies: Sequence[ReplyRow],
     vector: RewardVector,
     judge_ids: Mapping[str, str] | None = None,
+    left_out: Set[str] = frozenset(),
 ) -> list[ScoreRow]:
     """For each item: `reward`, `task`, `style` and each reward by name, as far as they apply to it."""
     pairs = match_replies(prompts, replies)
-    groups = vector.score_groups([(prompt, [reply.text]) for prompt, reply in pairs])
+    groups = vector.without(left_out).score_groups([(prompt, [reply.text]) for prompt, reply in pairs])
     judges = _judges(vector)
     penalties = {reward.name for reward in vector.rewards if reward.weight < 0}
     lowest, highest = _scale_of_total(groups)
     rows = []
     for (prompt, reply), scores in zip(pairs, groups, strict=True):
-        for metric, score in _metrics(scores).items():
+        for metric, score in reward_metrics(scores, vector, left_out).items():
             row = score_row(metric, prompt, reply, score, "unscored" if score is None else "scored")
             row = replace(row, better="lower") if metric in penalties else row
             row = replace(row, lowest=lowest, highest=highest) if metric == "reward" else row
@@ -54,10 +55,12 @@ def _judges(vector: RewardVector) -> dict[str, list[str]]:
     }
 
 
-def _metrics(scores: Scores) -> dict[str, float | None]:
+def reward_metrics(scores: Scores, vector: RewardVector, left_out: Set[str]) -> dict[str, float | None]:
+    """A stream that has lost one of the vector's rewards has no mean, which would pass for the whole stream's."""
+    partial = {reward.stream for reward in vector.rewards if reward.name in left_out}
     values = dict(zip(scores.rewards, scores.values[0], strict=True))
     metrics = {"reward": scores.totals()[0]} if values else {}
-    for stream in get_args(Stream):
+    for stream in (stream for stream in get_args(Stream) if stream not in partial):
         if weighted := [(reward.weight, value) for reward, value in values.items() if reward.stream == stream]:
             metrics[stream] = _weighted_mean(weighted)
     return metrics | {reward.name: value for reward, value in values.items()}

@@ -1,7 +1,8 @@
 """A study's rewards, applied together to the replies to prompts."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
+from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -47,6 +48,16 @@ class RewardVector:
             else _reply_by_reply(load_function(reward.function, search) if reward.function else FUNCTIONS[name])
             for name, reward in shared.items()
         ]
+
+    def without(self, names: Set[str]) -> "RewardVector":
+        """The same less those rewards, which are then never called. The characters' criteria leave together."""
+        less = copy(self)
+        kept = [pair for pair in zip(self._shared, self._functions, strict=True) if pair[0].name not in names]
+        less._shared, less._functions = tuple(reward for reward, _ in kept), [function for _, function in kept]
+        if self._characters and any(reward.name in names for reward in self._characters.rewards):
+            less._characters = None
+        less.rewards = less._shared + (less._characters.rewards if less._characters else ())
+        return less
 
     def expect(self, prompt: Prompt, texts: Sequence[str], compared: bool) -> None:
         """Start the background's judges on replies that `score_groups` will be given."""

@@ -9,6 +9,7 @@ from rpa_core.rows import PointRow, ReplyRow, RolloutRow, StepRow
 from tests.assets.storage.built import build, calibrated, evaluated, score
 
 GOLD = ("Memory", "Memory", "Memory", "Style")
+CONSTANT = {"constant": "x", "constant_reward": 0.363, "constant_format": 1, "constant_focus": 0.75}
 CHARACTERS = ("Ada", "Bram", "Cleo", "Dov", "Esme", "Fen")
 
 
@@ -78,7 +79,7 @@ def example_study(workspace, study="example"):
         ]
         stages += [
             replied(workspace, model, [reply_row(item, f"{model} says {item}", GOLD[item % 4]) for item in range(48)]),
-            evaluated(workspace, f"rewards-{model}", rewards, model),
+            evaluated(workspace, f"rewards-{model}", rewards, model, facts=CONSTANT),
             evaluated(workspace, f"answers-{model}", answers, model, 0, "socialbench", "held-out part"),
         ]
     record_study(workspace, study, stages)

@@ -5,7 +5,6 @@ import pytest
 
 from rpa_assets.reports import curve_markdown, leaderboard_markdown, samples
 from rpa_assets.reports.charts import thinned
-from rpa_assets.reports.constant_guess import best_constant_guess
 from rpa_assets.reports.curves import read_curves
 from rpa_assets.storage.results import StudyStage, querying, record_study
 from rpa_assets.storage.stages import StageFolder
@@ -39,9 +38,9 @@ def test_the_report_names_nothing_outside_itself(page):
     assert not re.search(r"https?://|@import|url\(", page.source)
 
 
-def test_the_reward_comes_first_and_the_focus_stands_beside_a_constant_guess(page):
+def test_the_reward_comes_first_and_stands_beside_the_best_constant_output(page):
     assert "Model Reward Form Focus Style politeness Items base 0.000" in page.text
-    assert "48 2 trimmed Best constant guess 0.750" in page.text
+    assert "48 2 trimmed Best constant output 0.363 1.000 0.750" in page.text
     assert page.text.index("The other metrics") < page.text.index("bleu1")
     assert "Three models." in page.text and "The format never varied." in page.text
 
@@ -175,19 +174,6 @@ def test_the_average_weighs_columns_equally_and_needs_them_all(workspace):
     table = leaderboard_markdown(workspace, "s")
     assert "| 0.500 [no interval] | 4 |" in table and "| crpo | 1.000 [no interval] | – | – |" in table
     assert "Absent: Know, Sty, HSD, MEM, Neu, Pos, Neg." in table
-
-
-@pytest.mark.parametrize(
-    ("gold", "labels", "expected"),
-    [
-        (["Memory"] * 3 + ["Style"], ("Memory",), 3 / 4),
-        (["Memory", "Style"], ("Style", "Memory"), 2 / 3),
-        (["Memory,Style", "Memory", "Memory"], ("Memory",), (2 / 3 + 2) / 3),
-    ],
-)
-def test_the_best_constant_guess_may_name_several_labels(gold, labels, expected):
-    guess = best_constant_guess(gold)
-    assert (guess.labels, guess.score) == (labels, pytest.approx(expected))
 
 
 def test_a_rerun_gives_the_same_pictures_without_matplotlib(finished):

@@ -47,9 +47,9 @@ def calibrated(workspace, pearsons, judge="gpt", language="en", served_by=None):
     return StudyStage(fingerprint, "calibration", fingerprint)
 
 
-def evaluated(workspace, fingerprint, rows, model="sft", seed=0, benchmark="heldout", part=None):
+def evaluated(workspace, fingerprint, rows, model="sft", seed=0, benchmark="heldout", part=None, facts=None):
     """Build and publish a stage of scores, and give its place in a study."""
-    publish(workspace, build(workspace, "eval", fingerprint, item_scores=rows))
+    publish(workspace, build(workspace, "eval", fingerprint, facts=facts, item_scores=rows))
     return StudyStage(f"eval/{model}/{seed}/{benchmark}", "eval", fingerprint, model, seed, None, benchmark, part)
 
 
