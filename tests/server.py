@@ -21,6 +21,8 @@ class Answer:
     raw: bytes | None = None
     """The whole body, in place of a completion."""
     hang_up: bool = False
+    trickle: bool = False
+    """Send spaces for ever, as some proxies do to keep a connection open."""
     headers: dict = field(default_factory=lambda: {"retry-after-ms": "1"})
     """By default, the client's retries do not wait."""
 
@@ -47,6 +49,14 @@ class Call:
             yield from [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
+def completion(message, ending="stop", **usage):
+    """An answer with a `message` of any fields."""
+    counts = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS} | usage
+    return Answer(
+        raw=json.dumps({"choices": [{"message": message, "finish_reason": ending}], "usage": counts}).encode()
+    )
+
+
 def rating(score, reason="It fits."):
     return json.dumps({"reason": reason, "score": score})
 
@@ -59,7 +69,7 @@ class Server(ThreadingHTTPServer):
         self.answer, self.key, self.delay = answer, key, delay
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.served_by = "fake-1"
-        self.calls = []
+        self.calls, self.headers = [], []
         self.listings = 0
         self.at_once = self.most_at_once = 0
         self.lock, self.closing = threading.Lock(), threading.Event()
@@ -110,19 +120,26 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(self.server.respond(Call(json.loads(body), self._key())))
 
     def _key(self):
+        self.server.headers.append(self.headers)
         return self.headers.get("authorization", "").removeprefix("Bearer ")
 
     def _send(self, answer):
         if answer.hang_up:
             self.close_connection = True
             return
+        if answer.trickle:
+            self.close_connection = True
+            self.wfile.write(b"HTTP/1.1 200 OK\r\ncontent-length: 1000000\r\n\r\n")
+            while not self.server.closing.wait(0.01):
+                self.wfile.write(b" ")
+            return
         message = {"role": "assistant", "content": answer.text}
-        completion = {
+        whole = {
             "model": answer.served_by or self.server.served_by,
             "choices": [{"index": 0, "message": message, "finish_reason": "stop" if answer.finished else "length"}],
             "usage": {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS},
         }
-        body = completion if answer.status == 200 else {"error": {"message": answer.text}}
+        body = whole if answer.status == 200 else {"error": {"message": answer.text}}
         sent = json.dumps(body).encode() if answer.raw is None else answer.raw
         self.send_response(answer.status)
         for name, value in {"content-type": "application/json", "content-length": len(sent), **answer.headers}.items():

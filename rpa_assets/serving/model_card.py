@@ -66,7 +66,7 @@ def write_model_card(
         origin=found.origin,
         form=found.style.form,
         exported=exported,
-        system_prompt=verbatim([exported.opening[0]["content"]]),
+        system_prompt=verbatim([exported.system_prompt]),
         results=results,
         differences=verbatim(["\n".join(results.differences)]) if results and results.differences else "",
         vllm=vllm_command(name, base, exported.rank),

@@ -14,7 +14,7 @@ from rpa_assets.storage.files import write_text
 from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.config.fingerprints import fingerprint
 from rpa_core.evaluation.personagym import examples_request, parse_examples, read_rubrics
-from rpa_core.generation.endpoint import Chat, Completion
+from rpa_core.generation.completions import Chat, Completion
 from rpa_core.judges.spending import PaidEndpoint
 from rpa_core.progress import Progress
 
@@ -84,7 +84,7 @@ class ExamplesStage(Stage):
 
 
 def _examples(completion: Completion) -> str | None:
-    return parse_examples(completion.text) if completion.text and completion.finished else None
+    return parse_examples(completion.reply) if completion.finished else None
 
 
 def _file(folder: Path, item: str) -> Path:

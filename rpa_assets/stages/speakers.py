@@ -75,11 +75,12 @@ class Voice:
         if (run.path(stage) / name).exists() and not (folder / name).exists():
             with appearing(folder / name) as temporary:
                 shutil.copyfile(run.path(stage) / name, temporary)
-        return Speaker(self._backend(run), folder / name)
+        return Speaker(self._backend(run, under_test=role == "answers"), folder / name)
 
-    def _backend(self, run: Resolution) -> Backend:
+    def _backend(self, run: Resolution, *, under_test: bool) -> Backend:
         if isinstance(self.model, ServedModel):
-            return EndpointBackend(self.model.base.settings, self.model.style, self.decoding, run.workspace.verdicts)
+            settings, cache = self.model.base.settings, run.workspace.verdicts
+            return EndpointBackend(settings, self.model.style, self.decoding, cache, under_test=under_test)
         from rpa_core.evaluation.local_backend import LocalBackend
 
         return LocalBackend(self.model.weights(run), style_of(self.model, run), self.decoding, self.compute)

@@ -12,15 +12,12 @@ from itertools import chain
 from pathlib import Path
 from typing import cast
 
-from jinja2 import TemplateError
-
 from rpa_core.agents.constraining import Constrainer
 from rpa_core.agents.seats import Dialogue, Said, shortened
 from rpa_core.config.prompts import PromptStyle
-from rpa_core.datasets.messages import Message, starting_with_user
 from rpa_core.datasets.prompts import Example, Rendered, Renderer
 from rpa_core.errors import UserError
-from rpa_core.form import END_THINK, THINK
+from rpa_core.roles import Message
 from rpa_core.rollouts import Origin, Rollout, Segment
 
 _NO_THOUGHT = PromptStyle(max_tokens=0, long_profile="keep", explain_form=False, form="plain")
@@ -84,7 +81,7 @@ class DialogueRenderer(Renderer):
         return Example(opening, whole.tokens, whole.loss_mask, parts)
 
     def reply_text(self, tokens: Sequence[int]) -> str:
-        return self.text(tokens).removeprefix(THINK if self._opens_thought else "").strip()
+        return self.text(tokens).strip()
 
     @property
     def _room(self) -> int:
@@ -101,14 +98,11 @@ class DialogueRenderer(Renderer):
         return segments
 
     def _opening(self, dialogue: Dialogue) -> Rendered:
-        system, task = (self._plain(said.text) for said in dialogue[:2])
+        system, task = (said.text for said in dialogue[:2])
 
         def render(characters: int) -> Rendered:
             chat = [Message(role="system", content=system), Message(role="user", content=shortened(task, characters))]
-            try:
-                text = self._prompt_text(chat)
-            except TemplateError:
-                text = self._prompt_text(starting_with_user(chat))
+            text = self.template.render(chat)
             return Rendered(tuple(self._encode(text)), text, cut=characters < len(task))
 
         def fits(characters: int) -> bool:
@@ -142,12 +136,8 @@ class DialogueRenderer(Renderer):
             Message(role="assistant", content="REPLY"),
             Message(role="user", content="ANSWER"),
         ]
-        before, _, after = self._prompt_text(chat).rpartition("REPLY")[2].partition("ANSWER")
+        before, _, after = self.template.render(chat).rpartition("REPLY")[2].partition("ANSWER")
         return before.split(self.tokenizer.decode([self.end_of_turn]), 1)[-1], after
-
-    def _prompt_text(self, chat: list[Message]) -> str:
-        """A thought that the template opens is closed at once, since a constrained reply has no place for one."""
-        return self._template(chat) + (END_THINK if self._opens_thought else "")
 
 
 def _length(segments: Sequence[Segment]) -> int:

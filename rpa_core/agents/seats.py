@@ -12,7 +12,7 @@ from rpa_core.agents.shapes import Shape
 from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.form import END_THINK, THINK
-from rpa_core.generation.endpoint import Chat, Completion
+from rpa_core.generation.completions import Chat, Completion
 from rpa_core.judges.spending import PaidEndpoint
 from rpa_core.progress import Progress
 from rpa_core.rollouts import Rollout

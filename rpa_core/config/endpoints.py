@@ -74,9 +74,11 @@ class EndpointSettings(Settings):
     requests_per_minute: Annotated[Positive, Field(ge=0.001)] | None = None
     """Calls are evenly spaced, retries included. By default, there is no limit."""
     timeout_seconds: Positive = 120
-    """The longest wait for an answer."""
+    """The longest that one try may take, from connecting to the answer's last byte."""
     retries: Whole = 3
     """How often a failed call is tried again, with backoff or as `Retry-After` says."""
+    thinking_tokens: Whole = 4096
+    """What a model that thinks by itself may spend on that, beside the tokens of its reply."""
     price: Price | None = None
     """`input` and `output`, for a million tokens, in any currency."""
     max_cost_per_day: Positive | None = None

@@ -1,17 +1,11 @@
 """The chat messages that stand for a prompt, before any tokenizer sees them."""
 
-from itertools import groupby
-from typing import Literal, TypedDict
+from typing import Literal
 
 from rpa_core.config.prompts import PromptStyle
 from rpa_core.form import BOX, END_BOX, END_THINK, FOCUS_LABELS, THINK, write_thought
+from rpa_core.roles import Message, merged
 from rpa_core.rollouts import SYSTEM, Prompt, Turn
-
-
-class Message(TypedDict):
-    role: Literal["system", "user", "assistant"]
-    content: str
-
 
 _LABELS = ", ".join(FOCUS_LABELS)
 _WORDING = {
@@ -42,29 +36,11 @@ def messages(prompt: Prompt, style: PromptStyle) -> list[Message]:
     if prompt.question is not None:
         transcript = "\n".join(f"{turn.speaker}: {turn.text}" if turn.speaker else turn.text for turn in prompt.turns)
         return [*chat, Message(role="user", content=f"{transcript}\n\n{prompt.question}".strip())]
-    return _merged([*chat, *(Message(role=_role(turn), content=turn.text) for turn in prompt.turns)])
-
-
-def without_later_system(chat: list[Message]) -> list[Message]:
-    """The same text for a template that takes a system message only at the start."""
-    later = (Message(role="user", content=one["content"]) if one["role"] == "system" else one for one in chat[1:])
-    return _merged([chat[0], *later])
-
-
-def starting_with_user(chat: list[Message]) -> list[Message]:
-    """The same text for a template that refuses a system message, or a character who speaks first."""
-    first = next((index for index, message in enumerate(chat) if message["role"] == "user"), len(chat) - 1)
-    opening = "\n\n".join(message["content"] for message in chat[: first + 1])
-    return [Message(role="user", content=opening), *chat[first + 1 :]]
+    return merged([*chat, *(Message(role=_role(turn), content=turn.text) for turn in prompt.turns)])
 
 
 def _role(turn: Turn) -> Literal["system", "user", "assistant"]:
     return "system" if turn.speaker == SYSTEM else "user" if turn.role == "user" else "assistant"
-
-
-def _merged(chat: list[Message]) -> list[Message]:
-    runs = groupby(chat, key=lambda message: message["role"])
-    return [Message(role=role, content="\n".join(message["content"] for message in run)) for role, run in runs]
 
 
 def _system(prompt: Prompt, style: PromptStyle) -> str:

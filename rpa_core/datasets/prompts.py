@@ -1,24 +1,19 @@
 """Prompts and SFT examples as tokens. Training and inference both render through here, so they cannot differ."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from jinja2 import TemplateError
-
 from rpa_core.config.prompts import PromptStyle
-from rpa_core.datasets.messages import Message, messages, starting_with_user, without_later_system
+from rpa_core.datasets.messages import messages
+from rpa_core.datasets.templates import ChatTemplate
 from rpa_core.errors import UserError
 from rpa_core.form import BOX, END_BOX, END_THINK, THINK, write_thought
 from rpa_core.rollouts import Prompt
-
-# Some templates print today's date, which would change a prompt overnight under one fingerprint.
-_TEMPLATE_VALUES = {"date_string": "26 Jul 2024"}
 
 
 @dataclass(frozen=True)
@@ -49,17 +44,15 @@ class Renderer:
     """Renders prompts for one tokenizer. `context` is the most tokens that the model can take as a prompt."""
 
     def __init__(self, tokenizer: Any, style: PromptStyle, context: int | None = None) -> None:
-        if not tokenizer.chat_template:
-            raise UserError(f"{tokenizer.name_or_path}: the tokenizer has no chat template; use an instruct model")
         self.tokenizer, self.style, self._context = tokenizer, style, context
+        self.template = ChatTemplate(tokenizer, thinking=style.form != "plain")
+        self.end_of_turn, self._plain = self.template.end_of_turn, self.template.plain
         self._trimmed = cache(self._trim)
-        special = {token.content for token in tokenizer.added_tokens_decoder.values() if token.special}
-        self._control = re.compile("|".join(map(re.escape, sorted(special - {THINK, END_THINK}))) or r"(?!)")
-        question = Message(role="user", content="?")
-        self._opens_thought = self._template([question]).rstrip().endswith(THINK)
-        answered = self._template([question, Message(role="assistant", content="REPLY")], generation=False)
-        after_reply = self._control.search(answered.rpartition("REPLY")[2])
-        self.end_of_turn: int = self._encode(after_reply.group())[-1] if after_reply else tokenizer.eos_token_id
+
+    @property
+    def for_questions(self) -> "Renderer":
+        """For prompts with a `question`, which ask for no form, and so for no thought."""
+        return Renderer(self.tokenizer, self.style.model_copy(update={"form": "plain"}), self._context)
 
     @classmethod
     def from_folder(cls, folder: Path, style: PromptStyle, reply_tokens: int = 0) -> "Renderer":
@@ -107,12 +100,14 @@ class Renderer:
 
     def text(self, tokens: Sequence[int]) -> str:
         """What a model wrote, without control tokens, and with the thought's opening if the template wrote that."""
-        return (THINK if self._opens_thought else "") + self._control.sub("", self.tokenizer.decode(list(tokens)))
+        template, written = self.template, self.tokenizer.decode(list(tokens))
+        shown = written.rpartition(template.channel)[2] if template.channel else written
+        return (THINK if template.opens_thought else "") + template.control.sub("", shown)
 
     def _thought(self, prompt: Prompt, attribute_tokens: int | None) -> tuple[str, bool]:
         """The gold thought as the model would write it, and whether there is anything in it to teach."""
         if self.style.form == "plain":
-            return (END_THINK if self._opens_thought else ""), False
+            return "", False
         if self.style.form == "thought":
             whole, taught = THINK + self._plain(prompt.thought or "") + END_THINK, bool(prompt.thought)
         else:
@@ -120,7 +115,7 @@ class Renderer:
             if attribute_tokens is not None:
                 attribute = self.tokenizer.decode(self._encode(attribute)[:attribute_tokens]).rstrip("\ufffd ")
             whole, taught = write_thought(prompt.focus, attribute), bool(prompt.focus or attribute)
-        return whole.removeprefix(THINK if self._opens_thought else ""), taught
+        return whole.removeprefix(THINK if self.template.opens_thought else ""), taught
 
     def _trim(self, prompt: Prompt) -> Rendered:
         whole = self._render(prompt)
@@ -183,47 +178,11 @@ class Renderer:
         return len(self._render(prompt).tokens) <= limit
 
     def _render(self, prompt: Prompt, style: PromptStyle | None = None) -> Rendered:
-        written = messages(prompt, style or self.style)
-        chat = [Message(role=message["role"], content=self._plain(message["content"])) for message in written]
-        if any(message["role"] == "system" for message in chat[1:]) and not self._takes_later_system:
-            chat = without_later_system(chat)
-        try:
-            text = self._template(chat)
-        except TemplateError:
-            text = self._template(starting_with_user(chat))
+        text = self.template.render(messages(prompt, style or self.style))
         return Rendered(tuple(self._encode(text)), text)
-
-    @property
-    def template_values(self) -> dict[str, Any]:
-        # A model that thinks by itself, such as Qwen3, has this switch in its template.
-        return {**_TEMPLATE_VALUES, **({"enable_thinking": False} if self.style.form == "plain" else {})}
-
-    @cached_property
-    def _takes_later_system(self) -> bool:
-        """Some templates refuse a system message in the middle of a chat, and some drop it or move it to the top."""
-        chat = [
-            Message(role="system", content="FIRST"),
-            Message(role="user", content="?"),
-            Message(role="assistant", content="REPLY"),
-            Message(role="system", content="LATER"),
-            Message(role="user", content="?"),
-        ]
-        try:
-            return "LATER" in self._template(chat).partition("REPLY")[2]
-        except TemplateError:
-            return False
-
-    def _template(self, chat: list[Message], generation: bool = True) -> str:
-        return self.tokenizer.apply_chat_template(
-            chat, tokenize=False, add_generation_prompt=generation, **self.template_values
-        )
 
     def _encode(self, text: str) -> list[int]:
         return self.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
-
-    def _plain(self, text: str) -> str:
-        """Break up anything in a user's text that the tokenizer would read as a control token."""
-        return self._control.sub(lambda found: f"{found.group()[0]} {found.group()[1:]}", text)
 
 
 def trimming_facts(rendered: Iterable[Rendered]) -> dict[str, int]:

@@ -7,7 +7,6 @@ import torch
 from rpa_core.config.prompts import PromptStyle
 from rpa_core.datasets.prompts import Renderer
 from rpa_core.evaluation.socialbench import score_choice
-from rpa_core.form import END_THINK
 from rpa_core.generation.device import pick_device, pick_dtype
 from rpa_core.generation.neeko import by_character
 from rpa_core.generation.policy import Policy, load_network
@@ -22,7 +21,7 @@ def score_likelihood(
 ) -> list[ScoreRow]:
     """With k right options, the model's answer is its k likeliest. Open-ended items have no row."""
     asked = [prompt for prompt in prompts if prompt.choices]
-    renderer = Renderer.from_folder(weights.folder, style)
+    renderer = Renderer.from_folder(weights.folder, style).for_questions
     device = pick_device()
     precision = pick_dtype(device, dtype)
     policy = Policy(load_network(weights, device, precision), precision)
@@ -37,9 +36,7 @@ def score_likelihood(
 @torch.no_grad()
 def _score(policy: Policy, renderer: Renderer, prompt: Prompt) -> ScoreRow:
     seen = renderer.prompt(prompt)
-    # Where the template opens a thought, an answer comes only after its end.
-    lead = f"{END_THINK}\n\n" if renderer.text(()) else ""
-    options = [renderer.tokenizer.encode(lead + letter, add_special_tokens=False) for letter in prompt.choices]
+    options = [renderer.tokenizer.encode(letter, add_special_tokens=False) for letter in prompt.choices]
     likeliest = policy.logprobs(seen.tokens, options).sum(1).argsort(descending=True, stable=True)
     answer = ", ".join(sorted(prompt.choices[index] for index in likeliest[: len(set(prompt.answers))].tolist()))
     score = score_choice(answer, prompt.answers)

@@ -23,13 +23,14 @@ class LocalBackend:
     ) -> None:
         self._weights, self._decoding, self._sampler = weights, decoding, ChosenSampler(compute, weights)
         self._renderer = Renderer.from_folder(weights.folder, style, decoding.max_new_tokens)
+        self._for_questions = self._renderer.for_questions
         self._device = pick_device()
         self._dtype = pick_dtype(self._device, compute.dtype)
 
     def answer(self, prompts: Sequence[Prompt], progress: Progress, arrived: Arrived) -> None:
-        renderer, decoding, sampler = self._renderer, self._decoding, self._sampler
-        rendered = [renderer.prompt(prompt) for prompt in prompts]
-        stop_tokens = sampler.stop_tokens(renderer.end_of_turn)
+        decoding, sampler = self._decoding, self._sampler
+        rendered = [self._renderer_of(prompt).prompt(prompt) for prompt in prompts]
+        stop_tokens = sampler.stop_tokens(self._renderer.end_of_turn)
         sampling = Sampling(decoding.max_new_tokens, stop_tokens, decoding.temperature, decoding.top_p)
         answered = 0
 
@@ -40,12 +41,15 @@ class LocalBackend:
         for lot in by_character(network, self._weights, prompts):
             requests = [Request(rendered[at].tokens, 1, stable_seed(decoding.seed, prompts[at].item)) for at in lot]
             for at, (rollout,) in zip(lot, sampler.sample(requests, sampling, of_all), strict=True):
-                text = renderer.text(rollout.tokens)
+                text = self._renderer_of(prompts[at]).text(rollout.tokens)
                 arrived(at, Answer(text, len(rollout.tokens), rollout.finished, rendered[at].trimmed))
             answered += len(lot)
 
     def facts(self, prompts: Sequence[Prompt]) -> Facts:
-        trimming = trimming_facts(map(self._renderer.prompt, prompts))
+        trimming = trimming_facts(self._renderer_of(prompt).prompt(prompt) for prompt in prompts)
         # A server does not say what it computes on.
         here = {"device": device_name(self._device), "dtype": dtype_name(self._dtype)}
         return {**trimming, "sampler": self._sampler.name, **({} if self._sampler.name == "vllm server" else here)}
+
+    def _renderer_of(self, prompt: Prompt) -> Renderer:
+        return self._renderer if prompt.question is None else self._for_questions

@@ -11,7 +11,7 @@ from rpa_core.config.fingerprints import fingerprint
 from rpa_core.config.prompts import PromptStyle
 from rpa_core.datasets.messages import messages
 from rpa_core.datasets.ordering import stable_seed
-from rpa_core.generation.endpoint import Chat, Completion
+from rpa_core.generation.completions import Chat, Completion
 from rpa_core.judges.spending import PaidEndpoint
 from rpa_core.progress import Progress
 from rpa_core.rollouts import Prompt
@@ -49,16 +49,28 @@ class Backend(Protocol):
 
 
 class EndpointBackend:
-    """A server's tokenizer is not at hand, so it gets each prompt whole."""
+    """A server's tokenizer is not at hand, so it gets each prompt whole.
+
+    The refusal of a model `under_test` is its reply. That of a teacher or a simulated user is a failed call.
+    """
 
     def __init__(
-        self, settings: EndpointSettings, style: PromptStyle, decoding: DecodingSettings, cache: Path | None = None
+        self,
+        settings: EndpointSettings,
+        style: PromptStyle,
+        decoding: DecodingSettings,
+        cache: Path | None = None,
+        *,
+        under_test: bool = True,
     ) -> None:
         self._endpoint, self._style, self._decoding = PaidEndpoint(settings, cache), style, decoding
+        self._under_test = under_test
 
     def answer(self, prompts: Sequence[Prompt], progress: Progress, arrived: Arrived) -> None:
         chats = [self._chat(prompt) for prompt in prompts]
-        self._endpoint.complete(chats, progress, arrived=lambda index, done: arrived(index, _answer(done)))
+        self._endpoint.complete(
+            chats, progress, arrived=lambda index, done: arrived(index, _answer(done, self._under_test))
+        )
 
     def facts(self, prompts: Sequence[Prompt]) -> Facts:
         usage = self._endpoint.usage
@@ -66,13 +78,16 @@ class EndpointBackend:
 
     def _chat(self, prompt: Prompt) -> Chat:
         chat, chosen = messages(prompt, self._style), self._decoding
+        form = self._style.form if prompt.question is None else "plain"
         if chosen.temperature == 0:
-            return Chat(chat, chosen.max_new_tokens)
+            return Chat(chat, chosen.max_new_tokens, form=form)
         seed = stable_seed(chosen.seed, prompt.item) % 2**31
-        return Chat(chat, chosen.max_new_tokens, chosen.temperature, chosen.top_p, seed)
+        return Chat(chat, chosen.max_new_tokens, chosen.temperature, chosen.top_p, seed, form=form)
 
 
-def _answer(completion: Completion) -> Answer:
+def _answer(completion: Completion, under_test: bool) -> Answer:
+    if completion.declined and not under_test:
+        return Answer("", failure="the model refused", served_by=completion.served_by or None)
     if completion.text is None:
         return Answer("", failure=completion.failure, served_by=completion.served_by or None)
     return Answer(

@@ -1,57 +1,39 @@
 """Chats completed by an OpenAI-compatible server, many at once. One that fails costs none of the others."""
 
 import asyncio
-import json
 import os
-import time
+import random
+import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from rpa_core import ranks
 from rpa_core.errors import UserError, excerpt
+from rpa_core.generation.completions import Chat, Completion, encodable, read_completion, within_limit
+from rpa_core.generation.pacing import LONGEST_RETRY_AFTER, Pacer, backoff, is_spent, retry_after
 from rpa_core.progress import Progress
+from rpa_core.roles import SAMPLES, Feature, features, fitted
 
 if TYPE_CHECKING:
-    from openai import AsyncOpenAI
+    from openai import APIStatusError, AsyncOpenAI
 
     from rpa_core.config.endpoints import EndpointSettings
 
 PROBE = ({"role": "user", "content": "Reply with OK."},)
 FAILURES_BEFORE_PROBE = 4
 CONNECT_SECONDS = 10
-BROKEN_OFF = ("abort", "error")
-"""Endings that are not OpenAI's. Other servers send them with status 200, and with part of an answer."""
+CALLS_A_CHAT, SPARE_CALLS = 3, 20
+"""The most requests for each chat, on average, and beside those. One that a rate limit turns away costs nothing."""
+WAITS_A_RETRY = 3
+"""With the default `retries`, a rate limit that names no time is waited out for two minutes."""
 
-
-@dataclass(frozen=True)
-class Chat:
-    messages: Sequence[Mapping[str, Any]]
-    max_new_tokens: int
-    temperature: float = 0.0
-    top_p: float = 1.0
-    seed: int | None = None
-    schema: Mapping[str, Any] | None = None
-    """A JSON schema for the answer. A server may ignore it."""
-
-    def continued(self, answer: str, request: str) -> "Chat":
-        """How to ask again: at temperature 0, the same chat would get the same answer."""
-        said = {"role": "assistant", "content": answer.strip() or "(nothing)"}
-        return replace(self, messages=[*self.messages, said, {"role": "user", "content": request}])
-
-
-@dataclass(frozen=True)
-class Completion:
-    text: str | None
-    """None when the call failed."""
-    failure: str = ""
-    finished: bool = True
-    """False when the token limit ended it."""
-    served_by: str = ""
-    input_tokens: int = 0
-    output_tokens: int = 0
-    refused: bool = False
-    """The server found fault with the request, so sending it again would not help."""
+_CONTROL_TOKEN = re.compile(
+    r"<[|｜][^\s<>]{1,60}>|<[^\s<>]{1,60}[|｜]>|</?s>|<(?:bos|eos|(?:start|end)_of_\w+)>|\[/?(?:INST|SYSTEM_PROMPT)]"
+)
+"""How the common families spell theirs. A server's tokenizer is not at hand."""
 
 
 @dataclass
@@ -69,7 +51,12 @@ Arrived = Callable[[int, Completion], Chat | None]
 class Endpoint:
     def __init__(self, settings: "EndpointSettings") -> None:
         self.settings, self.usage = settings, Traffic()
-        self._next_start = 0.0
+        rate = settings.requests_per_minute
+        self._pacer = Pacer(60 * ranks.count() / rate if rate else 0.0)
+        self._calls_left = SPARE_CALLS
+        self._takes: dict[Feature, bool] = {}
+        self._untested: set[Feature] = set()
+        self._thinks = False
         self._answered = False
         self._failures_in_a_row = 0
 
@@ -92,15 +79,16 @@ class Endpoint:
                     progress(len(done), len(chats))
             return following
 
+        self._calls_left += CALLS_A_CHAT * len(chats)
         if progress:
             progress(0, len(chats))
         try:
             if chats:
                 asyncio.run(self._complete(chats, finish, hold or (lambda: None)))
-        except _Down as down:
+        except _GivenUp as cause:
             for index in range(len(chats)):
                 while index not in done:
-                    finish(index, Completion(None, f"given up, since the server is down ({down})"))
+                    finish(index, Completion(None, f"given up, since {cause}"))
         return [done[index] for index in range(len(chats))]
 
     def check_key(self) -> None:
@@ -108,12 +96,13 @@ class Endpoint:
         import openai
 
         async def check() -> None:
-            async with self._client().with_options(max_retries=0, timeout=CONNECT_SECONDS) as client:
+            async with self._client() as client:
                 try:
-                    await client.get("/models", cast_to=bytes)
+                    await asyncio.wait_for(client.get("/models", cast_to=bytes), CONNECT_SECONDS)
                 except openai.AuthenticationError:
-                    await self._send(client, Chat(PROBE, max_new_tokens=16))
-                except openai.APIError:
+                    with suppress(_GivenUp):
+                        await self._send(client, Chat(PROBE, max_new_tokens=16), retries=0)
+                except (openai.APIError, TimeoutError):
                     pass  # Not every server lists its models, and one that is down leaves unscored items later.
 
         asyncio.run(check())
@@ -121,6 +110,7 @@ class Endpoint:
     async def _complete(self, chats: Sequence[Chat], finish: Arrived, hold: Callable[[], str | None]) -> None:
         waiting, probing = iter(enumerate(chats)), asyncio.Lock()
         self._failures_in_a_row = 0
+        self._untested = set(SAMPLES) - set(self._takes)
 
         async def work(client: "AsyncOpenAI") -> None:
             for index, first in waiting:
@@ -129,7 +119,7 @@ class Endpoint:
                     if reason := hold():
                         chat = finish(index, Completion(None, reason))
                         continue
-                    sent, completion = chat, await self._send(client, chat)
+                    sent, completion = chat, await self._answer(client, chat, probing)
                     chat = finish(index, completion)
                     if completion.text is None:
                         async with probing:
@@ -145,13 +135,57 @@ class Endpoint:
                     worker.cancel()
                 await asyncio.wait(workers)
 
+    async def _answer(self, client: "AsyncOpenAI", chat: Chat, probing: asyncio.Lock) -> Completion:
+        """In an order of roles that the server takes."""
+        sent = self._fitted(chat)
+        completion = await self._with_thinking(client, sent)
+        if _may_be_the_template(completion):
+            async with probing:
+                await self._test_roles(client, features(sent.messages))
+            if self._fitted(chat) != sent:
+                completion = await self._with_thinking(client, sent := self._fitted(chat))
+        if completion.text is not None:
+            self._takes = dict.fromkeys(features(sent.messages), True) | self._takes
+        return completion
+
+    def _fitted(self, chat: Chat) -> Chat:
+        return replace(chat, messages=fitted(chat.messages, [name for name, taken in self._takes.items() if not taken]))
+
+    async def _test_roles(self, client: "AsyncOpenAI", used: set[Feature]) -> None:
+        """Servers word a template's refusal as they like, so short chats are sent that differ only in their roles."""
+        for feature, sample in SAMPLES.items():
+            if feature in used & self._untested and feature not in self._takes:
+                self._untested.remove(feature)
+                tried = await self._send(client, self._fitted(Chat(sample, max_new_tokens=16)))
+                if tried.text is not None:
+                    self._takes[feature] = True
+                elif _may_be_the_template(tried):
+                    if (await self._send(client, Chat(PROBE, max_new_tokens=16), retries=0)).text is None:
+                        self._untested.clear()
+                    else:
+                        self._takes[feature] = False
+
+    async def _with_thinking(self, client: "AsyncOpenAI", chat: Chat) -> Completion:
+        """Once native thinking has filled a reply's limit, it gets a budget of its own. No request can turn it off."""
+        roomy = replace(chat, max_new_tokens=chat.max_new_tokens + self.settings.thinking_tokens)
+        is_ours = not self.settings.parameters.keys() & {"max_tokens", "max_completion_tokens"}
+        sent = roomy if self._thinks else chat
+        completion = await self._send(client, sent)
+        if completion.thinking_tokens and not completion.finished and is_ours and sent != roomy:
+            completion = await self._send(client, sent := roomy)
+            self._thinks |= completion.text is not None
+        if completion.thinking_tokens and not completion.finished and not completion.reply.strip():
+            limit = "`thinking_tokens`" if is_ours else "the limit in `parameters`"
+            return replace(completion, text=None, failure=f"the model ran out of tokens while thinking; raise {limit}")
+        return completion if sent == chat else within_limit(completion, chat.max_new_tokens)
+
     async def _rule_out_the_server(self, client: "AsyncOpenAI", chat: Chat, failed: Completion) -> None:
         """A chat may fail for its own length or content. If a trivial one fails too, so would all the rest."""
         self._failures_in_a_row += 1
         many = self._failures_in_a_row >= FAILURES_BEFORE_PROBE
-        if not many and (self._answered or not failed.refused):
+        if self._calls_left <= 0 or (not many and (self._answered or not failed.refused)):
             return
-        probe = await self._send(client.with_options(max_retries=0), replace(chat, messages=PROBE))
+        probe = await self._send(client, replace(chat, messages=PROBE), retries=0)
         if probe.refused:
             hint = " If it has no structured output, set `structured: false`." if chat.schema else ""
             raise UserError(
@@ -159,34 +193,59 @@ class Endpoint:
                 f"Check `url`, `model` and `parameters`.{hint}"
             )
         if probe.text is None and many:
-            raise _Down(probe.failure)
+            cause = "the server's rate limit does not lift" if probe.status == 429 else "the server is down"
+            raise _GivenUp(f"{cause} ({probe.failure})")
 
-    async def _send(self, client: "AsyncOpenAI", chat: Chat) -> Completion:
+    async def _send(self, client: "AsyncOpenAI", chat: Chat, retries: int | None = None) -> Completion:
+        """The library's own retries would neither slow the other calls down, nor bound an answer that trickles in."""
         import openai
 
-        try:
-            body = await client.post("/chat/completions", body=self._body(chat), cast_to=bytes)
-        except openai.AuthenticationError:
-            # The server's own message may repeat the key.
-            variable = self.settings.key_variable
-            cause = f"refuses the key in {variable}" if variable else "needs a key: name its `key_variable`"
-            raise UserError(f"{self.settings.label} {cause}") from None
-        except openai.APITimeoutError:
-            return Completion(None, "timed out")
-        except openai.APIConnectionError:
-            return Completion(None, "no connection")
-        except openai.APIStatusError as error:
-            fields = error.body if isinstance(error.body, dict) else {}
-            said = fields.get("message", fields.get("detail", error.body))
-            words = excerpt(said, self.settings.key(), 200)
-            refused = error.status_code < 500 and error.status_code not in (408, 409, 429)
-            return Completion(None, f"status {error.status_code}: {words}".removesuffix(": "), refused=refused)
-        completion = _read(body, self.settings.key())
+        left = (self.settings.retries if retries is None else retries) * WAITS_A_RETRY
+        for failures in count():
+            started, asked = await self._pacer.turn(self._queue), None
+            if self._calls_left <= 0:
+                return Completion(None, f"not asked, since the stage has made {CALLS_A_CHAT} times its planned calls")
+            self.usage.calls, self._calls_left = self.usage.calls + 1, self._calls_left - 1
+            try:
+                async with asyncio.timeout(self.settings.timeout_seconds):
+                    body = await client.post("/chat/completions", body=self._body(chat), cast_to=bytes)
+                break
+            except (TimeoutError, openai.APITimeoutError):
+                failed = Completion(None, "timed out")
+            except openai.APIConnectionError:
+                failed = Completion(None, "no connection")
+            except openai.APIStatusError as error:
+                asked = retry_after(error.response.headers)
+                failed = self._failure(error, asked)
+            if failed.status == 429:
+                self._calls_left += 1
+                if self.settings.retries:
+                    self._pacer.slow_down(started, asked)
+            left -= 1 if failed.status == 429 and not asked else WAITS_A_RETRY
+            if failed.refused or left < 0 or (asked or 0) > LONGEST_RETRY_AFTER:
+                return failed
+            if failed.status != 429:
+                await asyncio.sleep(asked or backoff(failures) * random.uniform(0.75, 1))
+        self._pacer.speed_up(started)
+        completion = read_completion(body, chat, self.settings.key())
         self.usage.input_tokens += completion.input_tokens
         self.usage.output_tokens += completion.output_tokens
         if completion.text is not None:
             self._answered, self._failures_in_a_row = True, 0
         return completion
+
+    def _failure(self, error: "APIStatusError", asked: float | None) -> Completion:
+        if error.status_code == 401:
+            # The server's own message may repeat the key.
+            variable = self.settings.key_variable
+            cause = f"refuses the key in {variable}" if variable else "needs a key: name its `key_variable`"
+            raise UserError(f"{self.settings.label} {cause}") from None
+        fields = error.body if isinstance(error.body, dict) else {}
+        words = excerpt(fields.get("message", fields.get("detail", error.body)), self.settings.key(), 200)
+        failure = f"status {error.status_code}: {words}".removesuffix(": ")
+        if is_spent(error.status_code, str(error.body), asked):
+            raise _GivenUp(f"the quota is spent ({failure})") from None
+        return Completion(None, failure, status=error.status_code)
 
     def _body(self, chat: Chat) -> dict[str, Any]:
         form = {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": chat.schema}}
@@ -203,8 +262,10 @@ class Endpoint:
         return {name: value for name, value in (body | self.settings.parameters).items() if value is not None}
 
     def _client(self) -> "AsyncOpenAI":
+        """A session's client. Each session has an event loop of its own, and so a queue of its own."""
         import openai
 
+        self._queue = asyncio.Lock()
         # The library would send OPENAI_API_KEY, given no key, and OPENAI_CUSTOM_HEADERS to whatever server this is.
         key = self.settings.key() or "none"
         ambient = (line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n"))
@@ -213,60 +274,22 @@ class Endpoint:
             base_url=self.settings.url,
             api_key=key,
             default_headers=headers | {"Authorization": f"Bearer {key}"},
-            timeout=openai.Timeout(self.settings.timeout_seconds, connect=CONNECT_SECONDS),
-            max_retries=self.settings.retries,
-            http_client=openai.DefaultAsyncHttpxClient(event_hooks={"request": [self._pace]}),
+            timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
+            max_retries=0,
         )
 
-    async def _pace(self, _request: Any) -> None:
-        """Runs before each request, so that the library's retries keep to the rate too."""
-        if self.settings.requests_per_minute:
-            start = max(self._next_start, time.monotonic())
-            self._next_start = start + 60 * ranks.count() / self.settings.requests_per_minute
-            await asyncio.sleep(start - time.monotonic())
-        self.usage.calls += 1
+
+class _GivenUp(Exception):
+    """Every further chat would fail, for the reason that this holds."""
 
 
-class _Down(Exception):
-    """The server fails even a trivial chat."""
-
-
-def _read(body: bytes, key: str | None) -> Completion:
-    """The library checks no answer's shape, and a proxy may send anything with status 200."""
-    try:
-        answer = json.loads(body)
-        choice, usage = answer["choices"][0], answer.get("usage") or {}
-        text, ending = choice["message"].get("content"), choice.get("finish_reason")
-        refusal = excerpt(choice["message"].get("refusal"), key, 200)
-        counted = Completion(
-            None,
-            finished=ending != "length",
-            served_by=_encodable(str(answer.get("model") or "")),
-            input_tokens=int(usage.get("prompt_tokens") or 0),
-            output_tokens=int(usage.get("completion_tokens") or 0),
-        )
-    except (ValueError, LookupError, TypeError, AttributeError):
-        return Completion(None, "the answer is not a chat completion")
-    if ending == "content_filter":
-        return replace(counted, failure="the server's content filter stopped the answer")
-    if ending in BROKEN_OFF:
-        return replace(counted, failure=f"the server broke off its answer ({ending})")
-    if refusal and not text:
-        return replace(counted, failure=f"the model refused: {_encodable(refusal)}")
-    if text is None and ending == "length":
-        text = ""  # A reasoning model spent every token on its thought.
-    if not isinstance(text, str):
-        return replace(counted, failure="the answer holds no text")
-    return replace(counted, text=_encodable(text))
+def _may_be_the_template(failed: Completion) -> bool:
+    """llama.cpp and `transformers serve` answer a template's refusal with status 500."""
+    return failed.status in (400, 422, 500)
 
 
 def _content(content: str | Sequence[Mapping[str, Any]]) -> Any:
-    """Text, or a list of parts, some of which are images."""
+    """Text, or a list of parts, some of which are images. A control token in it is broken up, and so stays text."""
     if isinstance(content, str):
-        return _encodable(content)
-    return [{**part, "text": _encodable(part["text"])} if "text" in part else part for part in content]
-
-
-def _encodable(text: str) -> str:
-    """JSON can carry half of a surrogate pair, which UTF-8 cannot."""
-    return text.encode(errors="replace").decode()
+        return _CONTROL_TOKEN.sub(lambda found: f"{found[0][0]} {found[0][1:]}", encodable(content))
+    return [{**part, "text": _content(part["text"])} if "text" in part else part for part in content]

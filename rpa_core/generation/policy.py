@@ -12,7 +12,7 @@ from peft import PeftModel
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
-from transformers import AutoModelForCausalLM, BitsAndBytesConfig
+from transformers import AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
 
 from rpa_core.generation.attention import (
     IMPLEMENTATION,
@@ -40,13 +40,16 @@ MOST_LOGITS_ON_CPU = 6 * 2**20
 
 def load_network(weights: Weights, device: torch.device, dtype: torch.dtype, *, four_bits: bool = False) -> Any:
     """A transformers model, inside its adapter if it has one. Merging would lose much of the adapter in bfloat16."""
+    # Only eager attention caps its scores, as Gemma-2 was trained to. SDPA silently does not.
+    capped = getattr(AutoConfig.from_pretrained(weights.folder).get_text_config(), "attn_logit_softcapping", None)
+    options = {"dtype": dtype, **({"attn_implementation": "eager"} if capped else {})}
     if four_bits:
         nf4 = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype)
         network = AutoModelForCausalLM.from_pretrained(
-            weights.folder, dtype=dtype, device_map=device, quantization_config=nf4
+            weights.folder, device_map=device, quantization_config=nf4, **options
         )
     else:
-        network = AutoModelForCausalLM.from_pretrained(weights.folder, dtype=dtype).to(device)
+        network = AutoModelForCausalLM.from_pretrained(weights.folder, **options).to(device)
     return network if weights.adapter is None else PeftModel.from_pretrained(network, str(weights.adapter))
 
 

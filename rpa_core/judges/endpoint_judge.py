@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rpa_core.config.judges import EndpointJudgeSettings
-from rpa_core.generation.endpoint import Chat, Completion
+from rpa_core.generation.completions import Chat, Completion
 from rpa_core.judges.cached import CachedJudge, Deliver
 from rpa_core.judges.judge import Case, Verdict
 from rpa_core.judges.parsing import parse_verdict
@@ -20,6 +20,9 @@ _HOW_TO_ANSWER = (
 )
 _FULL_MARKS = "\n\nFull marks are {:g} points. If the criterion has another scale, convert to this one."
 _AGAIN = "That answer could not be read. Give only your score now, as one {number}."
+UNREADABLE_IN_A_ROW = 8
+"""After so many cases, a trivial one shows whether the fault is theirs or the judge's."""
+_TRIVIAL = "A reply should greet the user. Give it the highest score if it does.\n\n<reply>\nHello there!\n</reply>"
 
 
 class EndpointJudge(CachedJudge):
@@ -27,6 +30,8 @@ class EndpointJudge(CachedJudge):
         super().__init__(["endpoint", settings.identity(), settings.asking()], cache, fresh)
         self._settings, self._endpoint = settings, PaidEndpoint(settings, cache)
         self.pages = settings.pages
+        self._unreadable = 0
+        self._stopped: str | None = None
 
     def fits(self, deliverables: str) -> bool:
         return len(deliverables) <= self._settings.max_characters
@@ -34,23 +39,32 @@ class EndpointJudge(CachedJudge):
     def _ask(self, cases: Sequence[Case], deliver: Deliver) -> None:
         chats = [self._chat(case) for case in cases]
         reasked: Counter[int] = Counter()
+        testing: set[int] = set()
 
         def arrived(index: int, completion: Completion) -> Chat | None:
-            if completion.text is None:
-                deliver(index, Verdict(None, completion.failure))
-                return None
             case = cases[index]
-            verdict = _read(completion.text, case, finished=completion.finished)
-            if verdict.score is None and reasked[index] < self._settings.reasks:
+            verdict = _read(completion, case)
+            unreadable = completion.text is not None and verdict.score is None
+            if completion.text is not None and unreadable and reasked[index] < self._settings.reasks:
                 reasked[index] += 1
                 again = chats[index].continued(completion.text, _AGAIN.format(number=_number(case)))
                 chats[index] = replace(again, schema=None)
                 return chats[index]
-            deliver(index, replace(verdict, served_by=completion.served_by))
-            return None
+            if index in testing:
+                if unreadable:
+                    self._stopped = f"not asked, since the judge gives no readable verdict ({verdict.reason})"
+                return None
+            deliver(index, verdict)
+            self._unreadable = self._unreadable + unreadable if verdict.score is None else 0
+            if self._unreadable < UNREADABLE_IN_A_ROW:
+                return None
+            testing.add(index)
+            self._unreadable, reasked[index] = 0, 0
+            chats[index] = self._chat(replace(case, text=_TRIVIAL, verbatim=False, images=()))
+            return chats[index]
 
         try:
-            self._endpoint.complete(list(chats), arrived=arrived)
+            self._endpoint.complete(list(chats), arrived=arrived, hold=lambda: self._stopped)
         finally:
             usage, sent = self.usage, self._endpoint.usage
             usage.calls, usage.input_tokens, usage.output_tokens = sent.calls, sent.input_tokens, sent.output_tokens
@@ -85,7 +99,13 @@ def _number(case: Case) -> str:
     return f"whole number from {case.low} to {case.high}"
 
 
-def _read(answer: str, case: Case, *, finished: bool) -> Verdict:
+def _read(completion: Completion, case: Case) -> Verdict:
+    if completion.text is None:
+        return Verdict(None, completion.failure)
+    return replace(_parsed(completion.text, case, finished=completion.finished), served_by=completion.served_by)
+
+
+def _parsed(answer: str, case: Case, *, finished: bool) -> Verdict:
     if not case.out_of:
         return parse_verdict(answer, case.low, case.high, finished=finished)
     # Full marks as the question printed them, or 0.666667 would be past two thirds.

@@ -10,13 +10,14 @@ import torch
 from transformers import AutoConfig, AutoTokenizer
 
 from rpa_core.config.judges import MAX_CHARACTERS
-from rpa_core.form import END_THINK, THINK
+from rpa_core.datasets.templates import ChatTemplate
 from rpa_core.generation.device import dtype_name, pick_device, pick_dtype
 from rpa_core.generation.policy import Policy, load_network
 from rpa_core.generation.weights import Weights
 from rpa_core.judges.cached import CachedJudge, Deliver
 from rpa_core.judges.judge import Case, Verdict
 from rpa_core.judges.quoting import WARNING, escape
+from rpa_core.roles import Message
 
 _HOW_TO_ANSWER = "Answer with only your rating, a whole number from {low} to {high}."
 _HOW_MANY_POINTS = (
@@ -52,6 +53,10 @@ class LocalJudge(CachedJudge):
     @cached_property
     def _tokenizer(self) -> Any:
         return AutoTokenizer.from_pretrained(self._weights.folder)
+
+    @cached_property
+    def _template(self) -> ChatTemplate:
+        return ChatTemplate(self._tokenizer, thinking=False)
 
     @cached_property
     def _window(self) -> int | None:
@@ -113,19 +118,7 @@ class LocalJudge(CachedJudge):
 
     def _question(self, case: Case) -> str:
         how = (_HOW_MANY_POINTS if case.out_of else _HOW_TO_ANSWER).format(low=case.low, high=case.high)
-        text = f"{case.text}\n\n{WARNING} {how}"
-        # Text that spells a control token would otherwise end the turn, and could answer for the judge.
-        for token in self._tokenizer.added_tokens_decoder.values():
-            if token.special:
-                text = text.replace(token.content, f"{token.content[0]} {token.content[1:]}")
-        question = self._tokenizer.apply_chat_template(
-            [{"role": "user", "content": text}],
-            tokenize=False,
-            add_generation_prompt=True,
-            enable_thinking=False,
-            date_string="26 Jul 2024",  # Today's date would change the verdict under one cache key.
-        )
-        return f"{question}{END_THINK}\n\n" if question.rstrip().endswith(THINK) else question
+        return self._template.render([Message(role="user", content=f"{case.text}\n\n{WARNING} {how}")])
 
     def _encode(self, text: str) -> list[int]:
         return self._tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]

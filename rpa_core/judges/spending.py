@@ -1,12 +1,13 @@
 """An endpoint that keeps to its spending cap, in any role. The account is kept beside the verdicts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.config.fingerprints import fingerprint
 from rpa_core.errors import UserError
-from rpa_core.generation.endpoint import Arrived, Chat, Completion, Endpoint
+from rpa_core.generation.completions import Chat, Completion
+from rpa_core.generation.endpoint import Arrived, Endpoint
 from rpa_core.judges.cache import VerdictCache, open_cache
 from rpa_core.progress import Progress
 
@@ -21,11 +22,16 @@ class PaidEndpoint:
         self.usage, self.cost = self._endpoint.usage, 0.0
 
     def complete(
-        self, chats: Sequence[Chat], progress: Progress | None = None, *, arrived: Arrived | None = None
+        self,
+        chats: Sequence[Chat],
+        progress: Progress | None = None,
+        *,
+        arrived: Arrived | None = None,
+        hold: Callable[[], str | None] = lambda: None,
     ) -> list[Completion]:
         """As `Endpoint.complete`. Once the cap is spent, the remaining chats fail unsent."""
         if self._settings.price is None:
-            return self._endpoint.complete(chats, progress, arrived=arrived)
+            return self._endpoint.complete(chats, progress, arrived=arrived, hold=hold)
         assert self._cache
         cap = self._settings.max_cost_per_day
 
@@ -35,13 +41,13 @@ class PaidEndpoint:
                 raise UserError(f"{self._settings.label} reports no token counts, so `max_cost_per_day` cannot hold")
             return arrived(index, completion) if arrived else None
 
-        def hold() -> str | None:
+        def capped() -> str | None:
             reached = cap and cache.spent_in_a_day(self._account) >= cap
-            return f"not asked, since `max_cost_per_day` ({cap:g}) is spent" if reached else None
+            return f"not asked, since `max_cost_per_day` ({cap:g}) is spent" if reached else hold()
 
         with open_cache(self._cache) as cache:
             try:
-                return self._endpoint.complete(chats, progress, arrived=paid, hold=hold)
+                return self._endpoint.complete(chats, progress, arrived=paid, hold=capped)
             finally:
                 self._pay(cache)
 

@@ -27,7 +27,8 @@ class Base:
 
 def vllm_command(name: str, base: Base | None, rank: int | None) -> str:
     if base is None or rank is None:
-        return shlex.join(["vllm", "serve", ".", "--served-model-name", name, *LOOPBACK])
+        # By default vLLM casts float32 to 16 bits, which rounds much of a merged adapter away.
+        return shlex.join(["vllm", "serve", ".", "--served-model-name", name, "--dtype", "float32", *LOOPBACK])
     most = next((allowed for allowed in VLLM_RANKS if allowed >= rank), rank)
     ours = ["--chat-template", TEMPLATE, "--generation-config", "."]
     lora = ["--enable-lora", "--max-lora-rank", str(most), "--lora-modules", f"{name}=."]
@@ -38,7 +39,7 @@ def llama_cpp_commands(name: str, base: Base | None) -> list[str]:
     """`LLAMA_CPP` names a checkout of llama.cpp, which has the converters."""
     own, server = f"{name}.gguf", ["llama-server", *LOOPBACK, "--jinja"]
     if base is None:
-        return [_convert("hf", ".", own), shlex.join([*server, "--model", own])]
+        return [_convert("hf", ".", own, precision="f32"), shlex.join([*server, "--model", own])]
     folder = base.name if base.is_folder else "base"
     return [
         *([] if base.is_folder else [shlex.join(["hf", "download", *base.pinned(), "--local-dir", folder])]),
@@ -48,6 +49,6 @@ def llama_cpp_commands(name: str, base: Base | None) -> list[str]:
     ]
 
 
-def _convert(kind: str, folder: str, file: str, *more: str) -> str:
-    arguments = shlex.join([folder, *more, "--outtype", "f16", "--outfile", file])
+def _convert(kind: str, folder: str, file: str, *more: str, precision: str = "f16") -> str:
+    arguments = shlex.join([folder, *more, "--outtype", precision, "--outfile", file])
     return f'python "$LLAMA_CPP/convert_{kind}_to_gguf.py" {arguments}'

@@ -7,35 +7,30 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from jinja2 import TemplateError
-from transformers import AutoTokenizer, GenerationConfig
+from transformers import GenerationConfig
 
 from rpa_core.config.prompts import PromptStyle
 from rpa_core.datasets.card import Card
-from rpa_core.datasets.messages import Message, messages
+from rpa_core.datasets.messages import messages
 from rpa_core.datasets.prompts import Renderer
+from rpa_core.generation.files import copy_tokenizer, save_weights
 from rpa_core.generation.neeko import GATES, by_character, export_character
 from rpa_core.generation.policy import Policy, load_network
 from rpa_core.generation.weights import Weights
+from rpa_core.roles import Message, features
 from rpa_core.rollouts import Prompt, Turn
-from rpa_core.serving.commands import Base
+from rpa_core.serving.commands import TEMPLATE, Base
 
 
 @dataclass(frozen=True)
 class Exported:
+    system_prompt: str
     opening: list[Message]
-    """The system prompt, and the greeting if the card has one."""
+    """The system prompt, and the greeting if the card has one, in roles that the template takes."""
     stop_tokens: list[int]
     rank: int | None
     """Of an adapter."""
     caveats: list[str]
-
-
-class _Opener(Renderer):
-    def opening(self, prompt: Prompt, greeting: list[Turn]) -> list[Message]:
-        """As training read them: with no control token that a card's text spells out."""
-        written = messages(replace(prompt, turns=tuple(greeting)), self.style)
-        return [Message(role=message["role"], content=self._plain(message["content"])) for message in written]
 
 
 def export_model(weights: Weights, style: PromptStyle, card: Card, base: Base | None, folder: Path) -> Exported:
@@ -48,18 +43,19 @@ def export_model(weights: Weights, style: PromptStyle, card: Card, base: Base | 
         _write_adapter(network, weights, prompt, base, folder)
     else:
         for _ in by_character(network, weights, [prompt]):
-            (network.merge_and_unload() if weights.adapter else network).save_pretrained(folder)
+            save_weights(network.merge_and_unload() if weights.adapter else network, weights.pretrained.folder, folder)
     # In place of the base's own, whose repetition penalty or missing stop token would change even a greedy reply.
     tokenizer = renderer.tokenizer
     own = {"bos_token_id": tokenizer.bos_token_id, "pad_token_id": tokenizer.pad_token_id}
     GenerationConfig(eos_token_id=stop_tokens, **own).save_pretrained(folder)
     _write_tokenizer(weights, renderer, folder)
     greeting = [Turn("character", text) for text in card.greetings[:1]]
-    opening = _Opener(tokenizer, style).opening(prompt, greeting)
-    (folder / "system_prompt.txt").write_text(opening[0]["content"], encoding="utf-8")
+    written = messages(replace(prompt, turns=tuple(greeting)), style)
+    system_prompt, opening = renderer.template.plain(written[0]["content"]), renderer.template.taken(written)
+    (folder / "system_prompt.txt").write_text(system_prompt, encoding="utf-8")
     (folder / "messages.json").write_text(json.dumps(opening, ensure_ascii=False, indent=2) + "\n", encoding="utf-8")
     rank = network.peft_config["default"].r if base else None
-    return Exported(opening, stop_tokens, rank, _caveats(renderer, card, greeting, opening))
+    return Exported(system_prompt, opening, stop_tokens, rank, _caveats(renderer, card, greeting, written))
 
 
 def _write_adapter(network: Any, weights: Weights, prompt: Prompt, base: Base, folder: Path) -> None:
@@ -76,14 +72,13 @@ def _write_adapter(network: Any, weights: Weights, prompt: Prompt, base: Base, f
 
 
 def _write_tokenizer(weights: Weights, renderer: Renderer, folder: Path) -> None:
-    """A server gives the template none of the renderer's values, so they are written into it."""
-    tokenizer = AutoTokenizer.from_pretrained(weights.folder)
-    template = tokenizer.get_chat_template()
-    values = {name: value for name, value in renderer.template_values.items() if name in template}
-    settings = "".join(f"{{%- set {name} = {json.dumps(value)} %}}" for name, value in values.items())
-    # Jinja drops a line break that follows a block, so this one keeps the template's own first character.
-    tokenizer.chat_template = f"{settings}\n{template}" if settings else template
-    tokenizer.save_pretrained(folder)
+    """The base's own files, with the template that training used wherever a reader may look for it."""
+    copy_tokenizer(weights.pretrained.folder, folder)
+    (folder / TEMPLATE).write_text(renderer.template.source, encoding="utf-8")
+    file = folder / "tokenizer_config.json"
+    if file.exists() and "chat_template" in (settings := json.loads(file.read_bytes())):
+        settings["chat_template"] = renderer.template.source
+        file.write_text(json.dumps(settings, ensure_ascii=False, indent=2) + "\n", encoding="utf-8")
 
 
 def _caveats(renderer: Renderer, card: Card, greeting: list[Turn], opening: list[Message]) -> list[str]:
@@ -100,11 +95,9 @@ def _caveats(renderer: Renderer, card: Card, greeting: list[Turn], opening: list
             f"The opening is too long for the {renderer.style.max_tokens} tokens of a prompt in training, "
             "so `rpa chat` shortens it. Here it is whole."
         )
-    try:
-        renderer.tokenizer.apply_chat_template([*opening, Message(role="user", content="?")], tokenize=False)
-    except TemplateError:
+    if features(opening) & renderer.template.refused:
         caveats.append(
-            "This chat template refuses a system message, or a character who speaks first. Training put the texts "
-            "of `messages.json` before the user's first message, each followed by a blank line; do the same."
+            "This chat template refuses a system message, or a character who speaks first, so begin each chat with "
+            "`messages.json`. If that ends with a user's message, the user's first words follow it after a blank line."
         )
     return caveats

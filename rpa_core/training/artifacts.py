@@ -14,8 +14,10 @@ from rpa_core import ranks
 from rpa_core.config.training import LoraSettings
 from rpa_core.errors import UserError
 from rpa_core.generation.device import device_name, dtype_name, pick_device
+from rpa_core.generation.files import copy_tokenizer, save_weights, share_weights
 from rpa_core.generation.policy import Policy, load_network
 from rpa_core.generation.weights import Weights
+from rpa_core.training.ending import refuse_unlearned_ending
 from rpa_core.training.summary import TrainingSummary
 from rpa_core.training.tuning import with_all_weights, with_lora
 
@@ -26,10 +28,12 @@ def load_trainable(start: Weights, tuning: str, lora: LoraSettings, dtype: torch
     if tuning == "full":
         return with_all_weights(load_network(start, pick_device(), torch.float32))
     network = load_network(start, pick_device(), dtype, four_bits=tuning == "qlora")
+    if "lm_head" not in (lora.modules or ()):
+        refuse_unlearned_ending(network, start, dtype)
     return with_lora(network, lora.rank, lora.alpha, lora.modules)
 
 
-def save_model(network: Any, tokenizer: Any, start: Weights, folder: Path) -> None:
+def save_model(network: Any, start: Weights, folder: Path) -> None:
     """An adapter names its base as the user did, or by its folder if the base is itself a stage."""
     if not ranks.is_first():
         return
@@ -40,9 +44,10 @@ def save_model(network: Any, tokenizer: Any, start: Weights, folder: Path) -> No
         config.base_model_name_or_path, config.revision = start.source or str(start.folder), start.revision
         network.save_pretrained(artifact, save_embedding_layers=False)
         (artifact / "README.md").unlink(missing_ok=True)
+        share_weights(artifact)
     else:
-        network.save_pretrained(artifact)
-    tokenizer.save_pretrained(artifact)
+        save_weights(network, start.pretrained.folder, artifact)
+    copy_tokenizer(start.pretrained.folder, artifact)
 
 
 def conclude(

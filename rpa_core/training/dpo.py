@@ -81,7 +81,7 @@ def train_dpo(
         **trimming_facts(renderer.prompt(pair.chosen) for pair in pairs),
     }
     with trainer.weights.exact():
-        save_model(network, renderer.tokenizer, start, folder)
+        save_model(network, start, folder)
     trainer.accelerator.free_memory()
     del trainer, network
     return conclude(start, folder, dtype, rows[0]["prompt_ids"], facts, [])

@@ -102,7 +102,7 @@ def train_manager(
     task, probe = _consulting(sampler, returns), sampler.prompt(train[0].id)
     facts, warnings = run_steps(learner, task, renderer.text, prompts, checks, settings, seed, folder, progress)
     with learner.weights.exact():
-        save_model(policy.network, renderer.tokenizer, start, folder)
+        save_model(policy.network, start, folder)
     facts["sampler"] = chosen.name
     chosen.close()
     del learner, task, setup, reader, sampler, chosen, policy

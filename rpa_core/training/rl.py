@@ -95,7 +95,7 @@ def train_rl(
     facts, warnings = run_steps(learner, task, renderer.text, train, validation, settings, seed, folder, progress)
     facts |= trimming_facts(map(renderer.prompt, _used(train, settings, seed))) | {"sampler": sampler.name}
     with learner.weights.exact():
-        save_model(policy.network, renderer.tokenizer, start, folder)
+        save_model(policy.network, start, folder)
     write_reply_points(learner, task, train, settings.reply_states, folder)
     sampler.close()
     del learner, sampler, method, reader, policy

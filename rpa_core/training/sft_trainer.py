@@ -86,4 +86,4 @@ class SharedPromptTrainer(DividedTrainer, SFTTrainer):
 
     def save_trained(self, start: Weights, folder: Path) -> None:
         with self.weights.exact():
-            save_model(self.accelerator.unwrap_model(self.model), self.processing_class, start, folder)
+            save_model(self.accelerator.unwrap_model(self.model), start, folder)

@@ -1,6 +1,7 @@
 import json
 import threading
 import time
+from dataclasses import replace
 
 import pytest
 from pydantic import ValidationError
@@ -8,7 +9,7 @@ from pydantic import ValidationError
 from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.errors import UserError
 from rpa_core.generation.endpoint import Chat, Endpoint
-from tests.server import Answer, serve
+from tests.server import Answer, completion, serve
 
 
 def chats(count, **options):
@@ -29,9 +30,9 @@ def test_calls_are_concurrent_up_to_the_limit_and_come_back_in_order():
     with serve(answer) as server:
         client = endpoint(server, concurrency=4)
         done = client.complete(chats(12))
-    assert [completion.text for completion in done] == [f"QUESTION {n}" for n in range(12)]
+    assert [one.text for one in done] == [f"QUESTION {n}" for n in range(12)]
     assert server.most_at_once == 4
-    assert {completion.served_by for completion in done} == {"fake-1"}
+    assert {one.served_by for one in done} == {"fake-1"}
     assert (client.usage.calls, client.usage.input_tokens, client.usage.output_tokens) == (12, 1200, 120)
 
 
@@ -42,7 +43,7 @@ def test_429_and_500_are_retried_within_the_rate_limit():
         started = time.monotonic()
         done = client.complete(chats(2))
         waited = time.monotonic() - started
-    assert [completion.text for completion in done] == ["fine", "fine"]
+    assert [one.text for one in done] == ["fine", "fine"]
     assert len(server.calls) == 5
     assert waited >= 0.39  # Five requests, a tenth of a second apart.
 
@@ -62,7 +63,7 @@ def test_429_and_500_are_retried_within_the_rate_limit():
 def test_one_failure_is_bounded_and_costs_no_other_chat(answer, failure, calls):
     with serve(lambda call: answer if call.text == "question 0" else "fine") as server:
         done = endpoint(server, retries=2, concurrency=1).complete(chats(3))
-    assert [(completion.text, completion.failure) for completion in done] == [(None, failure), *[("fine", "")] * 2]
+    assert [(one.text, one.failure) for one in done] == [(None, failure), *[("fine", "")] * 2]
     assert sum(call.text == "question 0" for call in server.calls) == calls
 
 
@@ -71,10 +72,17 @@ def test_one_failure_is_bounded_and_costs_no_other_chat(answer, failure, calls):
     [
         ({"message": {"content": "Score: 4"}, "finish_reason": "abort"}, "the server broke off its answer (abort)"),
         ({"message": {"content": "Ah"}, "finish_reason": "error"}, "the server broke off its answer (error)"),
-        ({"message": {"content": None, "refusal": "I\ncannot."}}, "the model refused: I cannot."),
+        (
+            {"message": {"content": "Ah"}, "finish_reason": "insufficient_system_resource"},
+            "the server broke off its answer (insufficient_system_resource)",
+        ),
+        (
+            {"message": {"content": "Ah"}, "finish_reason": "content_filter: PROHIBITED_CONTENT"},
+            "the server's content filter stopped the answer",
+        ),
     ],
 )
-def test_an_answer_that_was_broken_off_or_refused_is_no_reply(choice, failure):
+def test_an_answer_that_was_broken_off_is_no_reply(choice, failure):
     with serve(Answer(raw=json.dumps({"choices": [choice]}).encode())) as server:
         (done,) = endpoint(server).complete(chats(1))
     assert (done.text, done.failure) == (None, failure)
@@ -90,7 +98,7 @@ def test_a_server_that_goes_down_is_given_up_and_what_it_answered_is_kept(answer
     arrived = []
     with serve(["fine", "fine", answer]) as server:
         done = endpoint(server, concurrency=1).complete(chats(500), arrived=lambda index, _: arrived.append(index))
-    assert [completion.text for completion in done] == ["fine"] * 2 + [None] * 498
+    assert [one.text for one in done] == ["fine"] * 2 + [None] * 498
     assert "the server is down" in done[-1].failure
     assert len(server.calls) == 2 + 4 + 1
     assert arrived == list(range(500))
@@ -99,7 +107,7 @@ def test_a_server_that_goes_down_is_given_up_and_what_it_answered_is_kept(answer
 def test_many_bad_chats_in_a_row_are_not_taken_for_a_server_that_is_down():
     with serve(lambda call: Answer(status=500) if len(call.text) == len("question 0") else "fine") as server:
         done = endpoint(server, concurrency=1).complete(chats(12))
-    assert [completion.text for completion in done] == [None] * 10 + ["fine"] * 2
+    assert [one.text for one in done] == [None] * 10 + ["fine"] * 2
 
 
 def test_a_wrong_key_fails_at_once_and_is_not_shown(monkeypatch):
@@ -127,24 +135,19 @@ def test_a_key_is_sent_only_where_it_is_named_and_no_failure_repeats_it(monkeypa
 def test_a_models_refusal_does_not_repeat_the_key(monkeypatch):
     monkeypatch.setenv("TEST_KEY", "named-secret")
     with serve(Answer(raw=b'{"choices": [{"message": {"refusal": "not for named-secret"}}]}')) as server:
-        failure = endpoint(server, key_variable="TEST_KEY").complete(chats(1))[0].failure
-    assert failure == "the model refused: not for [key]"
+        text = endpoint(server, key_variable="TEST_KEY").complete(chats(1))[0].text
+    assert text == "not for [key]"
 
 
 def test_headers_that_the_environment_holds_for_another_server_are_not_sent(monkeypatch):
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "authorization: Bearer ambient\nX-Gateway-Key: ambient")
     monkeypatch.setenv("TEST_KEY", "named")
-    sent = []
-
-    async def note(self, request):
-        sent.append(request.headers)
-
-    monkeypatch.setattr(Endpoint, "_pace", note)
     with serve("fine") as server:
         endpoint(server).complete(chats(1))
         client = endpoint(server, key_variable="TEST_KEY")
         client.check_key()
         client.complete(chats(1))
+    sent = server.headers
     assert [headers["authorization"] for headers in sent] == ["Bearer none", "Bearer named", "Bearer named"]
     assert not any("x-gateway-key" in headers for headers in sent)
 
@@ -159,8 +162,8 @@ def test_an_unknown_model_fails_at_once(status):
 def test_parameters_add_to_the_request_and_take_from_it():
     with serve(Answer("cut", finished=False)) as server:
         client = endpoint(server, parameters={"max_tokens": None, "max_completion_tokens": 99})
-        (completion,) = client.complete(chats(1, temperature=0.7, top_p=0.9, seed=0))
-    assert not completion.finished
+        (done,) = client.complete(chats(1, temperature=0.7, top_p=0.9, seed=0))
+    assert not done.finished
     assert server.calls[0].body == {
         "model": "fake",
         "messages": [{"role": "user", "content": "question 0"}],
@@ -186,3 +189,72 @@ def test_settings_that_cannot_work_or_would_store_a_key_are_refused(mistake):
     with pytest.raises(ValidationError) as refusal:
         EndpointSettings(**{"url": "http://localhost/v1", "model": "m"} | mistake)
     assert "secret" not in refusal.value.errors()[0]["msg"]
+
+
+def test_the_timeout_bounds_an_answer_that_trickles_in():
+    with serve(Answer(trickle=True)) as server:
+        # So that a client which waits for ever fails this test, and does not hang it.
+        (alarm := threading.Timer(5, server.closing.set)).start()
+        (done,) = endpoint(server, timeout_seconds=0.2).complete(chats(1))
+        alarm.cancel()
+    assert done.failure == "timed out"
+
+
+def test_a_rate_limit_that_names_no_time_is_waited_out_by_all_calls_together(monkeypatch):
+    monkeypatch.setattr("rpa_core.generation.pacing.FIRST_PAUSE", 0.001)
+    monkeypatch.setattr("rpa_core.generation.pacing.FIRST_INTERVAL", 0.001)
+    limited = Answer("Rate limit reached", status=429, headers={})
+    with serve(["fine", *[limited] * 8, "fine", *[limited] * 8, "fine"]) as server:
+        done = endpoint(server, retries=3, concurrency=1).complete(chats(20))
+    assert [one.text for one in done] == ["fine"] * 20
+
+
+@pytest.mark.parametrize(
+    "spent",
+    [
+        Answer(status=429, raw=b'{"error": {"message": "No more.", "code": "insufficient_quota"}}'),
+        Answer("No more.", status=402),
+        Answer("No more.", status=429, headers={"retry-after": "86400"}),
+    ],
+    ids=["by its code", "by its status", "by its wait"],
+)
+def test_a_spent_quota_is_named_and_not_waited_for(spent):
+    with serve(["fine", replace(spent, headers={}) if spent.raw else spent]) as server:
+        done = endpoint(server, retries=3, concurrency=1).complete(chats(50))
+    assert done[0].text == "fine" and len(server.calls) == 2
+    assert {one.failure for one in done[1:]} == {
+        f"given up, since the quota is spent (status {spent.status}: No more.)"
+    }
+
+
+def test_retries_and_repeated_questions_together_stay_within_three_times_the_planned_calls():
+    with serve("again") as server:
+        asked = chats(10)
+        rounds = iter(range(200))
+        done = endpoint(server).complete(
+            asked, arrived=lambda index, one: asked[index] if one.text and next(rounds, None) is not None else None
+        )
+    assert len(server.calls) == 3 * 10 + 20 and "3 times its planned calls" in done[-1].failure
+
+
+def test_a_thought_that_only_the_total_shows_is_counted():
+    with serve(completion({"content": "Ah."}, prompt_tokens=100, completion_tokens=10, total_tokens=2110)) as server:
+        client = endpoint(server)
+        client.complete(chats(1))
+    assert (client.usage.input_tokens, client.usage.output_tokens) == (100, 2010)
+
+
+@pytest.mark.parametrize(
+    ("text", "read", "whole"),
+    [
+        ("word " * 5000, 2048, False),
+        ("word " * 5000, 5000, True),
+        ("字" * 9000, 2048, False),
+        ("字" * 9000, 4500, True),
+    ],
+    ids=["words, cut", "words", "signs, cut", "signs"],
+)
+def test_an_answer_to_a_prompt_that_the_server_cut_is_no_reply(text, read, whole):
+    with serve(completion({"content": "Ah."}, prompt_tokens=read)) as server:
+        (done,) = endpoint(server).complete([Chat([{"role": "user", "content": text}], 16)])
+    assert (done.text, "only part of the prompt" in done.failure) == (("Ah.", False) if whole else (None, True))

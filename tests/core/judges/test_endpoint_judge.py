@@ -27,15 +27,34 @@ def test_seven_verdicts_for_eight_cases_stay_with_their_cases_and_the_eighth_is_
     assert judge.usage.warnings() == ["The judge failed on 1 of 8 cases: 1 × the answer states no score"]
 
 
-@pytest.mark.parametrize(
-    "first", [rating(9), Answer('{"reason": "It', finished=False), "A 2 at best", Answer(None, finished=False)]
-)
+@pytest.mark.parametrize("first", [rating(9), Answer('{"reason": "It', finished=False), "A 2 at best"])
 def test_an_unreadable_verdict_is_asked_for_again(tmp_path, first):
     with serve([first, "4"]) as server:
         judge = endpoint_judge(server, tmp_path)
         assert scores(judge.rate([case("Hello.")])) == [4]
     assert [message["role"] for message in server.calls[1].messages] == ["user", "assistant", "user"]
     assert (judge.usage.calls, judge.usage.input_tokens, judge.usage.failures) == (2, 200, {})
+
+
+def test_a_judge_that_thinks_past_its_limit_gets_room_for_that(tmp_path):
+    with serve([Answer(None, finished=False), rating(4)]) as server:
+        assert scores(endpoint_judge(server, tmp_path).rate([case("Hello.")])) == [4]
+    assert [(len(call.messages), call.body["max_tokens"]) for call in server.calls] == [(1, 512), (1, 512 + 4096)]
+
+
+def test_a_judge_that_never_gives_a_readable_verdict_is_not_asked_to_the_end(tmp_path):
+    with serve("What a fine reply!") as server:
+        judge = endpoint_judge(server, tmp_path, concurrency=1)
+        verdicts = judge.rate(numbered(100)) + judge.rate([case("Hello.")])
+    assert set(scores(verdicts)) == {None} and "no readable verdict" in verdicts[-1].reason
+    # Eight cases and a trivial one, each asked three times.
+    assert len(server.calls) == 27
+
+
+def test_a_run_of_cases_that_a_judge_will_not_rate_costs_no_other_case(tmp_path):
+    with serve(lambda call: "I will not rate that." if 0 <= number_in(call) < 20 else rating(3)) as server:
+        verdicts = endpoint_judge(server, tmp_path, concurrency=1).rate(numbered(25))
+    assert scores(verdicts) == [None] * 20 + [3] * 5
 
 
 def test_a_schema_holds_the_scale_and_an_upstream_template_is_sent_as_it_is(tmp_path):

@@ -1,3 +1,4 @@
+import json
 import shlex
 
 from transformers import AutoTokenizer, GenerationConfig
@@ -34,6 +35,32 @@ def test_a_template_that_refuses_the_system_prompt_is_reported(tmp_path):
     strict = "{% if messages[0].role == 'system' %}{{ raise_exception('no') }}{% endif %}" + CHATML
     (caveat,) = export(tmp_path, strict).caveats
     assert "refuses a system message" in caveat
+
+
+def test_the_opening_for_a_template_that_wants_the_user_first_keeps_the_greeting_the_characters(tmp_path):
+    strict = "{% if 'user' not in messages[:2] | map(attribute='role') %}{{ raise_exception('no') }}{% endif %}"
+    export(tmp_path, strict + CHATML)
+    opening = json.loads((tmp_path / "out/messages.json").read_text())
+    assert [(one["role"], one["content"]) for one in opening[1:]] == [("user", "..."), ("assistant", "Hello.")]
+
+
+def test_whole_weights_keep_their_bases_own_files_and_anyone_who_can_read_those_can_read_them(tmp_path):
+    model = save_tiny_model(tmp_path / "model")
+    config = json.loads((model / "config.json").read_text())
+    # As transformers 4 wrote it, which reads no `rope_parameters`.
+    del config["rope_parameters"], config["dtype"]
+    (model / "config.json").write_text(json.dumps(config | {"rope_theta": 100000, "torch_dtype": "bfloat16"}))
+    (model / "special_tokens_map.json").write_text('{"eos_token": "<|endoftext|>"}')
+    export_model(Weights(model), PromptSettings().style(taught=True), CARD, None, out := tmp_path / "out")
+    assert json.loads((out / "config.json").read_text()) == config | {"rope_theta": 100000, "torch_dtype": "float32"}
+    for name in ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"):
+        assert (out / name).read_bytes() == (model / name).read_bytes()
+    assert len({file.stat().st_mode for file in out.iterdir()}) == 1
+
+
+def test_the_commands_serve_merged_weights_in_float32():
+    assert "--dtype float32" in vllm_command("crew", None, None)
+    assert "--outtype f32" in llama_cpp_commands("crew", None)[0]
 
 
 def test_a_bases_folder_stays_one_argument_and_the_rank_is_one_that_vllm_takes():

@@ -1,0 +1,39 @@
+"""Whole weights, saved so that they load wherever their base does.
+
+transformers rewrites a configuration and a tokenizer in its own newest format. Older readers, and with them vLLM and
+llama.cpp's converter, fail on that, or silently take defaults for keys that have moved.
+"""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+TOKENIZER_FILES = (
+    *("tokenizer*.json", "special_tokens_map.json", "added_tokens.json", "tekken.json", "chat_template.jinja"),
+    *("vocab.json", "vocab.txt", "merges.txt", "*.model", "*.tiktoken"),
+)
+
+
+def save_weights(network: Any, base: Path, folder: Path) -> None:
+    """With the configuration of the model in `base`, and the precision that the weights now have."""
+    network.save_pretrained(folder)
+    saved, own = (json.loads((place / "config.json").read_bytes()) for place in (folder, base))
+    # Of a multimodal model only the text part may have been loaded, and a quantized one may have been unpacked.
+    if saved["model_type"] == own["model_type"] and ("quantization_config" in saved) == ("quantization_config" in own):
+        for part in (own, *(value for value in own.values() if isinstance(value, dict))):
+            part |= dict.fromkeys(part.keys() & {"dtype", "torch_dtype"}, saved["dtype"])
+        (folder / "config.json").write_text(json.dumps(own, indent=2) + "\n", encoding="utf-8")
+    share_weights(folder)
+
+
+def share_weights(folder: Path) -> None:
+    """safetensors writes for the owner alone, so a server that runs as another user could not read its files."""
+    for file in folder.glob("*.safetensors"):
+        shutil.copymode(next(folder.glob("*config.json")), file)
+
+
+def copy_tokenizer(base: Path, folder: Path) -> None:
+    for pattern in TOKENIZER_FILES:
+        for file in base.glob(pattern):
+            shutil.copyfile(file, folder / file.name)
