@@ -2,11 +2,13 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from rpa_assets.stages.plan import LONGEST_NAME, Plan, load_plan
-from rpa_assets.study_files import SHIPPED, SUFFIXES, users_folder
+from rpa_assets.storage.workspace import Workspace
+from rpa_assets.study_files import SHIPPED, SUFFIXES, is_shipped, users_folder
 from rpa_core.errors import UserError, suggestion
 
 ONLY_STUDY_VARIABLE = "RPA_ONLY_STUDY"
@@ -43,6 +45,25 @@ def find_plan(given: str) -> Plan:
     if isinstance(found, Broken):
         raise UserError(found.error)
     return found
+
+
+def refuse_taken_name(plan: Plan, workspace: Workspace) -> None:
+    """A name has one leaderboard, one report and one set of aliases, which a second file would take over."""
+    name = plan.study.name
+    try:
+        holder = workspace.remembered_study(name)
+    except UserError:
+        # The run writes a damaged note again.
+        return
+    if holder is None or is_shipped(holder) or holder.samefile(plan.file):
+        return
+    with suppress(UserError):
+        if load_plan(holder).study.name != name:
+            return
+    raise UserError(
+        f"{plan.file}: the study '{name}' is that of {os.path.normpath(holder)} in this workspace. Give this one "
+        f"another `name`, or let it take the leaderboard and the aliases with `rpa run {plan.file} --replace`."
+    )
 
 
 def _may_be_called(file: Path, name: str) -> bool:

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from rpa_assets.stages.plan import load_plan
-from rpa_assets.stages.stage import code_version
+from tests.assets.lab import code_version
 
 ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"

@@ -9,23 +9,26 @@ from rpa_assets.assets.step import reporting, run_step
 from rpa_assets.catalog import Broken
 from rpa_assets.stages.display import verbatim
 from rpa_assets.stages.plan import Plan
-from rpa_assets.stages.stage import Stage, code_version
+from rpa_assets.stages.stage import Resolution, Stage, as_loaded
+from rpa_assets.storage.workspace import Workspace
 from rpa_core.errors import UserError
 
 
 def build_assets(catalog: Mapping[str, Plan | Broken]) -> list[AssetsDefinition]:
     assets = {}
+    stages = (stage for entry in catalog.values() if isinstance(entry, Plan) for stage in entry.stages)
+    loaded = as_loaded(stages, Workspace.named())
     for name, entry in catalog.items():
         if isinstance(entry, Broken):
             assets[f"report/{name}"] = _broken_asset(name, entry)
             continue
         for stage in entry.stages:
             if stage.label.key not in assets:
-                assets[stage.label.key] = _stage_asset(stage, entry if stage.label.study else None)
+                assets[stage.label.key] = _stage_asset(stage, entry if stage.label.study else None, loaded)
     return list(assets.values())
 
 
-def _stage_asset(stage: Stage, plan: Plan | None) -> AssetsDefinition:
+def _stage_asset(stage: Stage, plan: Plan | None, loaded: Resolution) -> AssetsDefinition:
     label, key = stage.label, AssetKey.from_user_string(stage.label.key)
     tags = {"stage": stage.kind, "study": label.study, "model": label.model, "algo": label.method}
     tags |= {"benchmark": label.benchmark, "seed": None if label.seed is None else str(label.seed)}
@@ -40,7 +43,7 @@ def _stage_asset(stage: Stage, plan: Plan | None) -> AssetsDefinition:
         group_name=label.study or "shared_data",
         kinds=set(stage.tools),
         tags={name: value for name, value in tags.items() if value},
-        code_version=code_version(stage),
+        code_version=loaded.fingerprint(stage),
         check_specs=checks,
         op_tags={DEVICE_TAG: str(stage.devices)} if stage.devices else None,
     )

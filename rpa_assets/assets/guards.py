@@ -1,4 +1,4 @@
-"""Two ways in which a Dagster run would keep devices busy with work that nobody wants."""
+"""Ways in which a Dagster run would keep devices busy with work that nobody wants."""
 
 import multiprocessing
 import os
@@ -16,6 +16,16 @@ def refuse_empty_selection(context: AssetExecutionContext) -> None:
             "The selection matches no asset, so nothing was run. "
             "`dagster asset list -m rpa_assets.definitions` lists them."
         )
+
+
+def refuse_run_config(context: AssetExecutionContext) -> None:
+    """Dagster lets any config through to an asset that declares none. Every step refuses, so that nothing is built."""
+    for step, given in (context.run.run_config.get("ops") or {}).items():
+        if config := (given or {}).get("config"):
+            raise UserError(
+                f"The run's config gives {step} the settings {config}, and a study's settings come from its file "
+                "alone, so nothing was run. Put them in the study's YAML, and reload the definitions."
+            )
 
 
 def end_with_the_run() -> None:

@@ -35,11 +35,16 @@ app = typer.Typer(
 
 
 @app.command()
-def run(study: StudyArgument) -> None:
+def run(
+    study: StudyArgument,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Take the study's name from another file that has it.")
+    ] = False,
+) -> None:
     """Build what has changed in a study, and print its leaderboard."""
     from rpa_assets.cli.run import run_study
 
-    raise typer.Exit(run_study(study))
+    raise typer.Exit(run_study(study, replace=replace))
 
 
 @app.command()
@@ -116,10 +121,10 @@ def main() -> None:
         app()
     except Exception as error:
         from rpa_assets.cli.terminal import printable
-        from rpa_assets.storage.disk import full_disk
+        from rpa_assets.storage.disk import disk_failure
         from rpa_assets.storage.workspace import Workspace
 
-        message = str(error) if isinstance(error, UserError) else full_disk(Workspace.from_environment(), error)
+        message = str(error) if isinstance(error, UserError) else disk_failure(Workspace.from_environment(), error)
         if message is None:
             raise
         print(printable(f"Error: {message}"), file=sys.stderr)

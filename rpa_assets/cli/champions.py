@@ -7,29 +7,26 @@ from rpa_assets.cli.terminal import console, print_json, print_table, table
 from rpa_assets.nightly.copies import register_copy
 from rpa_assets.nightly.promotions import CHAMPION, Move, Succession, known_champions, promote, roll_back, succession_of
 from rpa_assets.nightly.studies import models_called, plan_of
+from rpa_assets.serving.versions import own_version
 from rpa_assets.stages.training import Model
 from rpa_assets.storage.mlflow_store import is_empty, registry
-from rpa_assets.storage.versions import aliases_of, registered_model
+from rpa_assets.storage.versions import registered_model
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.errors import UserError
 
 
 def crown(study: str, name: str, *, accept: bool, as_json: bool) -> None:
     workspace = Workspace.from_environment()
-    chosen, *others = models_called(name, plan_of(study, workspace, load_catalog()))
+    plan = plan_of(study, workspace, load_catalog())
+    chosen, *others = models_called(name, plan)
     if others:
         names = ", ".join(f"{study}/{model.name}" for model in (chosen, *others))
         raise UserError(f"'{name}' has several seeds, and a champion is one model. Choose from: {names}.")
     if not isinstance(chosen.model, Model):
         raise UserError(f"'{name}' is an endpoint, which has no weights to register. List it in `nightly.track`.")
-    untrained = UserError(f"{study}/{name} is not in MLflow. `rpa run` trains and registers it.")
-    if chosen.alias and is_empty(workspace):
-        raise untrained
+    trained = own_version(plan, chosen, workspace) if chosen.alias else None
     with registry(workspace.create()) as client:
-        if chosen.alias is None:
-            version: str | None = register_copy(client, workspace, study, chosen.name, chosen.model)
-        elif not (version := aliases_of(registered_model(client, study)).get(chosen.alias)):
-            raise untrained
+        version = trained or register_copy(client, workspace, study, chosen.name, chosen.model)
         after = promote(client, workspace, study, Move("accept" if accept else "promote", version, chosen.name))
     _tell(study, after, as_json=as_json)
 

@@ -9,7 +9,7 @@ import time
 from datetime import datetime
 from pathlib import Path
 
-from rpa_assets.catalog import ONLY_STUDY_VARIABLE, find_plan
+from rpa_assets.catalog import ONLY_STUDY_VARIABLE, find_plan, refuse_taken_name
 from rpa_assets.cli.leaderboard import print_leaderboard
 from rpa_assets.cli.terminal import console, printable
 from rpa_assets.cli.watching import Watcher
@@ -28,11 +28,13 @@ MATERIALIZE = (sys.executable, "-P", "-m", "dagster", "asset", "materialize", "-
 POLL_SECONDS = 0.2
 
 
-def run_study(given: str) -> int:
+def run_study(given: str, *, replace: bool = False) -> int:
     """Returns the exit status."""
     plan = find_plan(given)
-    name, output = plan.study.name, console()
+    name, output = plan.study.name, console(outlasting=True)
     workspace = Workspace.from_environment().create()
+    if not replace:
+        refuse_taken_name(plan, workspace)
     log = workspace.runs / f"{name}-{datetime.now():%Y%m%d-%H%M%S}-{os.getpid()}.log"
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -40,6 +42,8 @@ def run_study(given: str) -> int:
         for warning in plan.warnings:
             output.print(printable(warning), style="yellow")
         _preflight(plan, workspace)
+        if replace:
+            workspace.remember_study(name, plan.file)
         output.print(f"Dagster's log: {log}", style="dim")
         with Watcher(output, len(plan.stages)) as watcher:
             status = _materialize(plan, workspace, log, watcher)

@@ -1,6 +1,7 @@
 """Printing. Text from models and data files is never read as markup, and never as the terminal's control codes."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -12,9 +13,18 @@ from rich.table import Table
 UNBOUNDED = 10_000
 
 
-def console(*, stderr: bool = False) -> Console:
+class _Outlasting(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit. Hours of work go on unseen when a reader such as `head` has had enough."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
+def console(*, stderr: bool = False, outlasting: bool = False) -> Console:
     """Lines are left for the terminal to wrap, so that a path can be copied whole."""
-    output = Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    output = (_Outlasting if outlasting else Console)(
+        stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True
+    )
     if not output.is_terminal:
         output.width = UNBOUNDED
     return output

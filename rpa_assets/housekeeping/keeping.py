@@ -14,6 +14,7 @@ from rpa_assets.housekeeping.registry import LATEST, Named, Registered, read_reg
 from rpa_assets.housekeeping.studies import KnownStudy, known_studies, read_snapshots
 from rpa_assets.storage.mlflow_store import is_own
 from rpa_assets.storage.results import Row, grouped, querying
+from rpa_assets.storage.stages import is_finished
 from rpa_assets.storage.uses import PAUSE_SECONDS, in_use
 from rpa_assets.storage.versions import URI
 from rpa_assets.storage.workspace import Workspace
@@ -66,7 +67,7 @@ def survey(workspace: Workspace, choices: Choices) -> Survey:
     with querying(workspace) as run:
         studies, nights = known_studies(workspace, read_snapshots(run)), run(NIGHTS)
         builds = run(
-            "SELECT fingerprint, inputs, parts, sources, created_at FROM stored_builds ORDER BY created_at DESC"
+            "SELECT fingerprint, inputs, parts, sources, facts, created_at FROM stored_builds ORDER BY created_at DESC"
         )
         history = run("FROM study_history ORDER BY recorded_at, study, snapshot, position")
     _refuse_to_forget(choices.forget, studies)
@@ -140,6 +141,8 @@ class _Keeper:
         self.in_doubt = False
         self._stored = stored
         self._first_built = {row["fingerprint"]: row["created_at"] for row in builds}
+        latest = {row["fingerprint"]: json.loads(row["facts"] or "{}") for row in reversed(builds)}
+        self._finished = {fingerprint for fingerprint, facts in latest.items() if is_finished(facts)}
         self._history = {fingerprint: rows for (fingerprint,), rows in grouped(history, "fingerprint").items()}
         self._snapshots = grouped(history, "study", "snapshot")
         self._needs: dict[str, set[str]] = {}
@@ -176,7 +179,7 @@ class _Keeper:
 
     def is_finished(self, snapshot: Row) -> bool:
         """One with no stages stands for a record that was damaged."""
-        return bool(snapshot["stages"]) and all(row["fingerprint"] in self._first_built for row in snapshot["stages"])
+        return bool(snapshot["stages"]) and all(row["fingerprint"] in self._finished for row in snapshot["stages"])
 
     def keep_study(self, study: KnownStudy) -> None:
         name = study.name

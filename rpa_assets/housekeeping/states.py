@@ -11,7 +11,7 @@ from rpa_assets.housekeeping.studies import KnownStudy
 from rpa_assets.lineage.changes import changes
 from rpa_assets.stages.building import current_manifest, varying_inputs
 from rpa_assets.stages.stage import Part, Resolution, Stage
-from rpa_assets.storage.stages import Manifest, StageFolder
+from rpa_assets.storage.stages import Manifest, StageFolder, is_finished
 
 State = Literal["done", "running", "stale", "unfinished", "to run"]
 STATES: tuple[State, ...] = get_args(State)
@@ -44,8 +44,9 @@ def stage_states(study: KnownStudy, held: Collection[str]) -> list[StageState]:
 def _state(key: str, folder: StageFolder, manifest: Manifest | None, held: Collection[str]) -> StageState:
     if folder.fingerprint in held:
         return StageState(key, "running", folder.fingerprint)
-    if manifest and (unscored := manifest.facts.get("unscored")):
-        return StageState(key, "unfinished", folder.fingerprint, f"{unscored} unscored, which the next run tries again")
+    if manifest and not is_finished(manifest.facts):
+        note = f"{manifest.facts['unscored']} unscored, which the next run tries again"
+        return StageState(key, "unfinished", folder.fingerprint, note)
     if manifest:
         return StageState(key, "done", folder.fingerprint)
     if folder.partial.exists():

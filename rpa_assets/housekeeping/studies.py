@@ -17,7 +17,7 @@ from rpa_assets.stages.stage import Resolution
 from rpa_assets.storage.files import write_text
 from rpa_assets.storage.results import Query, Row, query, record_study
 from rpa_assets.storage.workspace import Workspace
-from rpa_assets.study_files import SHIPPED
+from rpa_assets.study_files import SHIPPED, is_shipped
 from rpa_core.errors import UserError
 
 FORGOTTEN = "forgotten"
@@ -94,11 +94,6 @@ def forget_study(workspace: Workspace, name: str) -> None:
     write_text(workspace.root / FORGOTTEN / f"{name}.{row['latest']}", "")
     (workspace.nightly / "studies" / f"{name}.json").unlink(missing_ok=True)
     (workspace.nightly / "champions" / f"{name}.txt").unlink(missing_ok=True)
-
-
-def is_shipped(file: Path) -> bool:
-    """By this installation, or by another that has used the workspace."""
-    return file.parent.parts[-2:] == SHIPPED.parts[-2:]
 
 
 def _study(workspace: Workspace, name: str, snapshots: list[Row], entry: Plan | Broken | None) -> KnownStudy:

@@ -6,13 +6,13 @@ from pathlib import Path
 from rpa_assets.catalog import SUFFIXES, find_plan, load_catalog
 from rpa_assets.nightly.studies import StudyModel, models_called, plan_of, study_models
 from rpa_assets.serving.notes import read_note
+from rpa_assets.serving.versions import own_version
 from rpa_assets.sources.adapters import ModelOrAdapterSource
 from rpa_assets.sources.model_files import ADAPTER
 from rpa_assets.sources.registered import RegisteredSource, is_registered
 from rpa_assets.stages.plan import Plan
 from rpa_assets.stages.training import Model
-from rpa_assets.storage.mlflow_store import is_empty, registry
-from rpa_assets.storage.versions import Origin, aliases_of, parse_uri, registered_model
+from rpa_assets.storage.versions import Origin, parse_uri
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.config.prompts import PromptSettings, PromptStyle
 from rpa_core.datasets.card import Card
@@ -33,6 +33,8 @@ class Found:
     """What was recorded when it was registered."""
     card: Card | None = None
     """The character that it was exported as."""
+    plan: Plan | None = None
+    """The study's file that it was asked for by."""
 
 
 def find_model(given: str, workspace: Workspace, within: str | None = None) -> Found:
@@ -56,7 +58,7 @@ def find_model(given: str, workspace: Workspace, within: str | None = None) -> F
 
 
 def plan_behind(found: Found, workspace: Workspace) -> Plan | None:
-    return plan_of(found.study, workspace, load_catalog()) if found.study else None
+    return found.plan or (plan_of(found.study, workspace, load_catalog()) if found.study else None)
 
 
 def _in_folder(folder: Path, workspace: Workspace) -> Found:
@@ -72,10 +74,8 @@ def _of_study(plan: Plan, name: str, workspace: Workspace) -> Found:
     if not isinstance(model, Model):
         raise UserError(f"{title} is an endpoint, and has no weights here")
     if chosen.alias:
-        if chosen.alias not in _aliases(study, workspace):
-            raise UserError(f"{title} is not trained yet in {workspace.root}. `rpa run {study}` trains it.")
-        model = Model(RegisteredSource(f"models:/{study}@{chosen.alias}", None), model.style)
-    return replace(_load(title, model, workspace), study=study)
+        model = Model(RegisteredSource(f"models:/{study}/{own_version(plan, chosen, workspace)}", None), model.style)
+    return replace(_load(title, model, workspace), study=study, plan=plan)
 
 
 def _last_trained(plan: Plan) -> StudyModel:
@@ -84,13 +84,6 @@ def _last_trained(plan: Plan) -> StudyModel:
         raise UserError(f"'{plan.study.name}' has no model that plays a character")
     trained = [model for model in models if model.alias]
     return models_called(trained[-1].pooled, plan)[0] if trained else models[0]
-
-
-def _aliases(study: str, workspace: Workspace) -> dict[str, str]:
-    if is_empty(workspace):
-        return {}
-    with registry(workspace) as client:
-        return aliases_of(registered_model(client, study))
 
 
 def _load(title: str, model: Model, workspace: Workspace) -> Found:

@@ -10,6 +10,7 @@ from rpa_assets.sources.digests import content_identity
 from rpa_assets.sources.source import Resolved, Source
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.config.data import TRAINABLE_BENCHMARKS
+from rpa_core.config.fingerprints import fingerprint
 from rpa_core.errors import UserError, suggestion
 
 if TYPE_CHECKING:
@@ -19,6 +20,8 @@ STARTER = Path(__file__).parents[1] / "studies" / "starter"
 EXAMPLE_CARDS = STARTER.with_name("cards")
 PUBLISHED = ("characterbench", "personagym", "socialbench", "rolemrc")
 SHARED = ("starter", *PUBLISHED)
+CARD_READERS = 2
+"""Raise it with any change to what is read from cards and chats. Only the splits that then differ outdate anything."""
 
 
 def read_data(form: str, path: Path) -> "Reading":
@@ -46,7 +49,7 @@ class DataSource(Source):
 
     def find(self, workspace: Workspace, *, download: bool) -> Resolved:
         from rpa_core.datasets import personagym_files, sources
-        from rpa_core.datasets.cast_files import cast_files
+        from rpa_core.datasets.cast_files import cast_files, holds_dialogues
 
         given = os.environ.get("RPA_DATA_DIR")
         data_dir = Path(given).expanduser().absolute() if given else None
@@ -63,7 +66,13 @@ class DataSource(Source):
                 hint = suggestion(self.name, ("starter", *TRAINABLE_BENCHMARKS))
                 raise UserError(f"there is no file or folder {path}. {hint}")
             files = cast_files(path)
-        return Resolved(content_identity(workspace, files, path if path.is_dir() else path.parent), path)
+        identity = content_identity(workspace, files, path if path.is_dir() else path.parent)
+        if self.form == "characters" and not all(map(holds_dialogues, files)):
+            identity = fingerprint([identity, CARD_READERS])
+        return Resolved(identity, path)
+
+    def find_local(self, workspace: Workspace) -> Resolved | None:
+        return None if self.name in PUBLISHED else self.find(workspace, download=False)
 
     def describe(self, resolved: Resolved) -> dict[str, Any]:
         return {"name": self.name} | (published_revision(resolved, self.name) if self.name in PUBLISHED else {})

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from rpa_assets.sources.digests import content_identity
+from rpa_assets.sources.digests import content_identity, quick_identity
 from rpa_assets.sources.model_files import SMALL_SUFFIXES, check_configuration, check_weights, files_in, needed_files
 from rpa_assets.sources.source import Resolved, Source
 from rpa_assets.storage.workspace import Workspace
@@ -35,6 +35,12 @@ class ModelSource(Source):
         folder = self._downloaded() if download else self._cached("it is not downloaded yet; `rpa run` fetches it")
         self._check(folder)
         return Resolved(f"{self.name}@{folder.name}", folder, revision=folder.name)
+
+    def find_local(self, workspace: Workspace) -> Resolved | None:
+        if not self.as_path.is_dir():
+            return None
+        files = {*files_in(self.as_path), *self.as_path.glob("adapter_*")}
+        return Resolved(quick_identity(workspace, filter(Path.is_file, files), self.as_path), self.as_path)
 
     def weights(self, resolved: Resolved) -> Weights:
         return Weights(resolved.path, self.name if resolved.revision else str(resolved.path), resolved.revision)

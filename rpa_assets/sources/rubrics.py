@@ -3,6 +3,7 @@
 Each file that a run puts there is stamped with its draft. Until its criteria differ from that, it is in no fingerprint.
 """
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -25,7 +26,12 @@ _ADVICE = (
 )
 _STAMPED = "# Model-written draft {}. Once you change a criterion, this file takes the manager's place.\n"
 _STAMP = re.compile(r"^# Model-written draft (\w+)\.", re.MULTILINE)
+_SEAL = "# A new draft replaces this file only while you have changed nothing in it ({}).\n"
 _LONGEST_STEM = 60
+DRAFTS, REPLACED = "drafts", "replaced"
+"""Subfolders, which are never read."""
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,8 @@ class RubricFile:
     path: Path
     rubric: Rubric
     stamp: str | None
+    untouched: bool = False
+    """Its text is still what a run wrote, to the last comment."""
 
     @property
     def is_edited(self) -> bool:
@@ -59,6 +67,9 @@ class RubricFolder(Source):
         unseen = {stem: _held_out_identity(file.rubric) for stem, file in files.items() if held_out_stages(file.rubric)}
         return Resolved(fingerprint([trained, unseen] if self.held_out else [trained]), self.as_path)
 
+    def find_local(self, workspace: Workspace) -> Resolved:
+        return self.find(workspace, download=False)
+
     def read(self) -> dict[str, RubricFile]:
         if self.as_path.is_file():
             raise UserError(f"{self.as_path} is a file; expected a folder with a rubric for each character")
@@ -71,19 +82,30 @@ class RubricFolder(Source):
         return files
 
     def offer(self, drafts: Mapping[str, Rubric]) -> None:
-        """Put each draft where its author can edit it. No edit is overwritten."""
-        files = self.read()
+        """Put each draft where its author can edit it, or beside a file that has any edit."""
+        files, passed = self.read(), []
         for character, stem in file_stems(drafts).items():
             draft, file = drafts[character], files.get(stem)
-            if file is None or not (file.is_edited or file.stamp == _digest(draft)):
-                text = _STAMPED.format(_digest(draft)) + _ADVICE + dump_rubric(file.over(draft) if file else draft)
-                _write(file.path if file else self.as_path / f"{stem}.yaml", text)
+            if file and (file.is_edited or file.stamp == _digest(draft)):
+                continue
+            path = file.path if file else self.as_path / f"{stem}.yaml"
+            if file and not file.untouched:
+                passed.append(path.name)
+                path = self.as_path / DRAFTS / path.name
+            body = dump_rubric(file.over(draft) if file else draft)
+            _write(path, _sealed(_STAMPED.format(_digest(draft)) + _ADVICE + body))
+        if passed:
+            cause = "are kept as they are. None has a changed criterion, so the manager's new drafts are used"
+            log.warning("%d rubrics, such as %s, %s: see %s", len(passed), passed[0], cause, self.as_path / DRAFTS)
 
     def keep(self, stem: str, rubric: Rubric) -> Path:
-        """As the author's own, beside the criteria that they hold out."""
+        """As the author's own, beside the criteria that they hold out. A file with any edit is first set aside."""
         file = self.read().get(stem)
         path = file.path if file else self.as_path / f"{stem}.yaml"
         merged = RubricFile(path, file.rubric, _digest(file.rubric)).over(rubric) if file else rubric
+        if file and not file.untouched:
+            text = read_text(path, 1)
+            _write(self.as_path / REPLACED / f"{stem}-{fingerprint(text)[:6]}.yaml", text)
         _write(path, _ADVICE + dump_rubric(merged))
         return path
 
@@ -105,8 +127,12 @@ def _read(path: Path) -> RubricFile:
         refuse_unusable(rubric)
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
-    stamp = _STAMP.search(text)
-    return RubricFile(path, rubric, stamp.group(1) if stamp else None)
+    stamp, text = _STAMP.search(text), text.replace("\r\n", "\n")
+    return RubricFile(path, rubric, stamp.group(1) if stamp else None, text == _sealed(text.partition("\n")[2]))
+
+
+def _sealed(text: str) -> str:
+    return _SEAL.format(fingerprint(text)[:12]) + text
 
 
 def _write(path: Path, text: str) -> None:

@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -46,6 +46,25 @@ class Source(ABC):
     @abstractmethod
     def find(self, workspace: Workspace, *, download: bool) -> Resolved:
         """Raises `UserError` unless a stage could use it. Without `download`, nothing goes over the network."""
+
+    def glance(self, workspace: Workspace) -> Resolved:
+        """What loading the definitions knows: the identity of local files, and of anything else the name."""
+        with suppress(UserError, OSError):
+            if found := self.find_local(workspace):
+                return found
+        return Resolved(f"{self.name}@{getattr(self, 'revision', None)}", Path())
+
+    def find_local(self, workspace: Workspace) -> Resolved | None:
+        """None unless it lies in the user's files. It must be quick, and run none of the user's code."""
+        return None
+
+    def watch(self, workspace: Workspace) -> None:  # noqa: B027  (most have nothing to watch)
+        """Called in each process that is about to use it."""
+
+    def refuse_change(self, workspace: Workspace, resolved: Resolved) -> None:
+        """What a stage read would otherwise be stored under the fingerprint of something else."""
+        if resolved.revision is None and self.resolve(workspace, download=False) != resolved:
+            raise UserError(f"'{self.name}' changed after this run began. Run the study again.")
 
     def describe(self, resolved: Resolved) -> dict[str, Any]:
         """What a manifest says of it, beside its identity."""

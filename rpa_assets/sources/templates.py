@@ -22,6 +22,9 @@ class CharacterBenchTemplates(Source):
         files = template_files(self.as_path, self.language).values()
         return Resolved(content_identity(workspace, files, self.as_path), self.as_path)
 
+    def find_local(self, workspace: Workspace) -> Resolved:
+        return self.find(workspace, download=False)
+
 
 @dataclass(frozen=True)
 class PersonaGymRubrics(Source):

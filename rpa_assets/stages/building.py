@@ -5,6 +5,7 @@ import logging
 import shutil
 import time
 from functools import partial
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -16,7 +17,7 @@ from rpa_assets.launchers.ranks import run_ranks
 from rpa_assets.sources.endpoints import EndpointSource
 from rpa_assets.stages.stage import Outcome, Part, Resolution, Stage
 from rpa_assets.storage.provenance import running_code, running_hardware
-from rpa_assets.storage.stages import Manifest
+from rpa_assets.storage.stages import Manifest, is_finished
 from rpa_core.config.fingerprints import fingerprint
 from rpa_core.errors import UserError
 from rpa_core.progress import Progress
@@ -35,7 +36,17 @@ def current_manifest(stage: Stage, run: Resolution) -> Manifest | None:
 
 def is_complete(stage: Stage, run: Resolution) -> bool:
     manifest = current_manifest(stage, run)
-    return manifest is not None and not manifest.facts.get("unscored")
+    return manifest is not None and is_finished(manifest.facts)
+
+
+def refuse_low_yield(manifest: Manifest) -> None:
+    """Figures from under half of the items are no result. The stage stays, so that the next run asks for the rest."""
+    counts = {name: count for name, count in manifest.facts.items() if isinstance(count, int)}
+    missing = counts.get("unscored", 0)
+    items = next((counts[name] for name in ("items", "consultations", "candidates") if name in counts), None)
+    if items is not None and 2 * missing > items:
+        cause = " ".join(manifest.warnings[:1])
+        raise UserError(f"under half of its items have a result, so the run fails. {cause}".strip())
 
 
 def prepare_build(stage: Stage, run: Resolution) -> None:
@@ -49,7 +60,7 @@ def prepare_build(stage: Stage, run: Resolution) -> None:
     begun_from = folder.partial / f".inputs-{fingerprint(_input_builds(stage, run))}"
     if any(folder.partial.glob(".inputs-*")) and not begun_from.exists():
         log.warning("An input has been built again since this stage was interrupted, so it starts from the beginning.")
-        shutil.rmtree(folder.partial.rename(folder.partial.with_name(f".{uuid4().hex}.tmp")))
+        _discard(folder.partial)
     folder.partial.mkdir(parents=True, exist_ok=True)
     begun_from.touch()
 
@@ -65,6 +76,7 @@ def build_stage(stage: Stage, run: Resolution, progress: Progress) -> None:
     builds = _input_builds(stage, run)
     started = time.monotonic()
     outcome = run_ranks(stage.ranks, partial(_build, stage, run), progress)
+    _refuse_changed_sources(stage, run, discarding=folder.partial)
     inputs = {role: run.fingerprint(given) for role, given in stage.inputs().items()}
     sources = {role: run.sources[source].identity for role, source in stage.sources().items()}
     folder.commit(
@@ -86,6 +98,8 @@ def build_stage(stage: Stage, run: Resolution, progress: Progress) -> None:
 
 def _build(stage: Stage, run: Resolution, progress: Progress) -> Outcome:
     """Memory can also run out where there is no batch to halve: in loading a model, or in the optimizer."""
+    for source in stage.sources().values():
+        source.watch(run.workspace)
     try:
         return stage.build(run, run.folder(stage).partial, progress)
     except RuntimeError as error:
@@ -119,9 +133,16 @@ def _varies(stage: Stage) -> bool:
     return bool(stage.devices) or any(isinstance(source, EndpointSource) for source in stage.sources().values())
 
 
-def _refuse_changed_sources(stage: Stage, run: Resolution) -> None:
-    """A stage can start hours into a run. What it read then would be stored under the old fingerprint."""
-    for source in stage.sources().values():
-        resolved = run.sources[source]
-        if resolved.revision is None and source.resolve(run.workspace, download=False) != resolved:
-            raise UserError(f"'{source.name}' changed after this run began. Run the study again.")
+def _refuse_changed_sources(stage: Stage, run: Resolution, discarding: Path | None = None) -> None:
+    """A stage can start hours into a run, and last hours more. What it wrote meanwhile may rest on either state."""
+    try:
+        for source in stage.sources().values():
+            source.refuse_change(run.workspace, run.sources[source])
+    except UserError:
+        if discarding:
+            _discard(discarding)
+        raise
+
+
+def _discard(partial: Path) -> None:
+    shutil.rmtree(partial.rename(partial.with_name(f".{uuid4().hex}.tmp")))

@@ -1,15 +1,21 @@
 """Ingestion: a data set's files become prompts."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
 from rpa_assets.sources.data import DataSource, read_data
-from rpa_assets.sources.source import Source
+from rpa_assets.sources.source import Resolved, Source
 from rpa_assets.stages.display import verbatim
-from rpa_assets.stages.stage import Outcome, Resolution, Stage
+from rpa_assets.stages.stage import Outcome, Part, Resolution, Stage
+from rpa_assets.storage.contents import CONTENT, DATA, digest, remembered
+from rpa_assets.storage.workspace import Workspace
+from rpa_core.config.fingerprints import fingerprint
 from rpa_core.datasets.card import Card, cards_of, read_cards, write_cards
+from rpa_core.datasets.reading import Reading, read_prompts, write_prompts
 from rpa_core.errors import UserError
 from rpa_core.progress import Progress
 from rpa_core.rollouts import Prompt
@@ -34,9 +40,23 @@ class DataStage(Stage):
     def sources(self) -> Mapping[str, Source]:
         return {"files": self.source}
 
-    def read(self, run: Resolution) -> list[Prompt]:
-        from rpa_core.datasets.reading import read_prompts
+    def content(self) -> Part:
+        """The prompts and cards, whatever comments and layout their files have."""
+        return Part(self, {}, {"data": self}, DATA)
 
+    def digests(self, run: Resolution) -> Mapping[str, str]:
+        """None for published data, which nobody edits, nor for what models write."""
+        if self.source.form == "characters" and not self.writes:
+            # The build names the mistake.
+            with suppress(UserError):
+                return remembered(run.workspace, run.fingerprint(self), lambda: _digests(self.preview(run)))
+        return {}
+
+    def preview(self, run: Resolution) -> Reading:
+        """What the build would read."""
+        return _reading(self.source, run.sources[self.source], run.workspace)
+
+    def read(self, run: Resolution) -> list[Prompt]:
         return read_prompts(run.path(self) / "prompts.jsonl")
 
     def cards(self, run: Resolution) -> list[Card]:
@@ -47,8 +67,6 @@ class DataStage(Stage):
         return cards + cards_of(prompt for prompt in self.read(run) if prompt.character not in names)
 
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
-        from rpa_core.datasets.reading import write_prompts
-
         path = run.sources[self.source].path
         reading = read_data(self.source.form, path)
         rejected = [f"{record.where}: {record.reason}" for record in reading.rejected]
@@ -66,9 +84,23 @@ class DataStage(Stage):
         if reading.absent:
             warnings.append(f"Absent, so any average over this set is partial: {', '.join(reading.absent)}")
         counts = {"records": reading.read, "repaired": reading.repaired, "rejected": len(rejected)}
+        named = {CONTENT: fingerprint(_digests(reading))} if self.source.form == "characters" else {}
         characters = {prompt.character for prompt in reading.prompts} - {""} | {card.name for card in reading.cards}
-        return Outcome({**counts, "prompts": len(reading.prompts), "characters": len(characters)}, warnings)
+        return Outcome({**counts, "prompts": len(reading.prompts), "characters": len(characters), **named}, warnings)
 
     def present(self, run: Resolution) -> dict[str, Any]:
         rejected = (run.path(self) / "rejected.txt").read_text(encoding="utf-8").splitlines()
         return {"rejected_records": verbatim(["\n".join(rejected[:SHOWN_REJECTIONS])])} if rejected else {}
+
+
+def _digests(reading: Reading) -> dict[str, str]:
+    return {"prompts": digest(reading.prompts), "cards": digest(reading.cards)}
+
+
+@lru_cache(maxsize=1)
+def _reading(source: DataSource, resolved: Resolved, workspace: Workspace) -> Reading:
+    """Studies that share their data are loaded one after the other."""
+    source.refuse_change(workspace, resolved)
+    reading = read_data(source.form, resolved.path)
+    source.refuse_change(workspace, resolved)
+    return reading

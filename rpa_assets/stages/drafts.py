@@ -58,7 +58,7 @@ class DraftsStage(Stage):
         return {**self.drafting.model_dump(), "dtype": self.compute.dtype if self.devices else None}
 
     def inputs(self) -> Mapping[str, Stage | Part]:
-        return {"data": self.split.training()}
+        return {"data": self.split.characters()}
 
     def sources(self) -> Mapping[str, Source]:
         return {"manager": self.manager.base, "author": self.author.base}

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from rpa_assets.sources.source import placed
 from rpa_assets.stages.split import SplitStage
@@ -42,7 +43,11 @@ class PreferencesStage(Stage):
                     f"`dpo` learns from swipes that were passed over and from files of chosen and rejected replies, "
                     f"and {found}. Add some, or leave the method out."
                 )
-        return Outcome({"pairs": counts["train"], "pairs_kept_back": kept_back})
+        return Outcome({"pairs": counts["train"]})
+
+    def present(self, run: Resolution) -> dict[str, Any]:
+        """This is no fact of the stage, which outlasts an edit to the held-out split."""
+        return {"pairs_kept_back": sum(len(preferences(self.split.read(run, split))) for split in SPLITS[1:])}
 
 
 @cache

@@ -10,8 +10,10 @@ from rpa_assets.sources.data import PUBLISHED, SHARED, DataSource
 from rpa_assets.sources.source import placed
 from rpa_assets.stages.data import DataStage
 from rpa_assets.stages.stage import CheckFailed, Label, Outcome, Part, Resolution, Stage
+from rpa_assets.storage.contents import CHARACTERS, CONTENT, TRAINING, digest, remembered
 from rpa_core.config.benchmarks import BenchmarkSettings, by_key
 from rpa_core.config.data import DataSettings
+from rpa_core.config.fingerprints import fingerprint
 from rpa_core.config.loading import place
 from rpa_core.config.study import Study
 from rpa_core.datasets.reading import read_prompts, write_prompts
@@ -57,10 +59,31 @@ class SplitStage(Stage):
         return {**self.training().inputs, **self.published}
 
     def training(self) -> Part:
-        """The splits alone, so that another benchmark retrains nothing."""
+        """The train and validation splits alone, so that no edit to what is held out retrains anything."""
         if self.data is None:
             return Part(self, {}, {})
-        return Part(self, self.split_settings(), {"data": self.data})
+        return Part(self, self.split_settings(), {"data": self.data}, TRAINING)
+
+    def characters(self) -> Part:
+        """All three splits, and the cards."""
+        return replace(self.training(), files=CHARACTERS)
+
+    def digests(self, run: Resolution) -> Mapping[str, str]:
+        if self.data is None or not (whole := self.data.digests(run)):
+            return {}
+        # A published benchmark need not be here, and changes no split.
+        own = {key: benchmark for key, benchmark in self.benchmarks.items() if benchmark.name not in self.published}
+        alone = replace(self, benchmarks=own, published={})
+
+        def compute() -> dict[str, str]:
+            files = alone.divide(lambda data: list(data.preview(run).prompts))
+            return {"cards": whole["cards"]} | {name: digest(prompts) for name, prompts in files.items()}
+
+        try:
+            return remembered(run.workspace, run.fingerprint(alone), compute)
+        except UserError:
+            # The build names the mistake.
+            return {}
 
     def split_settings(self) -> dict[str, Any]:
         return self.splitting.model_dump(exclude={"source"} if self._by_dialogue else {"source", "split_by"})
@@ -74,7 +97,8 @@ class SplitStage(Stage):
         benchmark = self.benchmarks[key]
         splits = self.training() if follows_splits(benchmark, self.splitting) else Part(self, {}, {})
         published = {"benchmark": self.published[benchmark.name]} if benchmark.name in self.published else {}
-        return Part(self, {**splits.settings, "benchmark": benchmark.choice_of_items()}, {**splits.inputs, **published})
+        settings = {**splits.settings, "benchmark": benchmark.choice_of_items()}
+        return Part(self, settings, {**splits.inputs, **published}, () if published else (f"items_{key}",))
 
     def split_by(self, key: str) -> SplitBy:
         """What a benchmark holds out. A published one has characters of its own."""
@@ -115,6 +139,8 @@ class SplitStage(Stage):
         if self.data:
             chosen = select(read(self.data), self.splitting.language, self.splitting.dimensions)
             facts["left_out_as_twins"] = len(chosen) - sum(len(files[split]) for split in SPLITS)
+        if digests := self.digests(run):
+            facts[CONTENT] = fingerprint(digests)
         return Outcome(facts, warnings)
 
     def _divide(self, read: Reader) -> tuple[dict[str, list[Prompt]], list[str]]:

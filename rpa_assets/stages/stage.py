@@ -1,12 +1,14 @@
 """What every kind of stage provides, and how its fingerprint follows from that."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
 from rpa_assets.sources.source import Resolved, Source
+from rpa_assets.storage.contents import content_name, earlier_names
 from rpa_assets.storage.stages import StageFolder
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.config.fingerprints import fingerprint
@@ -84,6 +86,10 @@ class Stage(ABC):
         """What it reads from outside the workspace, by role."""
         return {}
 
+    def digests(self, run: "Resolution") -> Mapping[str, str]:
+        """By its stem, the digest of each file whose content can be told without building the stage."""
+        return {}
+
     @abstractmethod
     def build(self, run: "Resolution", folder: Path, progress: Progress) -> Outcome:
         """Write the stage's files in `folder`, which may hold what an interrupted build left."""
@@ -129,22 +135,8 @@ class Part:
     stage: Stage
     settings: dict[str, Any]
     inputs: Mapping[str, Stage]
-
-
-def _hash(given: Stage | Part, identity: Callable[[Source], str]) -> str:
-    if isinstance(given, Part):
-        stage, settings, inputs, sources = given.stage, given.settings, given.inputs, {}
-        hashed = {role: _hash(value, identity) for role, value in inputs.items()}
-    else:
-        stage, settings = given, given.settings()
-        sources = {role: identity(source) for role, source in given.sources().items()}
-        hashed = {role: _hash(value, identity) for role, value in given.inputs().items()}
-    return fingerprint([stage.kind, stage.version, settings, hashed, sources])
-
-
-def code_version(stage: Stage) -> str:
-    """The fingerprint as far as the YAML alone tells it."""
-    return _hash(stage, lambda source: f"{source.name}@{getattr(source, 'revision', None)}")
+    files: tuple[str, ...] = ()
+    """Their stems. If the stage can tell their `digests`, those stand for the inputs in a fingerprint."""
 
 
 @dataclass(frozen=True)
@@ -153,6 +145,7 @@ class Resolution:
 
     workspace: Workspace
     sources: Mapping[Source, Resolved]
+    _digests: dict[Stage, Mapping[str, str]] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def knows(self, given: Stage | Part) -> bool:
         """Whether everything that decides its fingerprint was found."""
@@ -160,10 +153,38 @@ class Resolution:
         return all(source in self.sources for source in sources.values()) and all(map(self.knows, inputs.values()))
 
     def fingerprint(self, given: Stage | Part) -> str:
-        return _hash(given, lambda source: self.sources[source].identity)
+        if isinstance(given, Part):
+            return self._name(given)
+        sources = {role: self.sources[source].identity for role, source in given.sources().items()}
+        return self._hash(given, given.settings(), given.inputs(), sources)
+
+    def _hash(self, stage: Stage, settings: Any, inputs: Mapping[str, Stage | Part], sources: Any) -> str:
+        hashed = {role: self.fingerprint(given) for role, given in inputs.items()}
+        return fingerprint([stage.kind, stage.version, settings, hashed, sources])
+
+    def _name(self, part: Part) -> str:
+        whole = part.stage in part.inputs.values()
+        by_inputs = self.fingerprint(part.stage) if whole else self._hash(part.stage, part.settings, part.inputs, {})
+        if part.files and part.stage not in self._digests:
+            self._digests[part.stage] = part.stage.digests(self)
+        if not (part.files and self._digests[part.stage].keys() >= set(part.files)):
+            return by_inputs
+        by_content = content_name(part.settings, self._digests[part.stage], part.files)
+        names = self._earlier_names.get(by_content, [by_content])
+        return by_inputs if by_inputs in names else names[-1]
+
+    @cached_property
+    def _earlier_names(self) -> dict[str, list[str]]:
+        return earlier_names(self.workspace)
 
     def folder(self, stage: Stage) -> StageFolder:
         return StageFolder(self.workspace, stage.kind, self.fingerprint(stage))
 
     def path(self, stage: Stage) -> Path:
         return self.folder(stage).path
+
+
+def as_loaded(stages: Iterable[Stage], workspace: Workspace) -> Resolution:
+    """What can be told without a network or the user's code. Its fingerprints are Dagster's code versions."""
+    sources = dict.fromkeys(source for stage in in_order(stages) for source in stage.sources().values())
+    return Resolution(workspace, {source: source.glance(workspace) for source in sources})

@@ -47,7 +47,7 @@ class WrittenStage(DataStage):
         return {**self.writing.model_dump(), **voices, "splits": self.splitting.model_dump(exclude={"source"})}
 
     def inputs(self) -> Mapping[str, Stage | Part]:
-        return {"data": self.data}
+        return {"data": self.data.content()}
 
     def sources(self) -> Mapping[str, Source]:
         return {"teacher": self.teacher.model.base, "user": self.user.model.base}

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -23,6 +24,11 @@ CHECKPOINTS = "checkpoints"
 """What a build keeps only in order to resume. It is deleted once the stage is complete."""
 CURVES = "training_steps.jsonl"
 """It holds timings, which differ in every build, and no stage reads it."""
+
+
+def is_finished(facts: Mapping[str, Any]) -> bool:
+    """Whether a stage with these facts leaves the next run nothing to do."""
+    return not facts.get("unscored")
 
 
 @dataclass(frozen=True)

@@ -27,9 +27,14 @@ class Workspace:
         object.__setattr__(self, "root", Path(self.root).expanduser().resolve())
 
     @classmethod
+    def named(cls) -> Self:
+        """The one that the environment names, whatever its format."""
+        return cls(Path(os.environ.get("RPA_HOME") or ".rpa"))
+
+    @classmethod
     def from_environment(cls) -> Self:
         """Every command and step gets its workspace here, so none reads one of a newer format."""
-        workspace = cls(Path(os.environ.get("RPA_HOME") or ".rpa"))
+        workspace = cls.named()
         workspace.check_format()
         return workspace
 
@@ -82,6 +87,15 @@ class Workspace:
     @property
     def dagster_home(self) -> Path:
         return self.root / "dagster"
+
+    @property
+    def reads(self) -> Path:
+        """The files that users' code has read."""
+        return self.root / "reads"
+
+    @property
+    def earlier_names(self) -> Path:
+        return self.root / "earlier_names.json"
 
     @property
     def _marker(self) -> Path:

@@ -17,7 +17,7 @@ from typing import Any
 from rpa_core.errors import UserError, suggestion
 from rpa_core.form import Output
 from rpa_core.rewards.built_in import RewardFunction
-from rpa_core.rewards.modules import Sources, find_sources, with_parents
+from rpa_core.rewards.modules import Sources, find_sources, is_library, with_parents
 from rpa_core.rollouts import NotApplicable, Prompt
 
 
@@ -60,9 +60,13 @@ def load_function(spec: str, search: Path | None = None) -> RewardFunction:
     return reward
 
 
+def function_files(spec: str, search: Path | None = None) -> dict[str, Path]:
+    return find_sources(_parts(spec)[0], search).files
+
+
 def function_identity(spec: str, search: Path | None = None) -> str:
     """A hash of the function's name, its module's source, and that of the modules it imports from the same folder."""
-    files = find_sources(_parts(spec)[0], search).files
+    files = function_files(spec, search)
     code = [(name, files[name].read_bytes().replace(b"\r\n", b"\n")) for name in sorted(files)]
     return hashlib.sha256(repr((spec, code)).encode()).hexdigest()
 
@@ -80,9 +84,10 @@ def _importing_from(sources: Sources, modules: dict[str, ModuleType]) -> Iterato
     if sources.folder is None:
         yield
         return
-    names = {parent for name in sources.files for parent in with_parents(name)}
+    names = {parent for name in sources.files for parent in with_parents(name)} | modules.keys()
     displaced = {name: sys.modules.pop(name) for name in names if name in sys.modules}
     sys.modules.update(modules)
+    loaded = len(sys.modules)
     sys.path.insert(0, str(sources.folder))
     # Python trusts cached bytecode whose source has the same size and second, which a quick edit can have.
     wrote_no_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
@@ -91,8 +96,20 @@ def _importing_from(sources: Sources, modules: dict[str, ModuleType]) -> Iterato
     finally:
         sys.dont_write_bytecode = wrote_no_bytecode
         sys.path.remove(str(sources.folder))
+        # Those that it imported by other means than a statement, or from another folder, are its own too.
+        if len(sys.modules) > loaded:
+            names.update(_own(list(sys.modules)[loaded:]))
         modules.update({name: sys.modules.pop(name) for name in names if name in sys.modules})
         sys.modules.update(displaced)
+
+
+def _own(names: list[str]) -> list[str]:
+    """Those that are no library's. Nor can a package with compiled parts be imported twice."""
+    files = {name: getattr(sys.modules.get(name), "__dict__", {}).get("__file__") for name in names}
+    paths = {name: Path(file) for name, file in files.items() if isinstance(file, str)}
+    own = {name.partition(".")[0] for name, path in paths.items() if not is_library(path)}
+    own -= {name.partition(".")[0] for name, path in paths.items() if path.suffix != ".py"}
+    return [name for name in names if name.partition(".")[0] in own]
 
 
 def _function(module: ModuleType, name: str, file: Path) -> Callable[..., Any]:
@@ -119,9 +136,13 @@ def _checked(value: Any, subject: str) -> float | NotApplicable | None:
         return value
     # NumPy's and PyTorch's scalars are numbers too.
     number = value.item() if getattr(value, "ndim", None) == 0 else value
-    if not isinstance(number, numbers.Real) or math.isinf(number):
-        raise UserError(f"{subject} returned {reprlib.repr(value)}; expected a finite number, None or NOT_APPLICABLE")
-    return float(number)
+    try:
+        if isinstance(number, numbers.Real) and not math.isinf(number):
+            return float(number)
+        shown = reprlib.repr(value)
+    except OverflowError:
+        shown = "a number too large for a float"
+    raise UserError(f"{subject} returned {shown}; expected a finite number, None or NOT_APPLICABLE")
 
 
 def _raised(error: BaseException) -> str:

@@ -39,6 +39,14 @@ def find_sources(module: str, search: Path | None) -> Sources:
     return Sources(None, _imported_files(root, module, module.partition(".")[0] if installed else ""))
 
 
+def is_library(path: Path) -> bool:
+    """Whether it is part of Python, of an installed package, or of this product."""
+    product = Path(__file__).parents[2]
+    roots = (sysconfig.get_path("stdlib"), *(product / name for name in ("rpa_core", "rpa_assets", "rpa_lab")))
+    installed = ("site-packages", "dist-packages", ".egg-info", ".dist-info")
+    return any(part.endswith(installed) for part in path.parts) or any(map(path.is_relative_to, roots))
+
+
 def with_parents(module: str) -> list[str]:
     parts = module.split(".")
     return [".".join(parts[: end + 1]) for end in range(len(parts))]

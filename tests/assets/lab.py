@@ -15,7 +15,7 @@ import yaml
 from rpa_assets.sources.resolving import require_all
 from rpa_assets.stages.building import build_stage, is_complete
 from rpa_assets.stages.plan import load_plan
-from rpa_assets.stages.stage import Resolution
+from rpa_assets.stages.stage import Resolution, as_loaded
 from rpa_assets.storage.workspace import Workspace
 
 RPA = [str(Path(sys.executable).with_name("rpa"))]
@@ -54,6 +54,10 @@ def small_study(model):
         },
         "evaluate": {"max_new_tokens": 8, "benchmarks": [{"name": "heldout", "max_items": 6}]},
     }
+
+
+def code_version(stage):
+    return as_loaded([stage], Workspace.named()).fingerprint(stage)
 
 
 def character(name, split, profile=None):

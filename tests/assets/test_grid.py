@@ -2,10 +2,9 @@ import pytest
 import yaml
 
 from rpa_assets.stages.plan import load_plan
-from rpa_assets.stages.stage import code_version
 from rpa_core.errors import UserError
 from tests.assets.built_here import build, teach
-from tests.assets.lab import Lab
+from tests.assets.lab import Lab, code_version
 from tests.server import Answer, serve
 
 TEACHER = {"source": "org/teacher"}
