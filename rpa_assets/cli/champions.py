@@ -10,9 +10,10 @@ from rpa_assets.nightly.studies import models_called, plan_of
 from rpa_assets.serving.versions import own_version
 from rpa_assets.stages.training import Model
 from rpa_assets.storage.mlflow_store import is_empty, registry
-from rpa_assets.storage.versions import registered_model
+from rpa_assets.storage.versions import origin_of, registered_model
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.errors import UserError
+from rpa_core.training.summary import unchanged_note
 
 
 def crown(study: str, name: str, *, accept: bool, as_json: bool) -> None:
@@ -28,7 +29,10 @@ def crown(study: str, name: str, *, accept: bool, as_json: bool) -> None:
     with registry(workspace.create()) as client:
         version = trained or register_copy(client, workspace, study, chosen.name, chosen.model)
         after = promote(client, workspace, study, Move("accept" if accept else "promote", version, chosen.name))
+        origin = origin_of(client, workspace, client.get_model_version(study, version))
     _tell(study, after, as_json=as_json)
+    if origin and (note := unchanged_note(chosen.name, origin.manifest["facts"])):
+        console(stderr=as_json).print(note)
 
 
 def undo(study: str, *, as_json: bool) -> None:

@@ -46,7 +46,6 @@ def evaluate_study(night: Night, plan: Plan, findings: Findings) -> None:
     run = Resolution(night.workspace, found)
     announce(night.workspace, night.run_id, map(run.folder, needed))
     if contenders := [one for one in contenders if not _is_copied_by(lineup.champion, one, run)]:
-        findings.warnings += _leaks(plan, contenders, run)
         built = _Builder(night, plan, run, findings).build([stages[one.title] for one in contenders])
         _judge_night(night, plan, run, contenders, built, findings)
 
@@ -61,17 +60,6 @@ def _is_copied_by(champion: Contender | None, other: Contender, run: Resolution)
     if champion is None or champion.origin is None or other.version or not isinstance(other.model, Model):
         return False
     return champion.origin.manifest["fingerprint"] == copy_fingerprint(other.model, run)
-
-
-def _leaks(plan: Plan, contenders: Iterable[Contender], run: Resolution) -> list[str]:
-    """The split's own check knows only today's training data."""
-    data = plan.evaluating.split.training()
-    today = run.fingerprint(data) if data.inputs else None
-    return [
-        f"{one.title} was trained on other data or another split than the study has now, so it may have seen its items."
-        for one in contenders
-        if today and one.origin and one.origin.manifest["inputs"].get("data", today) != today
-    ]
 
 
 class _Builder:

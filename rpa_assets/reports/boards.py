@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rpa_assets.reports.headings import (
     ASPECTS,
@@ -18,7 +18,7 @@ from rpa_assets.reports.headings import (
 from rpa_assets.reports.queries import read_sql
 from rpa_assets.reports.samples import cut
 from rpa_assets.storage.averages import BY_LIKELIHOOD, average_of
-from rpa_assets.storage.differences import CONVERSATION_FAULTS, headline
+from rpa_assets.storage.differences import CONVERSATION_FAULTS, headline, read_training_runs, unchanged_mark
 from rpa_assets.storage.results import Query, Row, grouped
 from rpa_core.config.rewards import FORM_REWARDS
 from rpa_core.evaluation.candidates import GDPVAL
@@ -113,6 +113,7 @@ def read_boards(run: Query, study: str) -> list[Board]:
     rows.sort(key=lambda row: (benchmarks.index(row["benchmark"]), row["language"], row["average"] is None))
     counts = grouped(run(read_sql("item_counts"), [study]), *BOARD)
     constants = {(row["benchmark"], row["language"]): row for row in run(read_sql("constant_outputs"), [study])}
+    unchanged = {model: unchanged_mark(row) for (own, model), row in read_training_runs(run).items() if own == study}
     boards = []
     for key, own in grouped(rows, *BOARD).items():
         kinds = {kind for row in counts[key] for kind in row["kinds"]}
@@ -120,7 +121,9 @@ def read_boards(run: Query, study: str) -> list[Board]:
         facts = json.loads(constants[key[:2]]["facts"]) if key[:2] in constants else {}
         taught = {row["model"] for row in rows if row["benchmark"] == key[0] and row["metric"] in FORM_REWARDS}
         untaught = set(models) - taught if taught else set()
-        boards.append(_board(own, {row["model"]: row for row in counts[key]}, planned, facts, untaught))
+        board = _board(own, {row["model"]: row for row in counts[key]}, planned, facts, untaught)
+        lines = (replace(one, marks=(*one.marks, *filter(None, [unchanged.get(one.model)]))) for one in board.lines)
+        boards.append(replace(board, lines=tuple(lines)))
     return boards
 
 

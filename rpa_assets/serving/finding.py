@@ -1,5 +1,6 @@
 """The model that a command names: a study's, a registered version, or a folder."""
 
+import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,9 +19,12 @@ from rpa_core.config.prompts import PromptSettings, PromptStyle
 from rpa_core.datasets.card import Card
 from rpa_core.errors import UserError
 from rpa_core.generation.weights import Weights
+from rpa_core.training.summary import unchanged_note
 
 PLAIN = PromptSettings(form="plain").style(taught=True)
 """For weights that come with no word on how they were prompted."""
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -95,5 +99,8 @@ def _load(title: str, model: Model, workspace: Workspace) -> Found:
         resolved = source.resolve(workspace, download=True)
     weights = source.weights(resolved)
     if isinstance(source, RegisteredSource):
-        return Found(title, weights, source.style(resolved) or model.style, origin=source.origin(resolved))
+        origin = source.origin(resolved)
+        if origin and (note := unchanged_note(title, origin.manifest["facts"])):
+            log.warning("%s", note)
+        return Found(title, weights, source.style(resolved) or model.style, origin=origin)
     return Found(title, weights, model.style)

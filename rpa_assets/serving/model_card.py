@@ -15,6 +15,7 @@ from rpa_assets.storage.workspace import Workspace
 from rpa_assets.templates import render
 from rpa_core.serving.commands import Base, llama_cpp_commands, vllm_command
 from rpa_core.serving.export import Exported
+from rpa_core.training.summary import unchanged_note
 
 MODEL_WRITTEN = {"written", "teacher", "pairs"}
 """The kinds of stage whose data a model wrote."""
@@ -64,6 +65,7 @@ def write_model_card(
         base=base,
         pretrained=_pretrained(found),
         origin=found.origin,
+        unchanged=unchanged_note("this", found.origin.manifest["facts"]) if found.origin else "",
         form=found.style.form,
         exported=exported,
         system_prompt=verbatim([exported.system_prompt]),

@@ -25,7 +25,7 @@ class ModelOrAdapterSource(ModelSource):
             base = ModelSource(name, self.folder, revision).find(workspace, download=download)
         except UserError as error:
             raise UserError(f"the base that {adapter / ADAPTER} names cannot be used: {error}") from None
-        return Resolved(f"{own} on {base.identity}", base.path)
+        return Resolved(f"{own} on {base.identity}", base.path, quirks=base.quirks)
 
     def weights(self, resolved: Resolved) -> Weights:
         whole = super().weights(resolved)

@@ -1,6 +1,7 @@
 """Which of a model's files are needed, and whether a folder has them. Nothing here loads a model."""
 
 import json
+import re
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -15,6 +16,21 @@ ADAPTER = "adapter_config.json"
 BY_TOKEN = ("num_virtual_tokens", "alora_invocation_tokens")
 """The settings of adapters that add tokens, or act on only some. Our passes would score the base in their place."""
 TOKENIZERS = ("tokenizer.json", "vocab.json", "vocab.txt", "*.model", "*.tiktoken")
+QUIRKS = {
+    "roles": r"must alternate|role not supported",
+    "date": r"(?s)\A(?!.*date_string).*strftime_now",
+    "edits": r"replace\(\W+/think",
+    "channels": r"<\|channel\|>",
+    "soft-capping": r'"attn_logit_softcapping": *\d',
+    "thinking": r"enable_thinking",
+}
+"""What a chat template or a configuration shows where a model is not simply prompted and run as it says."""
+
+
+def quirks_of(folder: Path) -> tuple[str, ...]:
+    files = (folder / name for name in ("config.json", "tokenizer_config.json", "chat_template.jinja"))
+    text = "\n".join(file.read_text("utf-8", "replace") for file in files if file.exists())
+    return tuple(name for name, pattern in QUIRKS.items() if re.search(pattern, text))
 
 
 def needed_files(names: Iterable[str]) -> list[str]:

@@ -6,7 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rpa_assets.sources.digests import content_identity, quick_identity
-from rpa_assets.sources.model_files import SMALL_SUFFIXES, check_configuration, check_weights, files_in, needed_files
+from rpa_assets.sources.model_files import (
+    SMALL_SUFFIXES,
+    check_configuration,
+    check_weights,
+    files_in,
+    needed_files,
+    quirks_of,
+)
 from rpa_assets.sources.source import Resolved, Source
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.errors import UserError
@@ -29,12 +36,12 @@ class ModelSource(Source):
                 raise UserError(f"'{self.name}' is a folder, and only a model on the hub has a revision")
             folder = self.as_path.resolve()
             self._check(folder)
-            return Resolved(content_identity(workspace, files_in(folder), folder), folder)
+            return Resolved(content_identity(workspace, files_in(folder), folder), folder, quirks=quirks_of(folder))
         if self.as_path.exists() or not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", self.name, flags=re.ASCII):
             raise UserError(f"there is no folder {self.as_path}")
         folder = self._downloaded() if download else self._cached("it is not downloaded yet; `rpa run` fetches it")
         self._check(folder)
-        return Resolved(f"{self.name}@{folder.name}", folder, revision=folder.name)
+        return Resolved(f"{self.name}@{folder.name}", folder, folder.name, quirks_of(folder))
 
     def find_local(self, workspace: Workspace) -> Resolved | None:
         if not self.as_path.is_dir():

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rpa_assets.sources.digests import content_identity
-from rpa_assets.sources.model_files import check_configuration, check_weights, files_in
+from rpa_assets.sources.model_files import check_configuration, check_weights, files_in, quirks_of
 from rpa_assets.sources.source import Resolved, Source
 from rpa_assets.storage.files import write_text
 from rpa_assets.storage.mlflow_store import is_empty, registry
@@ -50,7 +50,7 @@ class RegisteredSource(Source):
         text = json.dumps(stored, default=str)
         card = workspace.downloads / "registered" / f"{fingerprint(text)}.json"
         write_text(card, text)
-        return Resolved(fingerprint([identity, style]), card, revision=str(version.version))
+        return Resolved(fingerprint([identity, style]), card, str(version.version), quirks_of(weights.folder))
 
     def describe(self, resolved: Resolved) -> dict[str, Any]:
         origin = self.origin(resolved)

@@ -40,4 +40,4 @@ def resolve_once(source: Source, workspace: Workspace, run_id: str) -> Resolved:
         if not answer.exists():
             write_text(answer, json.dumps(asdict(source.resolve(workspace, download=True)), default=str))
     stored = json.loads(answer.read_bytes())
-    return Resolved(stored["identity"], Path(stored["path"]), stored["revision"])
+    return Resolved(stored["identity"], Path(stored["path"]), stored["revision"], tuple(stored["quirks"]))

@@ -29,6 +29,12 @@ class Resolved:
     path: Path
     revision: str | None = None
     """The hub commit. What has one cannot change under a run."""
+    quirks: tuple[str, ...] = ()
+    """What a model needs special handling for."""
+
+    def as_used(self, asks_questions: bool) -> str:
+        """The identity, with the handling that decides a stage's result."""
+        return " ".join([self.identity, *(one for one in self.quirks if asks_questions or one != "thinking")])
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,6 @@ class BertScoreStage(ReplyScoresStage):
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
         from rpa_core.evaluation.bertscore import score_bertscore
 
-        prompts, replies = self.replies.prompts(run), self.replies.read(run)
+        prompts, replies = self.replies.answered(run)
         rows = score_bertscore(prompts, replies, run.sources[self.encoder].path, self.layer, progress)
         return write_scores(folder, rows, split_by=self.split_by)

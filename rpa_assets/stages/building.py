@@ -26,11 +26,11 @@ log = logging.getLogger(__name__)
 
 
 def current_manifest(stage: Stage, run: Resolution) -> Manifest | None:
-    """The stage's manifest, unless a file of it is damaged, or an input has since been built again otherwise."""
+    """The stage's manifest, unless it is damaged or no longer stands, or an input has since changed."""
     folder = run.folder(stage)
     manifest = folder.manifest()
     if manifest and all(manifest.inputs.get(role) == build for role, build in _input_builds(stage, run).items()):
-        return None if folder.damage() else manifest
+        return manifest if stage.stands(manifest, run) and not folder.damage() else None
     return None
 
 

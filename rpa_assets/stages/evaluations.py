@@ -13,6 +13,7 @@ from rpa_assets.stages.speakers import AnyModel, Voice, named_model
 from rpa_assets.stages.split import SplitStage
 from rpa_assets.stages.stage import Label, Stage
 from rpa_core.config.evaluation import ConversationSettings
+from rpa_core.config.lineage import trained_tokens
 from rpa_core.config.loading import place
 from rpa_core.config.study import Study
 from rpa_core.errors import UserError, suggestion
@@ -26,14 +27,14 @@ class Evaluations:
         self, file: Path, study: Study, split: SplitStage, rewards: Rewards, judges: Mapping[str, StudyJudge]
     ) -> None:
         self.file, self.study, self.split, self.rewards, self.judges = file, study, split, rewards, judges
+        self.decoding = study.evaluate.decoding(trained_tokens(study))
 
     def of(self, name: str, label: Label, model: AnyModel) -> Iterator[Stage]:
         """`name` is the model's part of each key, and `label` names it in the results."""
         study = self.study
         for key in self.split.benchmarks:
             own = replace(label, key=f"replies/{study.name}/{name}/{key}", description=f"{name}'s replies on {key}.")
-            decoding = study.evaluate.decoding()
-            replies = RepliesStage(self.split.label_of(key, own), model, self.split, key, decoding, study.compute)
+            replies = RepliesStage(self.split.label_of(key, own), model, self.split, key, self.decoding, study.compute)
             yield replies
             yield from scoring_stages(replies, self.rewards, self.judges, guarded=bool(study.characters))
         if study.evaluate.conversations:
@@ -49,7 +50,7 @@ class Evaluations:
         user = named_model(chosen.user, UNSTYLED, self.file, ("evaluate", CONVERSATIONS, "user"))
         held = ConversationsStage(
             labelled("replies", f"{name}'s conversations of {chosen.turns} turns with a simulated user."),
-            Voice(model, study.evaluate.decoding(), study.compute),
+            Voice(model, self.decoding, study.compute),
             Voice(user, chosen.user.decoding(study.evaluate.seed), study.compute),
             self.split,
             chosen,

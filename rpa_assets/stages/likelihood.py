@@ -25,6 +25,7 @@ class LikelihoodStage(ItemScoresStage):
     version = 1
     tools = ("pytorch",)
     devices = 1
+    asks_questions = True
 
     def settings(self) -> dict[str, Any]:
         return {"prompt": self.model.style, "dtype": self.dtype}

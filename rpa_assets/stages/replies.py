@@ -6,15 +6,20 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from rpa_assets.sources.registered import RegisteredSource
 from rpa_assets.sources.source import Source
 from rpa_assets.stages.display import verbatim
+from rpa_assets.stages.leakage import without_trained
 from rpa_assets.stages.shards import DivisibleStage, ShardStage, shard_facts
 from rpa_assets.stages.speakers import AnyModel, Voice
 from rpa_assets.stages.split import SplitStage
 from rpa_assets.stages.stage import Outcome, Part, Resolution, Stage
 from rpa_assets.storage.files import appearing
+from rpa_assets.storage.stages import Manifest
 from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.config.training import ComputeSettings
+from rpa_core.datasets.evidence import LOST, evidence_warnings
+from rpa_core.errors import UserError
 from rpa_core.evaluation.replies import reply_facts, reply_row, reply_warnings
 from rpa_core.progress import Progress
 from rpa_core.rollouts import Prompt
@@ -47,6 +52,15 @@ class RepliesStage(DivisibleStage):
     def most_shards(self) -> int:
         return self.compute.shards if self.devices else 1
 
+    @property
+    def asks_questions(self) -> bool:
+        return self.split.benchmarks[self.benchmark].name == "socialbench"
+
+    def stands(self, manifest: Manifest, run: Resolution) -> bool:
+        return LOST in manifest.facts or not (
+            manifest.facts.get("turns_dropped") or isinstance(self.model.base, RegisteredSource)
+        )
+
     def settings(self) -> dict[str, Any]:
         return self.voice.settings()
 
@@ -62,6 +76,12 @@ class RepliesStage(DivisibleStage):
     def read(self, run: Resolution) -> list[ReplyRow]:
         return [ReplyRow(**row) for row in read_rows(run.path(self) / "replies.jsonl")]
 
+    def answered(self, run: Resolution) -> tuple[list[Prompt], list[ReplyRow]]:
+        """Without the items that were left out. A comparison counts those as missing, unless both models lack them."""
+        replies = self.read(run)
+        items = {reply.item for reply in replies}
+        return [prompt for prompt in self.prompts(run) if prompt.item in items], replies
+
     def build_shard(self, shard: ShardStage, run: Resolution, folder: Path, progress: Progress) -> None:
         self.voice.open(shard, run, folder).answer(shard.prompts(run), progress)
 
@@ -70,12 +90,19 @@ class RepliesStage(DivisibleStage):
             name = self.voice.kept_in(run)
             with appearing(folder / name) as answers:
                 answers.write_bytes(b"".join((run.path(shard) / name).read_bytes() for shard in shards))
-        speaker, prompts = self.voice.open(self, run, folder), self.prompts(run)
+        by_dialogue = self.split.split_by(self.benchmark) == "dialogue"
+        new, warnings = without_trained(self.model, self.prompts(run), run, by_dialogue=by_dialogue)
+        prompts = self.voice.answerable(run, new)
+        lost = len(new) - len(prompts)
+        warnings += evidence_warnings(lost)
+        if not prompts:
+            raise UserError(" ".join(["No item is left to answer.", *warnings]))
+        speaker = self.voice.open(self, run, folder)
         rows = list(map(reply_row, prompts, speaker.answer(prompts, progress)))
         (folder / "replies.jsonl").unlink(missing_ok=True)
         append_rows(folder / "replies.jsonl", rows)
-        facts = reply_facts(rows) | speaker.facts() | shard_facts(shards, run)
-        return Outcome(facts, reply_warnings(rows, self.decoding.max_new_tokens))
+        facts = reply_facts(rows) | speaker.facts() | shard_facts(shards, run) | {LOST: lost}
+        return Outcome(facts, [*reply_warnings(rows, self.decoding.max_new_tokens), *warnings])
 
     def present(self, run: Resolution) -> dict[str, Any]:
         rows = [row for row in self.read(run) if not row.failure]

@@ -120,7 +120,7 @@ class ScoresStage(ReplyScoresStage):
         from rpa_core.evaluation.rewards import score_rewards
         from rpa_core.evaluation.rules import score_by_rules
 
-        prompts, replies = self.replies.prompts(run), self.replies.read(run)
+        prompts, replies = self.replies.answered(run)
         rows: list[ScoreRow] = []
         judges: dict[str, MeteredJudge] = {}
         constant: dict[str, float | str] = {}

@@ -49,6 +49,10 @@ class ShardStage(Stage):
     def devices(self) -> int:
         return self.whole.devices
 
+    @property
+    def asks_questions(self) -> bool:
+        return self.whole.asks_questions
+
     def settings(self) -> dict[str, Any]:
         whole = self.whole
         return {"of": [whole.kind, whole.version, whole.settings()], "shard": [self.index, self.count]}

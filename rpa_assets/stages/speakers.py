@@ -1,6 +1,7 @@
 """Any model that a stage can ask: one that the study trains, other weights, a registered version, or a server."""
 
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,9 @@ from rpa_assets.storage.files import appearing
 from rpa_core.config.evaluation import DecodingSettings, SpeakerSettings
 from rpa_core.config.prompts import PromptStyle
 from rpa_core.config.training import ComputeSettings
+from rpa_core.datasets.evidence import asks_about_memory
 from rpa_core.evaluation.speakers import Backend, EndpointBackend, Speaker
+from rpa_core.rollouts import Prompt
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +64,18 @@ class Voice:
     def settings(self) -> dict[str, Any]:
         if isinstance(self.model, Model):
             return {**self.decoding.in_effect(), "prompt": self.model.style, "dtype": self.compute.dtype}
-        return {**self.decoding.in_effect(), "prompt": self.model.style.model_dump(include={"form", "explain_form"})}
+        style = self.model.style.model_dump(include={"form", "explain_form"})
+        thought = {} if style["form"] == "plain" else {"thought": "wherever the server puts it"}
+        return {**self.decoding.in_effect(), "prompt": style, **thought}
+
+    def answerable(self, run: Resolution, prompts: Sequence[Prompt]) -> list[Prompt]:
+        """A server gets each prompt whole."""
+        if isinstance(self.model, ServedModel) or not any(map(asks_about_memory, prompts)):
+            return list(prompts)
+        from rpa_core.datasets.prompts import Renderer
+
+        folder, style = self.model.weights(run).folder, style_of(self.model, run)
+        return Renderer.from_folder(folder, style, self.decoding.max_new_tokens).answerable(prompts)
 
     def kept_in(self, run: Resolution, role: str = "answers") -> str:
         """The name of the file of its answers."""

@@ -11,7 +11,7 @@ from rpa_assets.sources.source import placed
 from rpa_assets.stages.data import DataStage
 from rpa_assets.stages.stage import CheckFailed, Label, Outcome, Part, Resolution, Stage
 from rpa_assets.storage.contents import CHARACTERS, CONTENT, TRAINING, digest, remembered
-from rpa_core.config.benchmarks import BenchmarkSettings, by_key
+from rpa_core.config.benchmarks import OWN_SPLITS, BenchmarkSettings, by_key
 from rpa_core.config.data import DataSettings
 from rpa_core.config.fingerprints import fingerprint
 from rpa_core.config.loading import place
@@ -163,7 +163,16 @@ class SplitStage(Stage):
                 warnings.append(f"{seen} items of {key} are left out, because training has their characters.")
         if self.trains:
             self._refuse_leaks(files)
+        elif self.data and not self.splitting.is_benchmark:
+            warnings += self._left_unscored(files)
         return files, warnings
+
+    def _left_unscored(self, files: Mapping[str, list[Prompt]]) -> list[str]:
+        """Someone who trains nothing may expect all of their data to be scored."""
+        own = [key for key, benchmark in self.benchmarks.items() if benchmark.name in OWN_SPLITS]
+        scored, items = sum(len(files[f"items_{key}"]) for key in own), sum(len(files[split]) for split in SPLITS)
+        remedy = "To score all, give each character `split: heldout`, and set no `max_items`."
+        return [f"{scored} of the data's {items} items are scored. {remedy}"] if 0 < scored < items else []
 
     def _cautions(self, own: list[Prompt], splits: Mapping[Split, list[Prompt]]) -> list[str]:
         language = self.splitting.language

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from rpa_assets.sources.source import Resolved, Source
 from rpa_assets.storage.contents import content_name, earlier_names
-from rpa_assets.storage.stages import StageFolder
+from rpa_assets.storage.stages import Manifest, StageFolder
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.config.fingerprints import fingerprint
 from rpa_core.errors import UserError
@@ -86,6 +86,15 @@ class Stage(ABC):
         """What it reads from outside the workspace, by role."""
         return {}
 
+    @property
+    def asks_questions(self) -> bool:
+        """Whether its model answers questions about a dialogue, for which native thinking is turned off."""
+        return False
+
+    def stands(self, manifest: Manifest, run: "Resolution") -> bool:
+        """False for a stored build whose facts show that today's code would give another result."""
+        return True
+
     def digests(self, run: "Resolution") -> Mapping[str, str]:
         """By its stem, the digest of each file whose content can be told without building the stage."""
         return {}
@@ -155,7 +164,7 @@ class Resolution:
     def fingerprint(self, given: Stage | Part) -> str:
         if isinstance(given, Part):
             return self._name(given)
-        sources = {role: self.sources[source].identity for role, source in given.sources().items()}
+        sources = {role: self.sources[source].as_used(given.asks_questions) for role, source in given.sources().items()}
         return self._hash(given, given.settings(), given.inputs(), sources)
 
     def _hash(self, stage: Stage, settings: Any, inputs: Mapping[str, Stage | Part], sources: Any) -> str:

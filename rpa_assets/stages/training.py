@@ -11,9 +11,11 @@ from rpa_assets.sources.source import Source
 from rpa_assets.stages.display import Link, Markdown
 from rpa_assets.stages.split import SplitStage
 from rpa_assets.stages.stage import Outcome, Part, Resolution, Stage
+from rpa_assets.storage.stages import Manifest
 from rpa_assets.storage.tracking import Tracked, TrackingError, track
 from rpa_core.config.prompts import PromptStyle
 from rpa_core.config.training import ComputeSettings, LoraSettings, OptimizerSettings
+from rpa_core.datasets.evidence import LOST, asks_about_memory
 from rpa_core.generation.weights import Weights
 from rpa_core.training.summary import TrainingSummary
 
@@ -73,6 +75,15 @@ class TrainingStage(Stage):
 
     def sources(self) -> Mapping[str, Source]:
         return {"base": self.start.base}
+
+    def stands(self, manifest: Manifest, run: Resolution) -> bool:
+        facts = manifest.facts
+        start, kept = (float(facts.get(name, "nan")) for name in ("validation_reward_at_start", "validation_reward"))
+        if kept <= start and facts.get("kept_step") and "keep" not in manifest.settings:
+            return False
+        if LOST in facts or not facts.get("turns_dropped") or self.kind not in ("sft", "policy"):
+            return True
+        return not (run.folder(self.split).manifest() and any(map(asks_about_memory, self.split.read(run, "train"))))
 
     def result(self) -> Model:
         return Model(self.start.base, self.style, self)

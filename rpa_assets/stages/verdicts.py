@@ -59,7 +59,7 @@ class VerdictsStage(ReplyScoresStage, DivisibleStage):
         return {**self.examination.sources(), **self.judge.sources()}
 
     def prompts(self, run: Resolution) -> list[Prompt]:
-        return self.replies.prompts(run)
+        return self.replies.answered(run)[0]
 
     def build_shard(self, shard: ShardStage, run: Resolution, folder: Path, progress: Progress) -> None:
         """Its verdicts are left in the judge's cache."""
@@ -71,7 +71,7 @@ class VerdictsStage(ReplyScoresStage, DivisibleStage):
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
         # The judge's cache holds every verdict that it has given, so a second build asks only for the failures.
         judge = self.judge.open(run)
-        prompts, replies = self.replies.prompts(run), self.replies.read(run)
+        prompts, replies = self.replies.answered(run)
         judged = judge_replies(prompts, replies, self.examination.examiner(run), judge, progress)
         (folder / "asked.jsonl").unlink(missing_ok=True)
         asked = (_Asked(question.case.prompt.item, question.metric, verdict) for question, verdict in judged.asked)
@@ -89,7 +89,7 @@ class VerdictsStage(ReplyScoresStage, DivisibleStage):
         examiner = self.examination.examiner(run)
         cases = {
             (prompt.item, question.metric): question.case
-            for prompt, reply in match_replies(self.replies.prompts(run), self.replies.read(run))
+            for prompt, reply in match_replies(*self.replies.answered(run))
             for question in examiner(prompt, reply.reply)
         }
         return [cases[row["item"], row["metric"]] for row in read_rows(run.path(self) / "asked.jsonl")]

@@ -1,7 +1,6 @@
 """Paired comparisons of models. `rpa compare`, the report and the nightly gate all come here."""
 
 import json
-import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -20,6 +19,7 @@ from rpa_core.evaluation.statistics import (
     outcome_of,
 )
 from rpa_core.rows import Better
+from rpa_core.training.summary import UNCHANGED
 
 CELL = ("study", "model", "benchmark", "metric", "judge", "language")
 REWARD_PARTS = {"task", *BUILT_IN_REWARDS} - {"focus"}
@@ -28,7 +28,10 @@ CONVERSATION_FAULTS = ("repetition", "speaks_for_user", "breaks_character", "sil
 CRITERION = "rubric/"
 """Begins the metric of one criterion of a character's rubric. No name that a user gives has a slash."""
 TRAINING_RUNS = """
-SELECT study, model, count(DISTINCT seed) AS runs FROM study_stages
+SELECT
+    study, model, count(DISTINCT seed) AS runs,
+    count(DISTINCT seed) FILTER ((facts ->> 'kept_step') = '0') AS unchanged
+FROM study_stages JOIN (SELECT fingerprint, facts FROM stages) USING (fingerprint)
 WHERE kind IN ('sft', 'dpo', 'policy') AND built GROUP BY ALL
 """
 SCORED_ON = """
@@ -83,6 +86,8 @@ class Comparison:
     """The items for which either model has no score."""
     first_missing: int = 0
     second_missing: int = 0
+    unchanged: str = ""
+    """Says so if RL left either model as it began."""
     masked_regression: bool = False
     """The first is worse on the scored items, and only the missing ones hold that verdict back."""
 
@@ -127,7 +132,19 @@ def scope_notes(comparisons: Iterable[Comparison]) -> list[str]:
             one.missing for one in measured
         ),
     }
-    return [note for note, applies in notes.items() if applies]
+    unchanged = dict.fromkeys(f"{note}." for one in measured for note in one.unchanged.split("; ") if note)
+    return [*unchanged, *(note for note, applies in notes.items() if applies)]
+
+
+def read_training_runs(run: Query) -> dict[tuple[str, str], Row]:
+    """By study and model: how many `runs` trained it, and how many of those left it `unchanged`."""
+    return {(row["study"], row["model"]): row for row in run(TRAINING_RUNS)}
+
+
+def unchanged_mark(trained: Row | None) -> str:
+    if not (trained and trained["unchanged"]):
+        return ""
+    return UNCHANGED + f" in {trained['unchanged']} of {trained['runs']} seeds" * (trained["runs"] > 1)
 
 
 def headline(row: Row) -> bool:
@@ -161,7 +178,7 @@ def compare_families(run: Query, families: Sequence[Sequence[tuple[Row, Row]]]) 
     obstacles = {key: _obstacle(*pair, measures, in_form) for key, pair in pairs.items()}
     found = _paired(run, {key: pair for key, pair in pairs.items() if not obstacles[key]})
     sizes = Counter(family for (family, _), spreads in found.items() if "scores" in spreads)
-    runs = {(row["study"], row["model"]): row["runs"] for row in run(TRAINING_RUNS)} if found else {}
+    runs = read_training_runs(run) if found else {}
     comparisons: list[list[Comparison]] = [[] for _ in families]
     for key, (first, second) in pairs.items():
         comparison = Comparison(
@@ -179,10 +196,13 @@ def compare_families(run: Query, families: Sequence[Sequence[tuple[Row, Row]]]) 
         if key in found:
             comparison = _measured(comparison, found[key], first["better"], sizes[key[0]])
             # A model that was never trained has no seeds to lack.
-            seeds = min(
-                comparison.seeds, *(runs.get((row["study"], row["model"]), math.inf) for row in (first, second))
+            trained = list(filter(None, (runs.get((row["study"], row["model"])) for row in (first, second))))
+            seeds = min([comparison.seeds, *(row["runs"] for row in trained)])
+            comparison = replace(
+                comparison,
+                about="method" if seeds >= SEEDS_FOR_A_METHOD else "weights",
+                unchanged="; ".join(f"{row['model']}: {mark}" for row in trained if (mark := unchanged_mark(row))),
             )
-            comparison = replace(comparison, about="method" if seeds >= SEEDS_FOR_A_METHOD else "weights")
         comparisons[key[0]].append(comparison)
     return comparisons
 

@@ -19,6 +19,7 @@ from rpa_assets.storage.mlflow_store import TrackingError, prepare_tracking, tra
 from rpa_assets.storage.stages import MANIFEST, Manifest, StageFolder
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.rows import read_rows
+from rpa_core.training.summary import unchanged_note
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -181,6 +182,8 @@ def _log_stage(client: "MlflowClient", run: "Run", stage: StageFolder, manifest:
         # Whatever MLFLOW_ENABLE_ASYNC_LOGGING says: a failure in the background would be recorded as a success.
         synchronous=True,
     )
+    if note := unchanged_note("this", manifest.facts):
+        client.set_tag(run.info.run_id, "mlflow.note.content", note, synchronous=True)
     if not (stage.path / "model").is_dir():
         raise FileNotFoundError(f"{stage.path} has no folder named model")
     client.log_artifacts(run.info.run_id, str(stage.path / "model"), "model")
@@ -198,7 +201,13 @@ def _register(client: "MlflowClient", run: "Run", stage: StageFolder, name: str,
         tags = {"fingerprint": manifest.fingerprint, "weights_hash": str(manifest.facts.get("weights_hash", ""))}
         if (base := adapter_base(stage.path / "model")) and Path(base[0]).is_absolute():
             tags[BASE_PLACES] = json.dumps(stage.workspace.places_of(Path(base[0])))
-        version = client.create_model_version(name, f"{run.info.artifact_uri}/model", run.info.run_id, tags)
+        version = client.create_model_version(
+            name,
+            f"{run.info.artifact_uri}/model",
+            run.info.run_id,
+            tags,
+            description=unchanged_note(alias, manifest.facts) or None,
+        )
     client.set_registered_model_alias(name, alias, version.version)
     return str(version.version)
 

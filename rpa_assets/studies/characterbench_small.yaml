@@ -20,6 +20,7 @@ sft:
   validation_items: 12
 
 rl:
+  keep: last   # the methods are compared after the same number of steps
   methods: [grpo, crpo]
   steps: 3
   groups_per_step: 6

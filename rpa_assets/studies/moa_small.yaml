@@ -30,6 +30,7 @@ sft:
   learning_rate: 1.5e-3
 
 rl:
+  keep: last   # the methods are compared after the same number of steps
   methods:
     - grpo
     - moa

@@ -64,7 +64,7 @@ class EndpointSettings(Settings):
     model: str = Field(min_length=1)
     """The name that the server knows."""
     id: str | None = Field(default=None, min_length=1)
-    """Stands for `url` and `model` in fingerprints, so that a server can move."""
+    """Stands for `url` in fingerprints, so that a server can move."""
     key_variable: KeyVariable | None = None
     """The environment variable that holds the key. Without it, no key is sent."""
     parameters: dict[str, JsonValue] = Field(default_factory=dict)
@@ -90,8 +90,11 @@ class EndpointSettings(Settings):
 
     def identity(self) -> dict[str, Any]:
         """All of the endpoint that decides an answer."""
-        named = {"id": self.id} if self.id else {"url": self.url, "model": self.model}
-        return {**named, "parameters": self.parameters}
+        return {
+            **({"id": self.id} if self.id else {"url": self.url}),
+            "model": self.model,
+            "parameters": self.parameters,
+        }
 
     def key(self) -> str | None:
         return read_key(self.key_variable, self.label)

@@ -18,7 +18,8 @@ class DecodingSettings(Settings):
     top_p: PositiveShare = 1.0
     """Only the likeliest tokens that make up this share are sampled."""
     max_new_tokens: Count = 256
-    """The most tokens of a reply. It is refused before any work if it fills a model's whole window."""
+    """The most tokens of a reply. The default rises to the longest that training allows. It is refused before any work
+    if it fills a model's whole window."""
     seed: Seed = 0
     """The seed of sampling."""
 
@@ -116,8 +117,11 @@ class EvaluationSettings(DecodingSettings):
     conversations: ConversationSettings | None = None
     """[Whole conversations](evaluation.md#whole-conversations) with a simulated user."""
 
-    def decoding(self) -> DecodingSettings:
-        return DecodingSettings(**self.model_dump(include=set(DecodingSettings.model_fields)))
+    def decoding(self, trained_tokens: int = 0) -> DecodingSettings:
+        values = self.model_dump(include=set(DecodingSettings.model_fields))
+        if "max_new_tokens" not in self.model_fields_set:
+            values["max_new_tokens"] = max(self.max_new_tokens, trained_tokens)
+        return DecodingSettings(**values)
 
     @field_validator("conversations", mode="before")
     @classmethod

@@ -72,6 +72,12 @@ def _cannot_learn(study: "Study", run: SupervisedSettings) -> str | None:
     return f"reference replies have no thought to teach the form `thought`; {remedy}" if run.form == "thought" else None
 
 
+def trained_tokens(study: "Study") -> int:
+    """The longest answer that training allows or teaches, where a setting says."""
+    written = [study.teacher.thought_tokens + study.teacher.reply_tokens] if study.teacher else []
+    return max([0, *written, *(method.max_new_tokens for method in policy_runs(study).values())])
+
+
 def _cannot_start(study: "Study", method: MethodSettings, listed: dict[str, SupervisedSettings]) -> str | None:
     if method.start == "base":
         return None

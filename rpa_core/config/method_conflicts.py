@@ -18,6 +18,17 @@ def method_conflict(study: "Study") -> str | None:
 
 
 def method_warnings(study: "Study") -> tuple[str, ...]:
+    return (*_empty_stream(study), *_cut_in_evaluation(study))
+
+
+def _cut_in_evaluation(study: "Study") -> tuple[str, ...]:
+    trained = max((method.max_new_tokens for method in policy_runs(study).values()), default=0)
+    if (limit := study.evaluate.decoding(trained).max_new_tokens) >= trained:
+        return ()
+    return (f"evaluate.max_new_tokens is {limit}, so it may cut off replies that RL lets run to {trained}.",)
+
+
+def _empty_stream(study: "Study") -> tuple[str, ...]:
     rewards = resolve_rewards(study.rewards)
     streams = filled_streams(rewards, study.data.source)
     dual = [name for name, run in policy_runs(study).items() if isinstance(run, CrpoSettings) and run.dual_stream]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rpa_core.config.prompts import PromptStyle
+from rpa_core.datasets.evidence import asks_about_memory, has_lost_evidence
 from rpa_core.datasets.messages import messages
 from rpa_core.datasets.templates import ChatTemplate
 from rpa_core.errors import UserError
@@ -70,6 +71,14 @@ class Renderer:
     def prompt(self, prompt: Prompt) -> Rendered:
         """Keep the profile and the last turn, and drop the oldest whole turns until the prompt fits."""
         return self._trimmed(prompt)
+
+    def answerable(self, prompts: Iterable[Prompt]) -> list[Prompt]:
+        """Without the items about memory whose evidence is trimmed away."""
+        return [
+            prompt
+            for prompt in prompts
+            if not (asks_about_memory(prompt) and has_lost_evidence(prompt, self.prompt(prompt).dropped_turns))
+        ]
 
     def anchor(self, prompt: Prompt) -> Rendered:
         """The dialogue that the character's own prompt keeps, without the character's name and profile."""

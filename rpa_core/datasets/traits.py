@@ -34,8 +34,8 @@ def name_key(name: str) -> str:
     return _normalise(name) or name
 
 
-def traits(prompt: Prompt) -> list[Trait]:
-    return next(with_traits([prompt]))[1]
+def traits(prompt: Prompt, *, by_dialogue: bool = False) -> list[Trait]:
+    return next(with_traits([prompt], by_dialogue=by_dialogue))[1]
 
 
 def with_traits(prompts: Iterable[Prompt], *, by_dialogue: bool = False) -> Iterator[tuple[Prompt, list[Trait]]]:

@@ -18,6 +18,7 @@ from accelerate.utils import set_seed
 from rpa_core import ranks
 from rpa_core.config.prompts import PromptStyle
 from rpa_core.config.training import ComputeSettings, LoraSettings, MethodSettings
+from rpa_core.datasets.evidence import LOST, evidence_warnings
 from rpa_core.datasets.ordering import balanced_order, stable_seed
 from rpa_core.datasets.prompts import Renderer, trimming_facts
 from rpa_core.errors import UserError
@@ -69,13 +70,17 @@ def train_rl(
     Guidance follows a teacher's `taught` prompts, or else the references, with attributes cut to `attribute_tokens`
     as SFT's were. A user's method is looked for in `search`.
     """
-    train = balanced_order(train, 0)[: settings.max_items]
+    renderer = Renderer.from_folder(start.folder, style, settings.max_new_tokens)
+    chosen = balanced_order(train, 0)[: settings.max_items]
+    train, validation = renderer.answerable(chosen), renderer.answerable(validation)
+    lost = len(chosen) - len(train)
+    if not train:
+        raise UserError(f"rl: {evidence_warnings(lost)[0]}")
     items = {prompt.item for prompt in train}
     guides = [prompt for prompt in (train if taught is None else taught) if prompt.reference and prompt.item in items]
     character_group = group_characters(train, settings.character_groups, embedder)
     if settings.groups_characters and ranks.is_first():
         character_group.write(folder)
-    renderer = Renderer.from_folder(start.folder, style, settings.max_new_tokens)
     dtype = pick_dtype(pick_device(), compute.dtype)
     set_seed(seed)
     policy = Policy(load_trainable(start, settings.tuning, lora, dtype), dtype)
@@ -93,7 +98,8 @@ def train_rl(
     )
     task = text_task(renderer, vector, guides, settings.max_new_tokens, attribute_tokens)
     facts, warnings = run_steps(learner, task, renderer.text, train, validation, settings, seed, folder, progress)
-    facts |= trimming_facts(map(renderer.prompt, _used(train, settings, seed))) | {"sampler": sampler.name}
+    facts |= trimming_facts(map(renderer.prompt, _used(train, settings, seed))) | {"sampler": sampler.name, LOST: lost}
+    warnings += evidence_warnings(lost)
     with learner.weights.exact():
         save_model(policy.network, start, folder)
     write_reply_points(learner, task, train, settings.reply_states, folder)

@@ -11,6 +11,7 @@ from trl import SFTConfig
 from rpa_core.config.prompts import PromptStyle
 from rpa_core.config.supervised import EpochSettings, NeekoSettings, SftSettings
 from rpa_core.config.training import ComputeSettings, LoraSettings
+from rpa_core.datasets.evidence import LOST, evidence_warnings
 from rpa_core.datasets.ordering import balanced_order, stable_seed
 from rpa_core.datasets.prompts import Example, Renderer, trimming_facts
 from rpa_core.errors import UserError
@@ -42,28 +43,32 @@ def train_sft(
 ) -> TrainingSummary:
     """Writes the model and the loss curves in `folder`."""
     renderer = Renderer.from_folder(start.folder, style)
-    items = balanced_order((item for item in train if _has_gold(item, style.form)), seed)[: settings.max_items]
+    chosen = balanced_order((item for item in train if _has_gold(item, style.form)), seed)[: settings.max_items]
+    items = renderer.answerable(chosen)
+    lost = len(chosen) - len(items)
     items += [turn for item in items for turn in earlier_turns(item, settings.earlier_turns, seed)]
     if not items:
-        raise UserError("sft: no training item has a reference reply or a focus label to learn from")
+        causes = evidence_warnings(lost) or ["no training item has a reference reply or a focus label to learn from"]
+        raise UserError(f"sft: {causes[0]}")
     checks = balanced_order((item for item in validation if _has_gold(item, style.form)), 0)[
         : settings.validation_items
     ]
     thoughtless = style.form == "focus" and not any(_has_thought(item, "focus") for item in items)
     warnings = ["No item has a focus or an attribute, so SFT taught no thought, and the format reward needs one."]
-    return train_on_examples(
+    summary = train_on_examples(
         start,
         renderer.tokenizer,
         [(item, renderer.example(item, settings.attribute_tokens)) for item in items],
-        [(item, renderer.example(item, settings.attribute_tokens)) for item in checks],
+        [(item, renderer.example(item, settings.attribute_tokens)) for item in renderer.answerable(checks)],
         settings=settings,
         lora=lora,
         compute=compute,
         seed=seed,
         folder=folder,
         progress=progress,
-        warnings=warnings if thoughtless else [],
+        warnings=[*warnings * thoughtless, *evidence_warnings(lost)],
     )
+    return replace(summary, facts=summary.facts | {LOST: lost})
 
 
 def train_on_examples(

@@ -1,9 +1,15 @@
 """What a training stage says about itself. Importing this loads no machine-learning library."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 UNCHANGED = "RL changed nothing"
-"""Said wherever a model is shown whose `kept_step` is 0."""
+
+
+def unchanged_note(name: str, facts: Mapping[str, Any]) -> str:
+    """What is said wherever a model is shown whose stage has these facts. Empty unless RL kept its start."""
+    return f"{UNCHANGED}: {name} is the model that it began with." if facts.get("kept_step") == 0 else ""
 
 
 @dataclass(frozen=True)

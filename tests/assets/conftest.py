@@ -1,6 +1,45 @@
+import os
+import pickle
+import shutil
+
 import pytest
 
-from tests.assets.lab import Lab
+from rpa_assets.assets import step
+from rpa_assets.stages.building import build_stage
+from rpa_assets.storage.mlflow_store import prepare_tracking
+from rpa_assets.storage.workspace import Workspace
+from tests.assets.lab import INHERITED, Lab
+from tests.assets.nightly.team import Team
+
+
+def launch_here(_, stage, run):
+    build_stage(*pickle.loads(pickle.dumps((stage, run))), lambda *_: None)
+
+
+@pytest.fixture(scope="session")
+def empty_registry(tmp_path_factory):
+    """To be copied, since the first migration takes seconds."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        workspace = Workspace(tmp_path_factory.mktemp("registry"))
+        prepare_tracking(workspace)
+    return workspace.mlflow
+
+
+@pytest.fixture
+def team(tmp_path, monkeypatch, empty_registry, tiny_model):
+    """Its stages are built in this process, where a worker would spend its time on imports."""
+    for name in [name for name in os.environ if name.startswith(INHERITED)]:
+        monkeypatch.delenv(name)
+    for name in ("NO_PROXY", "no_proxy"):
+        monkeypatch.setenv(name, "127.0.0.1")
+    monkeypatch.setattr(step, "launch", launch_here)
+    # A plot takes longer than a night of these models.
+    monkeypatch.setattr("rpa_assets.reports.nightly_markdown", lambda *_: "")
+    team = Team(tmp_path / "project", monkeypatch)
+    shutil.copytree(empty_registry, team.workspace.mlflow)
+    shutil.copytree(tiny_model, team.studies / "tiny")
+    return team
 
 
 @pytest.fixture

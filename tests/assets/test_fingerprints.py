@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from rpa_assets.assets.factory import build_assets
+from rpa_assets.catalog import load_catalog
 from rpa_assets.stages.building import build_stage, is_complete
 from rpa_assets.storage import inventory
 from rpa_assets.storage.stages import Manifest
@@ -178,3 +180,35 @@ def test_code_edited_during_a_run_is_not_stored_under_the_old_fingerprint(lab, s
     lab.write("mine.py", REWARD.replace("101", "103"))
     with pytest.raises(UserError, match="'mine:checksum' changed after this run began"):
         build_stage(stage, run, print)
+
+
+@pytest.mark.parametrize("file", ["cast/Ann.yaml", "mine.py"])
+def test_dagsters_code_version_follows_local_files(lab, study, file, monkeypatch):
+    def version():
+        assets = {one.key.to_user_string(): one for one in build_assets(load_catalog())}
+        return assets["policy/s/crpo"].code_versions_by_key
+
+    monkeypatch.setenv("RPA_HOME", str(lab.workspace.root))
+    lab.write("s.yaml", study)
+    before = version()
+    assert version() == before
+    lab.write(file, (lab.studies / file).read_text().replace("a baker", "a smith") + "# Edited.\n")
+    assert version() != before
+
+
+def test_an_edit_to_a_held_out_card_retrains_nothing_and_a_comment_rebuilds_no_model(lab, study):
+    before = fingerprints(lab, study)
+    lab.write("cast/Cy.yaml", "# A note to self.\n" + (lab.studies / "cast/Cy.yaml").read_text())
+    assert changed(before, fingerprints(lab, study)).isdisjoint(MODELS)
+    lab.write_cast(Cy="Cy is a smith.")
+    assert changed(before, fingerprints(lab, study)) & MODELS == evaluations("base", "sft", "grpo", "crpo")
+
+
+def test_weights_swapped_during_a_stage_are_not_stored_under_the_old_fingerprint(lab, study):
+    stages, run = lab.resolve(lab.write("s.yaml", study))
+    for key in ("data/s/characters", "split/s"):
+        build_stage(stages[key], run, lambda *_: None)
+    template = lab.studies / "model/chat_template.jinja"
+    with pytest.raises(UserError, match="changed after this run began"):
+        build_stage(stages["replies/s/base/heldout"], run, lambda *_: template.write_text(template.read_text() + " "))
+    assert not is_complete(stages["replies/s/base/heldout"], run)

@@ -30,13 +30,22 @@ def test_a_draft_that_is_only_saved_again_is_no_edit(folder):
     assert identity(folder) == empty
 
 
-def test_a_new_draft_replaces_the_old_one_but_neither_an_edit_nor_what_is_held_out(folder):
+@pytest.mark.parametrize("edit", [HELD_OUT, "# Ann never rambles.\n"], ids=["held-out criteria", "a comment"])
+def test_a_file_with_any_edit_is_kept_and_the_new_draft_lies_beside_it(folder, edit):
     folder.offer(drafted(20))
     path = folder.as_path / "ann.yaml"
-    path.write_text(path.read_text() + HELD_OUT)
+    path.write_text(edited := path.read_text() + edit)
     before = identity(folder)
     folder.offer(drafted(30))
-    assert "max_words: 30" in path.read_text() and "mine" in path.read_text() and identity(folder) == before
+    assert path.read_text() == edited and identity(folder) == before
+    assert "max_words: 30" in (folder.as_path / "drafts/ann.yaml").read_text()
+
+
+def test_a_new_draft_replaces_an_untouched_one_but_no_changed_criterion(folder):
+    folder.offer(drafted(20))
+    path, before = folder.as_path / "ann.yaml", identity(folder)
+    folder.offer(drafted(30))
+    assert "max_words: 30" in path.read_text() and identity(folder) == before
     path.write_text(edited := path.read_text().replace("max_words: 30", "max_words: 5"))
     folder.offer(drafted(40))
     assert path.read_text() == edited and identity(folder) != before

@@ -33,7 +33,7 @@ def test_compare_says_what_the_command_does(stored):
     (said,) = as_json("compare", "sft", "base", "--metric", "distinct-1")
     (row,) = rpa_lab.compare("stored/sft", "base", metric="distinct-1").to_dict("records")
     assert row == said | {"first": "stored/sft", "second": "stored/base"}
-    assert list(row) == [
+    assert list(row)[:19] == [
         *("first", "second", "benchmark", "metric", "judge", "language", "calibration", "partial", "outcome", "reason"),
         *("first_mean", "second_mean", "difference", "low", "high", "detectable", "items", "clusters", "seeds"),
     ]

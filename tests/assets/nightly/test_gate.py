@@ -68,7 +68,6 @@ def test_a_worse_model_fails_the_night_until_it_is_accepted_or_gone(team):
         patch.setattr("rpa_assets.reports.nightly_markdown", nightly_markdown)
         assert team.night() == {}
     assert team.rows(LAST_NIGHT) == [("sft", "1", "champion", True)]
-    assert "sft v1 (champion) was trained on other data" in team.shown["s/findings"]
     assert "data:image/png" in team.shown["s/history"]
     assert len(list(team.workspace.stages.glob("sft/*"))) == 1
     assert team.rows("FROM leaderboard") == leaderboard

@@ -10,9 +10,9 @@ from rpa_assets.cli.compare import app
 from rpa_assets.nightly.gate import Findings, check_regressions
 from rpa_assets.reports.boards import read_boards
 from rpa_assets.storage.differences import compare_families
-from rpa_assets.storage.results import grouped, query, querying
+from rpa_assets.storage.results import StudyStage, grouped, publish, query, querying, record_study
 from rpa_core.config.nightly import NightlySettings
-from tests.assets.storage.built import score, scores
+from tests.assets.storage.built import build, score, scores
 from tests.assets.storage.test_differences import GAINED, HARD, A, B, compared, study
 
 
@@ -89,3 +89,13 @@ def test_a_verdict_is_about_the_method_only_from_three_seeds(workspace, seeds, a
     (found,) = compared(workspace, [scores(GAINED)] * seeds, [scores(HARD)] * seeds).values()
     assert (found.outcome, found.about) == ("better", about)
     assert ("cannot rank the methods" in found.sentence()) == (about == "weights")
+
+
+def test_a_model_that_rl_left_unchanged_says_so_on_the_leaderboard_and_in_a_comparison(workspace, monkeypatch):
+    stages = study(workspace, [scores(HARD)], [scores(HARD)])
+    publish(workspace, build(workspace, "policy", "kept", facts={"kept_step": 0}))
+    record_study(workspace, "s", [*stages, StudyStage("policy/s/a", "policy", "kept", "a", 0)])
+    with querying(workspace) as run:
+        assert [line.marks for line in read_boards(run, "s")[0].lines] == [("RL changed nothing",), ()]
+    monkeypatch.setenv("RPA_HOME", str(workspace.root))
+    assert "a: RL changed nothing." in CliRunner().invoke(app, ["a", "b"]).stdout

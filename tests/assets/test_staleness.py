@@ -1,0 +1,171 @@
+"""What is built, shown and promoted is what the user's files describe now."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from dagster import AssetKey, materialize
+
+from rpa_assets.assets.factory import build_assets
+from rpa_assets.catalog import load_catalog
+from rpa_assets.storage.results import query
+from rpa_core.errors import UserError
+from tests.assets.lab import RPA, character, refusal
+from tests.assets.nightly.team import laughing_study
+from tests.assets.test_fingerprints import changed, evaluations, fingerprints
+from tests.server import Answer, serve
+
+
+def served(server, **more):
+    return {"data": {"source": "cast"}, "evaluate": {"models": {"name": "m", "endpoint": server.settings()}}} | more
+
+
+def run_in_dagster(selection=None, **options):
+    assets = [one for one in build_assets(load_catalog()) if "s" in one.key.path[1:2]]
+    result = materialize(assets, selection=selection, raise_on_error=False, **options)
+    causes = [event.event_specific_data.error.message for event in result.get_step_failure_events()]
+    return result.success, " ".join(causes)
+
+
+def test_run_config_is_refused_before_anything_is_built(team):
+    team.write("s.yaml", laughing_study())
+    config = {"ops": {"sft__s__sft": {"config": {"learning_rate": 0.05}}}}
+    success, cause = run_in_dagster(run_config=config)
+    assert not success and "learning_rate" in cause and team.stage_kinds() == set()
+
+
+def test_a_refused_run_leaves_the_leaderboard_as_it_was(team):
+    with serve("ha") as server:
+        team.write("s.yaml", served(server))
+        assert run_in_dagster()[0]
+        before = query(team.workspace, "FROM leaderboard")
+        team.write("cast/KKK.yaml", character("KKK", "heldout"))
+        success, cause = run_in_dagster([AssetKey(["report", "s"])])
+    assert not success and "not built with the current settings" in cause
+    assert before and query(team.workspace, "FROM leaderboard") == before
+
+
+def test_a_run_without_replies_fails_and_cleaning_keeps_the_good_runs_replies(team):
+    with serve("ha") as server:
+        team.write("s.yaml", served(server))
+        assert run_in_dagster()[0]
+    (paid,) = team.workspace.stages.glob("replies/*")
+    with serve(Answer(status=503)) as server:
+        team.write("s.yaml", served(server))
+        success, cause = run_in_dagster()
+    assert not success and "under half of its items" in cause
+    team.monkeypatch.setattr("rpa_assets.housekeeping.keeping.in_use", lambda *_: set())
+    team.command("clean", "--yes")
+    assert paid.exists()
+
+
+def test_mlflow_keeps_the_scores_of_two_item_sets_apart(team):
+    from rpa_assets.storage.mlflow_store import registry
+
+    for items in (4, 6):
+        benchmarks = [{"name": "heldout", "max_items": items}]
+        team.write("s.yaml", laughing_study(evaluate={"max_new_tokens": 2, "benchmarks": benchmarks}))
+        assert run_in_dagster()[0]
+    with registry(team.workspace) as client:
+        keys = client.get_run(client.get_model_version("s", "1").run_id).data.metrics
+    assert sorted(key[:-7] for key in keys if "letters" in key) == [f"heldout/letters/{n}-items" for n in (4, 6)]
+
+
+def test_a_second_file_neither_takes_a_name_nor_lends_its_model(team):
+    team.run(laughing_study())
+    scratch = laughing_study(1e-5, model="../tiny", data={"source": "../cast"})
+    team.write("scratch/laughter.py", (team.studies / "laughter.py").read_text())
+    assert "--replace" in refusal(team.rpa("run", team.write("scratch/s.yaml", scratch)))
+    team.run(scratch, "scratch/s.yaml")
+    assert team.json("promote", "s/sft")["champion"] == "1"
+    team.command("export", team.studies / "s.yaml", team.root / "out", "--character", "AAA")
+    (first,) = (
+        one.parent / "model/model.safetensors"
+        for one in team.workspace.stages.glob("sft/*/manifest.json")
+        if json.loads(one.read_text())["settings"]["learning_rate"] == 0.02
+    )
+    assert (team.root / "out/model.safetensors").read_bytes() == first.read_bytes()
+
+
+def test_a_registered_model_is_not_scored_on_characters_that_trained_it(team):
+    team.run(laughing_study())
+    for name in ("AAA", "New", "Old"):
+        team.write(f"others/{name}.yaml", character(name, "heldout", f"Someone called {name}."))
+    models = {"name": "m", "source": "models:/s/1"}
+    team.run({"data": {"source": "others"}, "evaluate": {"max_new_tokens": 2, "models": models}}, "e.yaml")
+    assert team.rows("SELECT DISTINCT character FROM item_scores WHERE study = 'e' ORDER BY 1") == [("New",), ("Old",)]
+    assert "1 of 3 items are left out" in str(team.rows("SELECT warnings FROM stages WHERE kind = 'replies'"))
+
+
+def test_a_study_that_only_evaluates_says_how_many_items_it_scores(lab):
+    lab.write_cast()
+    with serve("Aye.") as server:
+        folder = lab.build(served(server))[1]["split/s"]
+    assert "1 of the data's 3 items are scored" in json.loads((folder / "manifest.json").read_text())["warnings"][0]
+
+
+READERS = {
+    "a file that it opens": ("weights.txt", "float(open(HERE / 'weights.txt').read().split()[-1])"),
+    "a helper from importlib": ("helper.py", "importlib.import_module('hel' + 'per').VALUE"),
+    "a helper from another folder": (
+        "../lib/far.py",
+        "sys.path.append(str(HERE / '../lib')) or __import__('far').VALUE",
+    ),
+}
+
+
+@pytest.mark.parametrize(("file", "reading"), READERS.values(), ids=READERS)
+def test_an_edit_to_what_a_reward_read_scores_again(lab, file, reading, monkeypatch):
+    monkeypatch.setattr("sys.path", list(sys.path))
+    lab.write_cast()
+    header = "import importlib, pathlib, sys\nHERE = pathlib.Path(__file__).parent\n"
+    lab.write("own.py", f"{header}def reward(prompt, output):\n    return {reading}\n")
+    lab.write(file, "VALUE = 0.25")
+    with serve("Aye.") as server:
+        study = served(server, rewards={"own": {"weight": 1, "function": "own:reward"}})
+        lab.build(study)
+        assert lab.build(study)[0] == set()
+        lab.write(file, "VALUE = 0.5")
+        built, folders = lab.build(study)
+    rows = map(json.loads, (folders["eval/s/m/heldout"] / "item_scores.jsonl").read_text().splitlines())
+    assert built == {"eval/s/m/heldout"} and [row["score"] for row in rows if row["metric"] == "own"] == [0.5]
+
+
+def test_an_id_stands_for_the_address_and_not_for_the_model(lab):
+    def asking(**changes):
+        endpoint = {"url": "http://127.0.0.1:9/v1", "model": "a", "id": "mine"} | changes
+        return fingerprints(
+            lab, {"data": {"source": "cast"}, "evaluate": {"models": {"name": "m", "endpoint": endpoint}}}
+        )
+
+    lab.write_cast()
+    assert changed(asking(), asking(url="http://127.0.0.1:10/v1")) == set()
+    assert changed(asking(), asking(model="b")) == evaluations("m")
+
+
+def test_a_run_outlasts_a_reader_that_has_had_enough(lab):
+    lab.write_cast()
+    with serve("Aye.") as server:
+        process = lab.start([*RPA, "run", lab.write("s.yaml", served(server))])
+        process.stdout.close()
+        try:
+            assert process.wait(timeout=600) == 0
+        except subprocess.TimeoutExpired:
+            process.kill()
+            raise
+    assert (lab.workspace.reports / "s.html").exists()
+
+
+def test_a_workspace_that_cannot_be_written_is_named(lab):
+    from rpa_assets.storage.disk import disk_failure
+
+    cause = disk_failure(lab.workspace, PermissionError(13, "Permission denied", "runs/s.log"))
+    assert "Permission denied: 'runs/s.log'" in cause and str(lab.workspace.root) in cause
+
+
+def test_a_reward_too_large_for_a_float_is_named(lab):
+    lab.write_cast()
+    lab.write("own.py", "def reward(prompt, output): return 10**400")
+    with serve("Aye.") as server, pytest.raises(UserError, match="too large"):
+        lab.build(served(server, rewards={"own": {"weight": 1, "function": "own:reward"}}))
