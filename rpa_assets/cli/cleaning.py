@@ -64,7 +64,9 @@ def _show(output: Console, workspace: Workspace, found: Survey, choices: Choices
     if found.half_removed:
         output.print(f"\n{len(found.half_removed)} folders were left half deleted by a kill, and go too.")
     if found.costly:
-        output.print("\nNothing uses these either, but each may have taken more than an hour. --costly frees them:")
+        output.print(
+            "\nNothing uses these either, but each may have cost money or more than an hour. --costly frees them:"
+        )
         _list(output, workspace, found.costly)
     if copies := found.spare_copies:
         output.print(

@@ -25,7 +25,10 @@ def clean(
     yes: Annotated[bool, typer.Option("--yes", help="Delete without asking.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show, and do not ask.")] = False,
     costly: Annotated[
-        bool, typer.Option("--costly", help="Also unused stages that may have taken more than an hour.")
+        bool,
+        typer.Option(
+            "--costly", help="Also unused stages that a server answered, or that may have taken over an hour."
+        ),
     ] = False,
     versions: Annotated[
         bool, typer.Option("--versions", help="Also unused versions in the workspace's MLflow, with their weights.")

@@ -85,7 +85,7 @@ def survey(workspace: Workspace, choices: Choices) -> Survey:
     keeper.keep_registered(registered)
     keeper.keep_recent(started, choices.keep_days)
     costly = [] if choices.costly else [one for one in keeper.unused(registered) if _is_costly(one)]
-    keeper.keep((one.stored.fingerprint for one in costly), "it may have taken more than an hour")
+    keeper.keep((one.stored.fingerprint for one in costly), "it was paid for, or may have taken more than an hour")
     unused = keeper.unused(registered)
     # A run announces its stages, and not the versions that it loads.
     may_delete_copies = is_own(workspace) and not keeper.in_doubt and not running
@@ -107,7 +107,9 @@ def survey(workspace: Workspace, choices: Choices) -> Survey:
 
 
 def _is_costly(one: Unused) -> bool:
-    return one.stored.has_weights if one.seconds is None else one.seconds >= COSTLY_SECONDS
+    """A server's answers may have cost money. Its verdicts are in the judges' cache, which stays."""
+    answered = one.stored.manifest.get("facts", {}).get("served_by")
+    return bool(answered) or (one.stored.has_weights if one.seconds is None else one.seconds >= COSTLY_SECONDS)
 
 
 def _refuse_to_forget(names: Iterable[str], studies: Mapping[str, KnownStudy]) -> None:

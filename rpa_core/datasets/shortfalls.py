@@ -19,11 +19,6 @@ def shortfalls(splits: Mapping[Split, Sequence[Prompt]]) -> list[str]:
             f"{dialogues}). Aim for {FEW_ITEMS} items from {FEW_DIALOGUES} dialogues: add chats or examples, or raise "
             "data.heldout."
         )
-    if len({prompt.character for prompt in heldout}) == 1 and dialogues < len(heldout):
-        found.append(
-            "One character is held out, so intervals are by item. Items of one chat are alike, "
-            "which makes those intervals too narrow."
-        )
     trained = {prompt.character for prompt in splits["train"]}
     if untrained := sorted({prompt.character for prompts in splits.values() for prompt in prompts} - trained - {""}):
         names = ", ".join(untrained[:SHOWN]) + (f" and {len(untrained) - SHOWN} more" if untrained[SHOWN:] else "")

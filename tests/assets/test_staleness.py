@@ -60,6 +60,16 @@ def test_a_run_without_replies_fails_and_cleaning_keeps_the_good_runs_replies(te
     assert paid.exists()
 
 
+def test_cleaning_deletes_a_servers_unused_replies_only_when_told_that_they_are_costly(team):
+    for reply in ("ha", "ho"):
+        with serve(reply) as server:
+            team.run(served(server))
+    team.command("clean", "--yes")
+    assert len(list(team.workspace.stages.glob("replies/*"))) == 2
+    team.command("clean", "--yes", "--costly")
+    assert len(list(team.workspace.stages.glob("replies/*"))) == 1
+
+
 def test_mlflow_keeps_the_scores_of_two_item_sets_apart(team):
     from rpa_assets.storage.mlflow_store import registry
 

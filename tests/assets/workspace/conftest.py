@@ -4,7 +4,6 @@ import pytest
 
 from rpa_assets.storage.tables import seed_tables
 from tests.assets.lab import INHERITED
-from tests.assets.nightly.conftest import empty_registry, team  # noqa: F401
 from tests.assets.workspace.project import Project
 
 
