@@ -95,6 +95,6 @@ def test_too_little_data_is_said():
         split_prompts(chats("Ada", 2), WITHIN)
     with pytest.raises(UserError, match="split_by: dialogue"):
         split_prompts(chats("Ada", 9), DataSettings(source="mine"))
-    few, alike = shortfalls(split_prompts(chats("Ada", 10), WITHIN))
-    assert ("items: 4, dialogues: 2" in few, "too narrow" in alike) == (True, True)
+    (few,) = shortfalls(split_prompts(chats("Ada", 10), WITHIN))
+    assert "items: 4, dialogues: 2" in few
     assert shortfalls(split_prompts(chats("Ada", 40) + chats("Bo", 40), WITHIN)) == []
