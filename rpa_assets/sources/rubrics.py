@@ -93,7 +93,7 @@ class RubricFolder(Source):
                 passed.append(path.name)
                 path = self.as_path / DRAFTS / path.name
             body = dump_rubric(file.over(draft) if file else draft)
-            _write(path, _sealed(_STAMPED.format(_digest(draft)) + _ADVICE + body))
+            _write(path, _STAMPED.format(_digest(draft)) + _sealed(_ADVICE + body))
         if passed:
             cause = "are kept as they are. None has a changed criterion, so the manager's new drafts are used"
             log.warning("%d rubrics, such as %s, %s: see %s", len(passed), passed[0], cause, self.as_path / DRAFTS)
@@ -127,8 +127,8 @@ def _read(path: Path) -> RubricFile:
         refuse_unusable(rubric)
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
-    stamp, text = _STAMP.search(text), text.replace("\r\n", "\n")
-    return RubricFile(path, rubric, stamp.group(1) if stamp else None, text == _sealed(text.partition("\n")[2]))
+    stamp, text = found[1] if (found := _STAMP.search(text)) else None, text.replace("\r\n", "\n")
+    return RubricFile(path, rubric, stamp, text == _STAMPED.format(stamp) + _sealed(text.split("\n", 2)[-1]))
 
 
 def _sealed(text: str) -> str:

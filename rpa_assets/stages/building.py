@@ -43,9 +43,9 @@ def refuse_low_yield(manifest: Manifest) -> None:
     """Figures from under half of the items are no result. The stage stays, so that the next run asks for the rest."""
     counts = {name: count for name, count in manifest.facts.items() if isinstance(count, int)}
     missing = counts.get("unscored", 0)
-    items = next((counts[name] for name in ("items", "consultations", "candidates") if name in counts), None)
-    if items is not None and 2 * missing > items:
-        cause = " ".join(manifest.warnings[:1])
+    items = next((counts[name] for name in ("items", "consultations", "candidates") if name in counts), 0)
+    if missing and items and float(manifest.facts.get("coverage", 1 - missing / items)) < 0.5:
+        cause = " ".join(manifest.warnings)
         raise UserError(f"under half of its items have a result, so the run fails. {cause}".strip())
 
 

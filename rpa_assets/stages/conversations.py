@@ -76,7 +76,9 @@ class ConversationsStage(Stage):
         asides = (exchange.aside for one in held for exchange in one.exchanges if exchange.aside)
         failures = len(stopped) + sum(bool(row.failure) for row in rows) + sum(bool(one.failure) for one in asides)
         users = {f"user_{name}": value for name, value in user.facts().items()}
-        return Outcome({**reply_facts(rows), **model.facts(), **users, "unscored": failures}, warnings)
+        coverage = sum(not row.failure for row in rows) / (len(held) * self.chosen.turns)
+        facts = {**reply_facts(rows), **model.facts(), **users, "coverage": coverage, "unscored": failures}
+        return Outcome(facts, warnings)
 
     def present(self, run: Resolution) -> dict[str, Any]:
         first = self.read(run)[0]

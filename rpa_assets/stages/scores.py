@@ -67,9 +67,11 @@ def write_scores(
         "have no reply, because the call to the model failed; the next run asks again": counts["model_failed"],
     }
     own = {"items": items, "unparsed": counts["unparsed"], "model_failed": counts["model_failed"]}
+    scored = Counter(row.metric for row in rows if row.status in ("scored", "unparsed"))
+    coverage = min((scored[metric] / count for metric, count in Counter(row.metric for row in rows).items()), default=1)
     told = causes | {"are unscored, and another run would not change that": len(final)}
     return Outcome(
-        {**(facts or {}), **own, "unscored": sum(causes.values())},
+        {**(facts or {}), **own, "coverage": coverage, "unscored": sum(causes.values())},
         [*(f"{count} of {items} items {cause}" for cause, count in told.items() if count), *warnings],
     )
 

@@ -101,7 +101,8 @@ def test_a_run_builds_every_stage_and_prints_the_leaderboard(home, first):
     assert {row["model"] for row in first.board} == {"base", "sft", "crpo"}
     for row in first.board:
         assert row["items"] == 6
-        assert f"{row['mean']:.3f} [{row['low']:.3f}, {row['high']:.3f}]" in first.result.stdout
+        shown = f"{row['mean']:.3f} [{row['low']:.3f}, {row['high']:.3f}]" in first.result.stdout
+        assert shown == (row["model"] != "base"), "its reward lacks the form's part"
     assert first.result.stdout.endswith(f"Report: {home.workspace.reports / 'life.html'}\n")
     assert (home.workspace.reports / "life.html").exists()
     assert "STEP_START" not in first.result.stdout + first.result.stderr

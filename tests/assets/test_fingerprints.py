@@ -114,10 +114,10 @@ def test_edited_reward_code_scores_again_and_generates_no_reply_before_rl(lab, s
     assert changed(before, fingerprints(lab, study)) == POLICIES | evaluations("base", "sft", kinds=["eval"])
 
 
-def test_edited_data_rebuilds_everything(lab, study):
+def test_edited_training_data_rebuilds_everything_but_the_bases_results(lab, study):
     before = fingerprints(lab, study)
     lab.write_cast(Ann="Ann is a smith.")
-    assert changed(before, fingerprints(lab, study)) == set(before)
+    assert changed(before, fingerprints(lab, study)) == set(before) - evaluations("base")
 
 
 def test_another_chat_template_beside_the_same_weights_misses(lab, study):

@@ -135,12 +135,12 @@ def test_ranks_keep_to_a_servers_concurrency_and_rate_between_them(monkeypatch):
     async def wait(seconds):
         waits.append(seconds)
 
-    monkeypatch.setattr("rpa_core.generation.endpoint.time", SimpleNamespace(monotonic=lambda: 0.0))
-    monkeypatch.setattr("rpa_core.generation.endpoint.asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": wait}))
+    monkeypatch.setattr("rpa_core.generation.pacing.time", SimpleNamespace(monotonic=lambda: sum(waits)))
+    monkeypatch.setattr("rpa_core.generation.pacing.asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": wait}))
     with serve("Yes.", delay=0.05) as server:
         endpoint = Endpoint(EndpointSettings(**server.settings(concurrency=8, requests_per_minute=60)))
         endpoint.complete([Chat([{"role": "user", "content": "Well?"}], 4)] * 6)
-    assert server.most_at_once <= 2 and waits == [0, 4, 8, 12, 16, 20]
+    assert server.most_at_once <= 2 and waits == [4] * 5
 
 
 @pytest.mark.skipif(not os.environ.get("RPA_TEST_RANKS"), reason="three whole runs: set RPA_TEST_RANKS=1")

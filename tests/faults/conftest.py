@@ -19,10 +19,11 @@ class Steps(Lab):
     def run(self, study, only=lambda key: True):
         """Gives the keys that were built."""
         plan, run_id, built = load_plan(self.write("s.yaml", study)), uuid4().hex, set()
-        context = SimpleNamespace(log=logging.getLogger("steps"))
+        job = SimpleNamespace(asset_layer=SimpleNamespace(selected_asset_keys=()))
+        context = SimpleNamespace(log=logging.getLogger("steps"), run=SimpleNamespace(run_id=run_id), job_def=job)
         self.folders = {}
         for stage in (stage for stage in plan.stages if stage.stored):
-            run = step._resolve(run_id, stage, plan)
+            run = step._resolve(context, stage, plan)
             self.folders[stage.label.key] = run.folder(stage)
             if only(stage.label.key) and step.ensure_built(context, stage, run):
                 built.add(stage.label.key)

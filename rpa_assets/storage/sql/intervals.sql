@@ -24,7 +24,6 @@ tallies AS (
         list_sort(list(DISTINCT served_by) FILTER (status = 'scored' AND served_by <> '')) AS servers,
         list(DISTINCT stratum) AS strata,
         bool_and(score IN (coalesce(lowest, 0), coalesce(highest, 1))) AS pass_or_fail,
-        2 * greatest(count_if(score = coalesce(lowest, 0)), count_if(score = coalesce(highest, 1))) >= count(score) AS lopsided,
         bool_and(score BETWEEN 0 AND 1 + 1e-9 AND lowest IS NULL AND highest IS NULL) AS within_one,
         min(lowest) AS lowest,
         max(highest) AS highest
@@ -62,7 +61,7 @@ margins AS MATERIALIZED (
         greatest(share * (1 - share), 0) AS coin_variance,
         -- Near an end of the scale, a lucky sample also has too little spread. Wilson's interval allows for that, at the
         -- number of coin tosses that would vary as much (Kish). No spread, or a handful of passes, says nothing of it.
-        share IS NOT NULL AND (flat OR pass_or_fail OR lopsided) AS widened,
+        share IS NOT NULL AND (flat OR pass_or_fail) AS widened,
         least(
             CASE WHEN NOT flat THEN coin_variance * (top - bottom) ^ 2 / variance END,
             CASE WHEN flat OR (pass_or_fail AND items * least(share, 1 - share) < 5 - 1e-9) THEN items END

@@ -49,7 +49,7 @@ def test_what_cannot_be_promoted_is_refused(team, client):
         ("s/sft", "--log"): "give the study alone",
         ("smok", "--log"): "Did you mean 'smoke'",
         ("s/gpro",): "Did you mean 'grpo'",
-        ("s/crpo",): "s/crpo is not in MLflow",
+        ("s/crpo",): "s/crpo is not trained yet",
         ("many/sft",): "Choose from: many/sft_seed1, many/sft_seed2",
         ("many/gpt",): "is an endpoint",
     }

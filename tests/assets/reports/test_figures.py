@@ -53,7 +53,8 @@ def test_the_report_words_each_difference_by_the_metrics_direction(contents, pag
     assert outcomes == {**dict.fromkeys(("crpo_none", "crpo_fast", "moa"), "cannot tell"), "crpo_two": "better"}
     assert "repetition ↓ moa against crpo worse +0.1" in page.text and "these 56 comparisons" in page.text
     best = talked.board.lines[0]
-    assert (best.model, talked.board.place(best.estimates["repetition"])) == ("crpo", 1)
+    assert (best.model, talked.board.place(best.estimates["drift"])) == ("crpo", 1)
+    assert talked.board.place(best.estimates["repetition"]) is None, "silence would win it"
 
 
 def test_many_models_are_each_held_against_their_own_start():

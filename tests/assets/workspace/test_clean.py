@@ -80,7 +80,7 @@ def test_a_long_stage_stays_with_its_inputs_though_its_last_resume_was_short(pro
     old = project.run(0.1)
     manifest = json.loads((file := old[long[0]].path / "manifest.json").read_text())
     file.write_text(json.dumps(manifest | {"seconds": 5, "created_at": "2999-01-01T00:00:00+00:00"}))
-    project.write_cast(Ann="Ann is a smith.")
+    project.write_cast(Ann="Ann is a smith.", Cy="Cy is a cook.")
     project.run(0.1)
     found = project.json("clean", "--yes")
     assert [one["key"] for one in found["costly"]] == long[:1]

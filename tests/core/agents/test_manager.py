@@ -164,4 +164,4 @@ def test_a_stakeholder_that_only_thinks_fails_and_its_thought_does_not_reach_the
         seat = EndpointSeat(EndpointSettings(**server.settings()))
         (held,) = consult([(BRIEF, 0)], manager, ModelStakeholder(seat, WISHES, StakeholderSettings()), SETTINGS)
     assert (held.status, held.exchanges, len(manager.asks)) == ("failed", (), 1)
-    assert "max_new_tokens" in held.problem
+    assert "ran out of tokens while thinking" in held.problem

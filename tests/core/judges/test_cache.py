@@ -46,7 +46,8 @@ def test_whatever_decides_a_verdict_misses_the_cache_and_nothing_else_does(tmp_p
         deciding = {"model": "m", "id": "m", "temperature": 1, "max_new_tokens": 9, "structured": False}
         for name, value in (deciding | {"parameters": {"seed": 1}}).items():
             assert asks(**{name: value}), name
-        assert not asks(other, id="m", model="moved")
+        assert not asks(other, id="m")
+        assert asks(other, id="m", model="another")
         assert not asks(concurrency=1, retries=9, key_variable="TEST_KEY", price={"input": 1, "output": 1})
 
 
