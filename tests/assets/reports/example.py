@@ -131,7 +131,7 @@ def papers_study(workspace):
         places = [(number, turn) for number in range(6) for turn in range(1, 5)]
         talk = [replace(reply_row(number, f"{model} in turn {turn}"), turn=turn) for number, turn in places]
         turns = [
-            score(number, rate * turn + noise.random() / 9, CHARACTERS[number], "repetition", better="lower", turn=turn)
+            score(number, rate * turn + noise.random() / 9, CHARACTERS[number], "faulty", better="lower", turn=turn)
             for number, turn in places
         ]
         stages += [

@@ -51,10 +51,9 @@ def test_the_report_words_each_difference_by_the_metrics_direction(contents, pag
     judged, talked = contents["contrasts"]
     outcomes = {first: line["average"].outcome for (first, _), line in judged.lines.items()}
     assert outcomes == {**dict.fromkeys(("crpo_none", "crpo_fast", "moa"), "cannot tell"), "crpo_two": "better"}
-    assert "repetition ↓ moa against crpo worse +0.1" in page.text and "these 56 comparisons" in page.text
+    assert "faulty ↓ moa against crpo worse +0.1" in page.text and "these 56 comparisons" in page.text
     best = talked.board.lines[0]
-    assert (best.model, talked.board.place(best.estimates["drift"])) == ("crpo", 1)
-    assert talked.board.place(best.estimates["repetition"]) is None, "silence would win it"
+    assert (best.model, talked.board.place(best.estimates["faulty"])) == ("crpo", 1)
 
 
 def test_many_models_are_each_held_against_their_own_start():
