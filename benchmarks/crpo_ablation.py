@@ -1,4 +1,4 @@
-"""Runs the study `crpo_ablation`, prints its paired differences as a table, and plots them.
+"""Runs a study that compares methods, prints its paired differences as a table, and plots them.
 
 Stages that the workspace already has are not built again.
 """
@@ -17,34 +17,39 @@ from rpa_assets.storage.results import Query, querying
 from rpa_assets.storage.workspace import Workspace
 
 STUDY = "crpo_ablation"
-PAIRS = (
-    ("grpo", "sft"),
-    ("crpo", "sft"),
-    ("crpo", "grpo"),
-    ("crpo", "no_dual_stream"),
-    ("crpo", "no_adaptation"),
-    ("crpo", "no_anchor"),
-)
-MEASURES = {
-    "CharacterBench, reward": ("characterbench", "reward"),
-    "SocialBench, by likelihood": ("socialbench", "average_likelihood"),
+PAIRS = {
+    STUDY: (
+        *(("grpo", "sft"), ("crpo", "sft"), ("crpo", "grpo")),
+        *(("crpo", "no_dual_stream"), ("crpo", "no_adaptation"), ("crpo", "no_anchor")),
+    ),
+    "probes_characterbench": (("sft", "base"), ("grpo", "sft"), ("crpo", "sft"), ("moa", "sft"), ("moa", "moa_fixed")),
 }
-"""The primary one is first. They and the pairs were fixed with the study's settings, before any held-out score."""
+MEASURES = {
+    STUDY: {
+        "CharacterBench, reward": ("characterbench", "reward"),
+        "SocialBench, by likelihood": ("socialbench", "average_likelihood"),
+    },
+    "probes_characterbench": {
+        "Probes": ("probes", "probes"),
+        "CharacterBench, light judge": ("characterbench", "average"),
+    },
+}
+"""The primary one is first. They and the pairs were fixed with each study's settings, before any held-out score."""
 
 Families = Mapping[str, Sequence[Comparison]]
 
 
-def family_of(run: Query, benchmark: str, metric: str) -> list[Comparison]:
+def family_of(run: Query, study: str, benchmark: str, metric: str) -> list[Comparison]:
     """One measure's comparisons, which are corrected together."""
-    pairs = [(Side(STUDY, first), Side(STUDY, second)) for first, second in PAIRS]
+    pairs = [(Side(study, first), Side(study, second)) for first, second in PAIRS[study]]
     return compare(run, pairs, lambda row: (row["benchmark"], row["metric"]) == (benchmark, metric))
 
 
-def differences(workspace: Workspace) -> Families:
-    with querying(workspace, {STUDY}) as run:
-        families = {title: family_of(run, *measure) for title, measure in MEASURES.items()}
+def differences(workspace: Workspace, study: str = STUDY) -> Families:
+    with querying(workspace, {study}) as run:
+        families = {title: family_of(run, study, *measure) for title, measure in MEASURES[study].items()}
     for title, family in families.items():
-        if len(family) != len(PAIRS) or any(one.difference is None for one in family):
+        if len(family) != len(PAIRS[study]) or any(one.difference is None for one in family):
             raise SystemExit(f"{title}: some of the pairs cannot be compared. See the study's report.")
     return families
 
@@ -89,13 +94,17 @@ def plot(families: Families, file: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--plot", type=Path, default=Path(f"{STUDY}.png"), help="the file for the plot")
+    parser.add_argument("--study", choices=PAIRS, default=STUDY)
+    parser.add_argument("--plot", type=Path, help="the file for the plot; by default, STUDY.png")
     given = parser.parse_args()
+    given.plot = given.plot or Path(f"{given.study}.png")
     if not given.plot.parent.is_dir():
         parser.error(f"{given.plot.parent} is not a folder")
-    if status := subprocess.run([Path(sys.executable).with_name("rpa"), "run", STUDY], stdout=sys.stderr).returncode:
+    if status := subprocess.run(
+        [Path(sys.executable).with_name("rpa"), "run", given.study], stdout=sys.stderr
+    ).returncode:
         sys.exit(status)
-    families = differences(Workspace.from_environment())
+    families = differences(Workspace.from_environment(), given.study)
     print(table(families))
     plot(families, given.plot)
 

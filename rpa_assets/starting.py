@@ -1,10 +1,10 @@
 """What a first study does, given a user's data and machine."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from rpa_core.characters.cast import about_facts
 from rpa_core.config.data import DataSettings
 from rpa_core.datasets.cast import Cast
 from rpa_core.datasets.pairs import preferences
@@ -20,11 +20,11 @@ SMALL_GPU_MODELS = {"en": (SMOL.format("360M"), SMOL.format("1.7B")), "zh": (QWE
 LARGE_GPU_MODELS = (QWEN.format("1.5B"), QWEN.format("7B"))
 LARGE_GIGABYTES = 22
 VALIDATION, HELDOUT = 0.15, 0.3
-KINDS = 6
-"""Of written dialogue: five kinds of probe, and chat."""
-CPU_DIALOGUES, GPU_DIALOGUES = 3, 12
+FEWEST_DIALOGUES, MOST_DIALOGUES, CPU_DIALOGUES = 3, 16, 48
+"""Of each kind: for one card, and for all the cards on a CPU."""
+CHAT_TOKENS, BYTES_A_TOKEN = 512, 3
 ENOUGH_HELD_OUT, ENOUGH_REPLIES, ENOUGH_PAIRS = 15, 100, 8
-MOST_CARDS_ON_A_CPU = 10
+MOST_CARDS_ON_A_CPU = 30
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,13 @@ class Draft:
     gpu: bool
     model: str
     teacher: str | None
-    """None without a card, since there is then nothing to write dialogues or a rubric from."""
+    """None without a card, since there is then nothing to write dialogues or make probes from."""
     data: DataSettings
     dialogues: int
     long_data: bool
     """Whether a CPU needs limits on how much of it is used."""
+    prompt_tokens: int
+    """That limit on a prompt: the longest card, and some of its chat."""
     methods: list[str]
     warnings: list[str]
 
@@ -68,8 +70,8 @@ def draft_study(cast: Cast, gigabytes: float | None) -> Draft:
     warnings = [] if writes else shortfalls(splits)
     if writes and (own := sum(bool(prompt.reference) for prompt in splits["heldout"])) < ENOUGH_HELD_OUT:
         warnings.append(
-            f"Too few of the characters' own replies are held out ({own}) to measure by themselves, so the results "
-            "will rest mostly on model-written dialogues. Chats, or more example dialogues, would mend that."
+            f"Few of the characters' own replies are held out ({own}), so their voice is hardly measured. "
+            "The probes need none. Chats, or more example dialogues, would mend that."
         )
     if pairs < ENOUGH_PAIRS and preferences(cast.prompts):
         warnings.append(f"DPO is left out: it needs {ENOUGH_PAIRS} pairs in the training split, which has {pairs}.")
@@ -82,8 +84,13 @@ def draft_study(cast: Cast, gigabytes: float | None) -> Draft:
         data,
         _dialogues(len(cards), gpu) if writes else 0,
         long_data=not gpu and replies.total() >= ENOUGH_REPLIES,
+        prompt_tokens=CHAT_TOKENS + max((len(card.profile.encode()) for card in cards), default=0) // BYTES_A_TOKEN,
         methods=["sft", *["dpo"] * (pairs >= ENOUGH_PAIRS), *["moa"] * bool(cards)],
-        warnings=[*warnings, *_about_the_cards(len(cards), gpu)],
+        warnings=[
+            *warnings,
+            *_about_the_cards(len(cards), gpu),
+            *about_facts({"train": [card.prompt("") for card in cards]}),
+        ],
     )
 
 
@@ -94,14 +101,12 @@ def _models(language: Language, gigabytes: float | None) -> tuple[str, str]:
 
 
 def _dialogues(cards: int, gpu: bool) -> int:
-    """Fewer cards get more each, so that there is enough to hold out."""
-    return max(GPU_DIALOGUES if gpu else CPU_DIALOGUES, math.ceil(ENOUGH_HELD_OUT / (KINDS * cards * HELDOUT)))
+    """Fewer cards get more each, so that SFT has conversation enough beside its probes."""
+    return MOST_DIALOGUES if gpu else min(max(CPU_DIALOGUES // cards, FEWEST_DIALOGUES), MOST_DIALOGUES)
 
 
 def _about_the_cards(cards: int, gpu: bool) -> Iterator[str]:
     if not cards:
-        yield "With no card there is no rubric, so the study has no RL, and measures overlap with the held-out replies."
-    if cards == 1:
-        yield "With one card, its rubric cannot be checked against another character's lines."
+        yield "With no card there are no probes, so the study has no RL, and measures overlap with held-out replies."
     if cards > MOST_CARDS_ON_A_CPU and not gpu:
         yield f"Models write for each card, which takes minutes on a CPU, and there are {cards}. Begin with a few."

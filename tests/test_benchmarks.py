@@ -38,7 +38,7 @@ def test_the_ablations_table_and_plot_give_each_pair_on_each_measure(tmp_path):
     families = crpo_ablation.differences(ablation(tmp_path / "home", GAINS))
     rows = [line.strip("| ").split(" | ")[-6:] for line in crpo_ablation.table(families).splitlines()[2:]]
     assert [row[-1] for row in rows] == ["cannot tell", "better", "better", "cannot tell", "cannot tell", "worse"] * 2
-    for (first, second), (pair, _, difference, *_) in zip(crpo_ablation.PAIRS * 2, rows, strict=True):
+    for (first, second), (pair, _, difference, *_) in zip(crpo_ablation.PAIRS["crpo_ablation"] * 2, rows, strict=True):
         assert pair == f"`{first}` less `{second}`"
         assert float(difference) == pytest.approx(GAINS[first] - GAINS[second], abs=0.04)
     crpo_ablation.plot(families, tmp_path / "plot.png")

@@ -29,7 +29,7 @@ from rpa_assets.stages.stage import Resolution, Stage
 from rpa_assets.stages.training import Model, TrainingStage
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.datasets.messages import messages
-from rpa_core.datasets.reading import read_prompts
+from rpa_core.datasets.reading import Reading, read_prompts
 from rpa_core.errors import UserError
 from rpa_core.rollouts import Prompt
 
@@ -99,8 +99,8 @@ def _rehearse_split(plan: Plan, run: Resolution) -> tuple[dict[str, list[Prompt]
     """The prompts of each of the split's files, and its warnings. It raises what would stop the run."""
     split = next(stage for stage in plan.stages if isinstance(stage, SplitStage))
 
-    def read(data: DataStage) -> list[Prompt]:
-        return list(read_data(data.source.form, run.sources[data.source].path).prompts)
+    def read(data: DataStage) -> Reading:
+        return read_data(data.source.form, run.sources[data.source].path)
 
     if not run.knows(split):
         return {}, []

@@ -12,6 +12,7 @@ from pathlib import Path
 from rpa_assets.catalog import ONLY_STUDY_VARIABLE, find_plan, refuse_taken_name
 from rpa_assets.cli.leaderboard import print_leaderboard
 from rpa_assets.cli.terminal import console, printable
+from rpa_assets.cli.verdicts import print_verdicts
 from rpa_assets.cli.watching import Watcher
 from rpa_assets.dagster_home import dagster_environment
 from rpa_assets.journal import JOURNAL_VARIABLE, Entry, new_entries
@@ -57,6 +58,7 @@ def run_study(given: str, *, replace: bool = False) -> int:
         told = watcher.failures and all(failure.what == "failed" for failure in watcher.failures)
         raise UserError((not told and full_disk(workspace)) or _why(watcher.failures, log))
     print_leaderboard(output, workspace, name)
+    print_verdicts(output, workspace, plan)
     output.print(f"\nReport: {workspace.reports / f'{name}.html'}")
     return 0
 

@@ -60,8 +60,13 @@ class Loaded:
         """`tokens` in all, of sequences `length` long."""
         return Cost(tokens_read=tokens, seconds=tokens * self._forward_seconds(length))
 
-    def sample(self, prompts: float, length: float, replies: float, reply: float, compute: ComputeSettings) -> Cost:
-        """`replies` to each of the prompts. As many are written at once as the sampler has rows and cache for."""
+    def sample(
+        self, prompts: float, length: float, replies: float, reply: float, compute: ComputeSettings, shared: float = 0
+    ) -> Cost:
+        """`replies` to each of the prompts. As many are written at once as the sampler has rows and cache for.
+
+        On average, a prompt takes over so many `shared` tokens from the one before.
+        """
         if not prompts:
             return Cost()
         shape, speed, written = self.shape, self.machine.rates(self.dtype), prompts * replies * reply
@@ -70,7 +75,7 @@ class Loaded:
         groups = min(prompts, max(min((compute.sampling_rows or speed.rows) // replies, room // a_group), 1))
         a_pass = shape.layers * speed.layer_seconds + shape.active * self._bytes / speed.bandwidth
         a_token = self._forward_seconds(length + reply) + cached * (length / replies + reply / 2) / speed.bandwidth
-        return self.read(prompts * length, length) + Cost(
+        return self.read(prompts * (length - shared), length) + Cost(
             tokens_written=written,
             seconds=written * (a_pass / (groups * replies) + a_token),
             memory_gb=cached * groups * a_group / 1e9,

@@ -15,6 +15,7 @@ from rpa_assets.sources.registered import RegisteredSource
 from rpa_assets.stages.speakers import AnyModel
 from rpa_assets.stages.stage import Resolution
 from rpa_assets.stages.training import Model
+from rpa_core.characters.probes import make_probes
 from rpa_core.config.prompts import PromptStyle
 from rpa_core.datasets.messages import messages
 from rpa_core.rollouts import Prompt
@@ -35,6 +36,8 @@ class Items:
     reference: float
     """The mean tokens of each."""
     longest: float
+    card: float = 0.0
+    """The tokens of a prompt that are the character's card."""
 
 
 class Knowns:
@@ -42,6 +45,8 @@ class Knowns:
         """`files` are the split's, by name. There are none while the data is missing."""
         self.machine, self.run, self._files = machine, run, files
         self.assumed: dict[str, None] = {}
+        if cast := files.get("cast_train"):
+            self._files = {**files, "probes": make_probes(cast, "train", SAMPLE // 12, shared_cast=False)}
         self._shape, self._lengths = cache(self._find_shape), cache(self._measure)
         self._bytes_a_token = cache(self._measure_tokenizer)
 
@@ -51,8 +56,11 @@ class Knowns:
     def loaded(self, source: ModelSource | RegisteredSource, dtype: str) -> Loaded:
         return Loaded(self._shape(source), self.machine, dtype)
 
+    def file(self, name: str) -> Sequence[Prompt]:
+        return self._files.get(name, ())
+
     def sample(self, name: str) -> Sequence[Prompt]:
-        prompts = self._files.get(name, ())
+        prompts = self.file(name)
         return prompts[:: -(-len(prompts) // SAMPLE) or 1]
 
     def items(self, name: str, model: AnyModel, most: int | None = None, style: PromptStyle | None = None) -> Items:
@@ -68,6 +76,10 @@ class Knowns:
         count = len(self._files[name]) if most is None else min(len(self._files[name]), most)
         return Items(count, *self._lengths(name, self._folder(model.base) if isinstance(model, Model) else None, style))
 
+    def probes(self, model: AnyModel) -> tuple[Items, int]:
+        """Training's probes as the model would be shown them, and how many characters they are made from."""
+        return self.items("probes", model), len(self._files.get("cast_train", ())) or rates.ITEMS
+
     def _folder(self, source: ModelSource | RegisteredSource) -> Path | None:
         return source.weights(self.run.sources[source]).folder if source in self.run.sources else None
 
@@ -79,13 +91,14 @@ class Knowns:
         self.assume(f"'{source.name}' has the {shape.parameters / 1e9:g} billion parameters that its name says.")
         return shape
 
-    def _measure(self, name: str, folder: Path | None, style: PromptStyle) -> tuple[float, float, float]:
+    def _measure(self, name: str, folder: Path | None, style: PromptStyle) -> tuple[float, float, float, float]:
         sample, ratio = self.sample(name), self._bytes_a_token(name, folder)
         chats = [messages(prompt, style) for prompt in sample]
         whole = (sum(_bytes(one["content"]) / ratio + TEMPLATE_TOKENS for one in chat) for chat in chats)
         lengths = [min(tokens, style.max_tokens) for tokens in whole]
         references = [_bytes(prompt.reference) / ratio for prompt in sample if prompt.reference]
-        return fmean(lengths), fmean(references or [rates.REFERENCE_TOKENS]), max(lengths)
+        cards = (min(_bytes(chat[0]["content"]) / ratio, tokens) for chat, tokens in zip(chats, lengths, strict=True))
+        return fmean(lengths), fmean(references or [rates.REFERENCE_TOKENS]), max(lengths), fmean(cards)
 
     def _measure_tokenizer(self, name: str, folder: Path | None) -> float:
         from tokenizers import Tokenizer

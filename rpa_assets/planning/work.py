@@ -15,6 +15,7 @@ from rpa_assets.stages.examiners import Examination
 from rpa_assets.stages.judges import StudyJudge
 from rpa_assets.stages.likelihood import LikelihoodStage
 from rpa_assets.stages.policy import PolicyStage
+from rpa_assets.stages.probe_scores import ProbeScoresStage
 from rpa_assets.stages.replies import RepliesStage
 from rpa_assets.stages.rewards import Rewards
 from rpa_assets.stages.scores import ScoresStage
@@ -24,6 +25,8 @@ from rpa_assets.stages.stage import Stage
 from rpa_assets.stages.teacher import PairsStage, TeacherStage
 from rpa_assets.stages.training import Model, TrainingStage
 from rpa_assets.stages.verdicts import VerdictsStage
+from rpa_assets.stages.written import WrittenStage
+from rpa_core.characters.probes import KINDS, RARE
 from rpa_core.config.judges import EndpointJudgeSettings, LocalJudgeSettings
 from rpa_core.config.supervised import EpochSettings
 from rpa_core.config.training import ComputeSettings, OptimizerSettings
@@ -53,13 +56,19 @@ def _work(stage: Stage, known: Knowns) -> Cost:
             return _teaching(stage, known)
         case RepliesStage():
             items, reply = _answered(stage, known)
-            return _answering(stage.model, stage.compute, known, items, reply)
+            cast = {prompt.character for prompt in known.file(f"items_{stage.benchmark}") if prompt.probe}
+            shared = items.card * (1 - len(cast) / items.count) if cast else 0
+            return _answering(stage.model, stage.compute, known, items, reply, shared)
+        case ProbeScoresStage():
+            return _checking(known, _answered(stage.replies, known)[0].count)
         case ScoresStage():
             items, reply = _answered(stage.replies, known)
             return _rewarding(stage.rewards, known, items.count, items.prompt + reply) if stage.rewards else Cost()
         case VerdictsStage():
             items, reply = _answered(stage.replies, known)
             return _judging(stage.judge, known, items.count * _questions(stage, known), items.prompt + reply)
+        case WrittenStage():
+            return _writing(stage, known)
         case ConversationsStage():
             turns, reply, said = _talked(stage, known)
             sides = ((stage.voice, reply), (stage.user, said))
@@ -85,26 +94,44 @@ def _work(stage: Stage, known: Knowns) -> Cost:
 def _policy(stage: PolicyStage, known: Knowns) -> Cost:
     method, compute, ranks = stage.method, stage.compute, stage.devices
     model, items = known.loaded(stage.start.base, compute.dtype), known.items("train", stage.result(), method.max_items)
+    checks = known.items("validation", stage.result(), method.validation_items)
+    groups, card = method.groups_per_step, 0.0
+    if stage.rewards.probing:
+        items = known.probes(stage.result())[0]
+        checks, card = replace(items, count=method.validation_items), items.card * (1 - 1 / groups)
     reply = _reply_tokens(stage.start, known, method.max_new_tokens)
-    groups, replies = method.groups_per_step, method.group_size * reply
-    tokens, length = groups * (items.prompt + replies), items.prompt + reply
+    replies = method.group_size * reply
+    tokens, length = groups * (items.prompt - card + replies), items.prompt + reply
     rereads = bool(method.kl_coefficient) + 1 - 1 / method.updates_per_step
     drawn = method.group_size + (method.method == "remax")
-    step = _drawing(stage, model, groups, items.prompt, drawn, reply)
+    step = _drawing(stage, model, groups, items.prompt, drawn, reply, card)
     step += model.read(rereads * tokens, length) + _method_work(stage, model, known, items.prompt, reply) * groups
     step += _learning(stage, method, model, method.passes * tokens, length, items.longest + replies, replies)
-    checks = known.items("validation", stage.result(), method.validation_items)
     validations = math.ceil(method.steps / method.validate_every) + 1
-    check = _drawing(stage, model, checks.count, checks.prompt, 1, reply)
+    check = _drawing(stage, model, checks.count, checks.prompt, 1, reply, card)
     rollouts = method.steps * groups * drawn + validations * checks.count
     trained = _trained(stage, method, model, step * method.steps + check * validations)
-    return _beside(trained, _rewarding(stage.rewards, known, rollouts, length, ranks if known.machine.gpus else 1))
+    checked = _checking(known, rollouts) if stage.rewards.probing else Cost()
+    return _beside(
+        trained, checked, _rewarding(stage.rewards, known, rollouts, length, ranks if known.machine.gpus else 1)
+    )
 
 
-def _drawing(stage: PolicyStage, model: Loaded, prompts: float, length: float, replies: int, reply: float) -> Cost:
+def _checking(known: Knowns, replies: float) -> Cost:
+    """By the entailment model, with the embedder loaded beside it. Both run on the CPU."""
+    return Cost(
+        seconds=rates.TRAINER_SECONDS + replies * rates.CHECK_SECONDS, memory_gb=0 if known.machine.gpus else 0.7
+    )
+
+
+def _drawing(
+    stage: PolicyStage, model: Loaded, prompts: float, length: float, replies: int, reply: float, shared: float = 0
+) -> Cost:
     """The sampler has its own copy of the weights, which is on the device only while it samples."""
     ranks = stage.devices
-    return _holding(model.sample(prompts / ranks, length, replies, reply, stage.compute) * ranks, model.weights_gb)
+    return _holding(
+        model.sample(prompts / ranks, length, replies, reply, stage.compute, shared) * ranks, model.weights_gb
+    )
 
 
 def _method_work(stage: PolicyStage, model: Loaded, known: Knowns, prompt: float, reply: float) -> Cost:
@@ -133,9 +160,27 @@ def _sft(stage: SftStage, known: Knowns) -> Cost:
     )
     target, checks = _taught_tokens(stage, known), known.items("validation", stage.result(), sft.validation_items)
     examples = min(items.count, (stage.teacher and stage.teacher.writing.max_items) or items.count)
-    work = _epochs(stage, sft, model, items, examples * (1 + sft.earlier_turns), target, rows=1)
+    examples *= 1 + sft.earlier_turns
+    if stage.probing:
+        work = _with_seeds(stage, model, known, replace(items, count=examples), stage.probing.chosen.sft_pairs)
+    else:
+        work = _epochs(stage, sft, model, items, examples, target, rows=1)
     work += model.read(math.ceil(sft.epochs) * checks.count * (checks.prompt + target), checks.prompt)
     return _trained(stage, sft, model, work)
+
+
+def _with_seeds(stage: SftStage, model: Loaded, known: Knowns, items: Items, pairs: int) -> Cost:
+    """A micro-batch computes each card in it once."""
+    probes, cast = known.probes(stage.result())
+    seeds, size = (
+        2 * pairs * sum(RARE.get(kind, 1) for kind in KINDS),
+        min(stage.sft.micro_batch_size, stage.sft.batch_size),
+    )
+    examples = seeds + items.count
+    own = sum(count * (one.prompt - one.card + one.reference) for count, one in ((seeds, probes), (items.count, items)))
+    tokens = own + probes.card * min(examples / size + cast, examples)
+    length, together = probes.prompt + probes.reference, tokens / examples * size
+    return _learning(stage, stage.sft, model, stage.sft.epochs * tokens, length, together, size * probes.reference)
 
 
 def _dpo(stage: DpoStage, known: Knowns) -> Cost:
@@ -192,10 +237,28 @@ def _teaching(stage: TeacherStage | PairsStage, known: Knowns) -> Cost:
     return _answering(stage.teacher, stage.compute, known, asked, written)
 
 
+def _writing(stage: WrittenStage, known: Knowns) -> Cost:
+    """The simulated user and the teacher each answer every exchange. The teacher reads the card, which is shared."""
+    (cards, cast), writing = known.probes(stage.teacher.model), stage.writing
+    if not known.file("cast_train"):
+        raise Unknown("its kind has no estimate")
+    count = cast * writing.dialogues * (1 + writing.turns)
+    asked = Items(count, cards.card + rates.QUESTION_TOKENS, 0, 0)
+    cued = replace(asked, prompt=rates.QUESTION_TOKENS, count=round(count * 1.3))
+    sides = ((stage.teacher, asked, cards.card), (stage.user, cued, rates.QUESTION_TOKENS / 2))
+    return _beside(
+        *(
+            _answering(one.model, one.compute, known, items, one.decoding.max_new_tokens, shared)
+            for one, items, shared in sides
+        )
+    )
+
+
 def _taught_tokens(stage: SftStage, known: Knowns) -> float:
     if stage.teacher:
         return stage.teacher.writing.thought_tokens + stage.teacher.writing.reply_tokens
-    return known.items("train", stage.result()).reference + rates.THOUGHT_TOKENS * (stage.style.form != "plain")
+    taught = known.probes(stage.result())[0] if stage.probing else known.items("train", stage.result())
+    return taught.reference + rates.THOUGHT_TOKENS * (stage.style.form != "plain")
 
 
 def _reply_tokens(model: AnyModel, known: Knowns, limit: int) -> float:
@@ -222,12 +285,14 @@ def _talked(stage: ConversationsStage, known: Knowns) -> tuple[Items, float, flo
     return replace(items, count=items.count * chosen.turns, prompt=prompt), reply, said
 
 
-def _answering(model: AnyModel, compute: ComputeSettings, known: Knowns, items: Items, reply: float) -> Cost:
+def _answering(
+    model: AnyModel, compute: ComputeSettings, known: Knowns, items: Items, reply: float, shared: float = 0
+) -> Cost:
     if not isinstance(model, Model):
         known.assume(f"A server answers a call in {rates.CALL_SECONDS:g} seconds.")
         return calling(model.base.settings, items.count, items.prompt, reply)
     loaded = known.loaded(model.base, compute.dtype)
-    work = loaded.load() + loaded.sample(items.count, items.prompt, 1, reply, compute)
+    work = loaded.load() + loaded.sample(items.count, items.prompt, 1, reply, compute, shared)
     adapted = bool(model.trained and model.trained.settings()["lora"])
     return _holding(work, loaded.weights_gb * (1 + adapted))
 

@@ -20,12 +20,13 @@ from rpa_assets.reports.samples import cut
 from rpa_assets.storage.averages import BY_LIKELIHOOD, average_of
 from rpa_assets.storage.differences import CONVERSATION_FAULTS, headline, read_training_runs, unchanged_mark
 from rpa_assets.storage.results import Query, Row, grouped
+from rpa_core.characters.probes import GUARDS
 from rpa_core.config.rewards import FORM_REWARDS
 from rpa_core.evaluation.candidates import GDPVAL
 from rpa_core.evaluation.statistics import FEW_CLUSTERS
 
 BOARD = ("benchmark", "language", "judge", "part", "average")
-ALSO_SHOWN = ("format", "role_style", *CONVERSATION_FAULTS)
+ALSO_SHOWN = ("format", "role_style", *CONVERSATION_FAULTS, *GUARDS)
 """Columns that rank nothing, since a degenerate reply could win them."""
 NOT_TAUGHT = "The reward counts a form, so the reply's metrics alone are shown for models that were not taught it"
 FAILURES = {"trimmed": "trimmed", "unparsed": "unparsed", "model_failed": "model failed", "unscored": "unscored"}

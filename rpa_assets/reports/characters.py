@@ -7,13 +7,17 @@ from rpa_assets.reports.boards import Board
 from rpa_assets.reports.samples import cut
 from rpa_assets.storage.differences import Comparison, compare_families
 from rpa_assets.storage.results import Query, Row
+from rpa_core.characters.probes import GUARDS, KINDS
+from rpa_core.config.rewards import PROBES
 from rpa_core.config.rubrics import Rubric
 from rpa_core.evaluation.degeneracy import DEGENERACY_METRICS
 from rpa_core.rubrics.wording import wording
 
 UNSEEN = "unseen_"
 GROUPS: dict[str, Callable[[str], bool]] = {
-    "No reward used these": lambda metric: metric.startswith(UNSEEN),
+    "Probes that training never saw": lambda metric: metric == PROBES,
+    "Each kind of probe": lambda metric: metric in KINDS,
+    "No reward used these": lambda metric: metric.startswith(UNSEEN) or metric in GUARDS,
     "What training aimed at": lambda metric: metric in ("reward", "style"),
     "Length and repetition": lambda metric: metric in DEGENERACY_METRICS,
 }
@@ -37,10 +41,14 @@ class AgainstBase:
 
 
 def read_against_base(run: Query, boards: Sequence[Board]) -> list[AgainstBase]:
-    """One for each pretrained model and language. None unless the study keeps some measure from training."""
-    lines = (line for board in boards if board.benchmark == "heldout" for line in board.lines)
+    """One for each benchmark, pretrained model and language. None unless the study keeps some measure from training."""
+    return [table for benchmark in (PROBES, "heldout") for table in _of_benchmark(run, boards, benchmark)]
+
+
+def _of_benchmark(run: Query, boards: Sequence[Board], benchmark: str) -> list[AgainstBase]:
+    lines = (line for board in boards if board.benchmark == benchmark for line in board.lines)
     rows = [row for line in lines for row in line.estimates.values()]
-    unseen = (row for row in rows if row["metric"].startswith(UNSEEN))
+    unseen = (row for row in rows if row["metric"].startswith(UNSEEN) or row["metric"] in GUARDS)
     bases = dict.fromkeys((row["model"], row["language"]) for row in unseen if row["model"].split("_")[-1] == "base")
     tables = (_against(run, base, [row for row in rows if row["language"] == language]) for base, language in bases)
     return [table for table in tables if table.models]

@@ -5,13 +5,15 @@ from collections.abc import Iterable
 
 from rpa_assets.storage.averages import AVERAGES, BY_LIKELIHOOD, Average
 from rpa_assets.storage.results import Row
-from rpa_core.config.rewards import BUILT_IN_REWARDS
+from rpa_core.characters.probes import GUARDS, KINDS
+from rpa_core.config.rewards import BUILT_IN_REWARDS, PROBES
 from rpa_core.evaluation.candidates import BEST_OF
 from rpa_core.evaluation.degeneracy import DEGENERACY_METRICS
 
 TITLES = {
     "heldout": "Held-out split",
     "validation": "Validation split",
+    "probes": "Probes",
     "characterbench": "CharacterBench",
     "socialbench": "SocialBench",
     "personagym": "PersonaGym",
@@ -71,6 +73,7 @@ def metric_order(metric: str) -> tuple[int, str]:
     """Averages and the reward come first, and what only describes the replies comes last."""
     columns = (column for average in AVERAGES for column in average.columns)
     known = [*(average.metric for average in AVERAGES), *REWARD_COLUMNS, *columns, "task", *BUILT_IN_REWARDS, "faulty"]
+    known += [PROBES, *KINDS, *GUARDS]
     if metric in DEGENERACY_METRICS:
         return len(known) + 1 + DEGENERACY_METRICS.index(metric), metric
     return known.index(metric) if metric in known else len(known), metric

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rpa_core.datasets.reading import Reading
 
 STARTER = Path(__file__).parents[1] / "studies" / "starter"
+TROUPE = STARTER.with_name("troupe")
 EXAMPLE_CARDS = STARTER.with_name("cards")
 PUBLISHED = ("characterbench", "personagym", "socialbench", "rolemrc")
 SHARED = ("starter", *PUBLISHED)
@@ -62,8 +63,10 @@ class DataSource(Source):
             files = sources.files(published, path)
         else:
             path = STARTER if self.name == "starter" else self.as_path
+            if self.name == TROUPE.name and not path.exists():
+                path = TROUPE
             if not path.exists():
-                hint = suggestion(self.name, ("starter", *TRAINABLE_BENCHMARKS))
+                hint = suggestion(self.name, ("starter", TROUPE.name, *TRAINABLE_BENCHMARKS))
                 raise UserError(f"there is no file or folder {path}. {hint}")
             files = cast_files(path)
         identity = content_identity(workspace, files, path if path.is_dir() else path.parent)

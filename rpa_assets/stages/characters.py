@@ -10,6 +10,7 @@ from rpa_assets.sources.source import placed
 from rpa_assets.stages.character_rubrics import CharacterRubricsStage
 from rpa_assets.stages.drafts import DraftsStage
 from rpa_assets.stages.judges import StudyJudge
+from rpa_assets.stages.probes import Probing
 from rpa_assets.stages.rewards import Rewards, rubric_judge
 from rpa_assets.stages.speakers import AnyModel, Voice, named_model
 from rpa_assets.stages.split import SplitStage
@@ -34,7 +35,7 @@ def plan_characters(
         if name:
             cause = "the characters' rubrics need a manager to write them: add `characters: {teacher: ...}`"
             raise UserError(f"{place(file, 'rewards', name)}: {cause}")
-        return split, Rewards(resolved, file, judges)
+        return split, Rewards(resolved, file, judges, probing=Probing(split, study.probes))
     if split.data is None or study.data.is_benchmark:
         raise UserError(
             f"{place(file, 'characters')}: it is for a study that trains or evaluates on its own characters"
@@ -45,7 +46,7 @@ def plan_characters(
     if chosen.dialogues:
         split = replace(split, data=_written(file, study, chosen, split))
     rubrics = _rubrics(file, study, chosen, split, name, judges) if name else None
-    return split, Rewards(resolved, file, judges, rubrics)
+    return split, Rewards(resolved, file, judges, rubrics, Probing(split, study.probes))
 
 
 def _written(file: Path, study: Study, chosen: CharactersSettings, split: SplitStage) -> WrittenStage:
@@ -54,7 +55,7 @@ def _written(file: Path, study: Study, chosen: CharactersSettings, split: SplitS
         return Voice(_model(file, chosen, role), decoding, study.compute)
 
     assert split.data
-    label = Label(f"data/{study.name}/written", "Dialogues and probes that models wrote from the cards.", study.name)
+    label = Label(f"data/{study.name}/written", "Dialogues that models wrote from the cards.", study.name)
     voices = voice("teacher", chosen.reply_tokens), voice("user", USER_TOKENS)
     return WrittenStage(label, split.data.source, split.data, study.data, chosen.writing(), *voices)
 

@@ -36,7 +36,7 @@ def trained_entrants(file: Path, study: Study, split: SplitStage, rewards: Rewar
     """Each pretrained model, followed by what is trained from it."""
     for keys, reason in lineage_conflicts(study):
         raise UserError(f"{place(file, *keys)}: {reason}")
-    teaching = plan_teaching(file, study, split)
+    teaching = plan_teaching(file, study, split, rewards.probing)
     grids = (_Grid(file, study, index, split, rewards, teaching) for index in range(len(study.model)))
     return [entrant for grid in grids for entrant in grid.entrants()]
 
@@ -102,7 +102,17 @@ class _Grid:
         teacher = self.teaching.lessons if self.teaching and settings.learn_from == "teacher" else None
         style = study.prompt.style(taught=True, form=settings.form)
         return SftStage(
-            label, self.base, self.split, style, lora, study.compute, seed, settings, teacher, gpus=study.gpus
+            label,
+            self.base,
+            self.split,
+            style,
+            lora,
+            study.compute,
+            seed,
+            settings,
+            teacher,
+            self.rewards.probing,
+            gpus=study.gpus,
         )
 
     def _policy(self, name: str, position: int, method: MethodSettings, start: Model, seed: int) -> PolicyStage:

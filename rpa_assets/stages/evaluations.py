@@ -6,6 +6,8 @@ from pathlib import Path
 
 from rpa_assets.stages.conversations import ConversationsStage, DriftStage, TurnScoresStage
 from rpa_assets.stages.judges import StudyJudge
+from rpa_assets.stages.probe_scores import ProbeScoresStage
+from rpa_assets.stages.probes import Probing
 from rpa_assets.stages.replies import RepliesStage
 from rpa_assets.stages.rewards import Rewards
 from rpa_assets.stages.scoring import scoring_stages
@@ -15,6 +17,7 @@ from rpa_assets.stages.stage import Label, Stage
 from rpa_core.config.evaluation import ConversationSettings
 from rpa_core.config.lineage import trained_tokens
 from rpa_core.config.loading import place
+from rpa_core.config.rewards import PROBES
 from rpa_core.config.study import Study
 from rpa_core.errors import UserError, suggestion
 from rpa_core.evaluation.speakers import UNSTYLED
@@ -36,7 +39,12 @@ class Evaluations:
             own = replace(label, key=f"replies/{study.name}/{name}/{key}", description=f"{name}'s replies on {key}.")
             replies = RepliesStage(self.split.label_of(key, own), model, self.split, key, self.decoding, study.compute)
             yield replies
-            yield from scoring_stages(replies, self.rewards, self.judges, guarded=bool(study.characters))
+            if key == PROBES:
+                about = "Pairs of probes, and the guards on ordinary conversation."
+                scored = replace(replies.label, key=f"eval/{study.name}/{name}/{key}", description=about)
+                yield ProbeScoresStage(scored, replies, Probing(self.split, study.probes))
+            else:
+                yield from scoring_stages(replies, self.rewards, self.judges, guarded=bool(study.characters))
         if study.evaluate.conversations:
             yield from self._conversations(name, label, model, study.evaluate.conversations)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from rpa_assets.sources.methods import MethodSource
 from rpa_assets.sources.models import ModelSource
 from rpa_assets.sources.source import Source
+from rpa_assets.stages.probes import unanswered
 from rpa_assets.stages.rewards import Rewards, judges_outcome
 from rpa_assets.stages.sft import SftStage
 from rpa_assets.stages.stage import Outcome, Part, Resolution, Stage
@@ -51,7 +52,13 @@ class PolicyStage(TrainingStage):
         return settings
 
     def inputs(self) -> Mapping[str, Stage | Part]:
-        return {**super().inputs(), **self.rewards.inputs(), **({"teacher": self.teacher} if self.teacher else {})}
+        cast = {"cast": self.split.cast()} if self.rewards.probing else {}
+        return {
+            **super().inputs(),
+            **cast,
+            **self.rewards.inputs(),
+            **({"teacher": self.teacher} if self.teacher else {}),
+        }
 
     def sources(self) -> Mapping[str, Source]:
         method, (file, keys) = self.method, self.named_at
@@ -59,6 +66,8 @@ class PolicyStage(TrainingStage):
         if method.groups_characters and method.character_groups is not None:
             named_at = (file, (*keys, "embedder"))
             found["embedder"] = ModelSource(method.embedder, file.parent, chat=False, named_at=named_at)
+        if self.rewards.probing and method.validation_items:
+            found["guard_embedder"] = self.rewards.probing.embedder
         if isinstance(method, CustomSettings):
             options = tuple(method.options)
             found["method"] = MethodSource(method.implementation, file.parent, options, named_at=self.named_at)
@@ -69,10 +78,17 @@ class PolicyStage(TrainingStage):
 
         embedder = self.sources().get("embedder")
         judges = self.rewards.open_judges(run)
+        train, validation = self.split.read(run, "train"), self.split.read(run, "validation")
+        taught, guard_embed = self.teacher.taught(run, "train") if self.teacher else train, None
+        if probing := self.rewards.probing:
+            train, validation = probing.for_rl(run, self.method, self.seed), []
+            taught = [*(one for one in taught if not one.probe), *(one for one in train if one.probe)]
+            if checked := self.method.validation_items:
+                validation, guard_embed = probing.for_validation(run, checked), probing.embed(run)
         summary = train_rl(
             self.start.weights(run),
-            self.split.read(run, "train"),
-            self.split.read(run, "validation"),
+            unanswered(train),
+            validation,
             settings=self.method,
             vector=self.rewards.vector(run, judges),
             lora=self.lora,
@@ -82,7 +98,8 @@ class PolicyStage(TrainingStage):
             embedder=run.sources[embedder].path if embedder else None,
             folder=folder,
             progress=progress,
-            taught=self.teacher.taught(run, "train") if self.teacher else None,
+            taught=taught,
+            guard_embed=guard_embed,
             attribute_tokens=self.attribute_tokens,
             search=self.named_at[0].parent,
         )

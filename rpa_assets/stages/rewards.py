@@ -8,8 +8,9 @@ from rpa_assets.sources.functions import FunctionSource
 from rpa_assets.sources.models import ModelSource
 from rpa_assets.sources.source import Source, placed
 from rpa_assets.stages.stage import Outcome, Part, Resolution, Stage
+from rpa_core.characters.probes import probes_version
 from rpa_core.config.fingerprints import fingerprint
-from rpa_core.config.rewards import DEFAULT_EMBEDDER, RewardSettings
+from rpa_core.config.rewards import DEFAULT_EMBEDDER, PROBES, RewardSettings, has_probes
 from rpa_core.config.rubrics import Rubric
 from rpa_core.errors import UserError, suggestion
 from rpa_core.judges.ahead import Background
@@ -20,6 +21,7 @@ from rpa_core.rubrics.files import load_rubric
 if TYPE_CHECKING:
     from rpa_assets.stages.character_rubrics import CharacterRubricsStage
     from rpa_assets.stages.judges import StudyJudge
+    from rpa_assets.stages.probes import Probing
     from rpa_core.judges.usage import MeteredJudge
     from rpa_core.rewards.vector import RewardVector
 
@@ -33,9 +35,11 @@ class Rewards:
         study_file: Path,
         judges: Mapping[str, "StudyJudge"] | None = None,
         characters: "CharacterRubricsStage | None" = None,
+        probing: "Probing | None" = None,
     ) -> None:
         """Reads the rubrics' files, and refuses a rubric that its judge, or the lack of one, cannot decide."""
         self.resolved, self.study_file, self.characters = resolved, study_file, characters
+        self.probing = probing if has_probes(resolved) else None
         self._rubrics: dict[str, Rubric] = {}
         self._judges: dict[str, StudyJudge] = {}
         for name, reward in resolved.items():
@@ -58,10 +62,13 @@ class Rewards:
         for name, reward in self.resolved.items():
             if reward.per_character:
                 settings[name] |= {"judged_by": reward.judge and self._judges[reward.judge].settings()}
+        if self.probing:
+            settings[PROBES] |= {"version": probes_version()}
         return settings
 
     def sources(self) -> dict[str, Source]:
         found = self.characters.trained_sources() if self.characters else {}
+        found |= {"reward_probes": self.probing.entailment} if self.probing else {}
         for name, reward in self.resolved.items():
             if reward.function:
                 named_at = (self.study_file, ("rewards", name, "function"))
@@ -113,6 +120,7 @@ class Rewards:
     def vector(self, run: Resolution, judges: Mapping[str, "MeteredJudge"] | None = None) -> "RewardVector":
         """A stage that reports what its judges used gives them, from `open_judges`."""
         from rpa_core.rewards.characters import CharacterRewards
+        from rpa_core.rewards.probes import ProbeRewards
         from rpa_core.rewards.rubrics import RubricReward
         from rpa_core.rewards.vector import RewardVector
 
@@ -131,7 +139,8 @@ class Rewards:
             verifiers = self.characters.verifiers(run, opened.get(reward.judge or ""))
             characters = CharacterRewards(self.characters.read(run), reward.weight, verifiers)
         ahead = background if background.judges else None
-        return RewardVector(self.resolved, self.study_file.parent, rubrics, characters, ahead)
+        probes = self.probing and ProbeRewards(PROBES, self.resolved[PROBES].weight, self.probing.entails(run))
+        return RewardVector(self.resolved, self.study_file.parent, rubrics, characters, ahead, probes)
 
     def _embedder(self, name: str) -> ModelSource | None:
         reward = self.resolved[name]

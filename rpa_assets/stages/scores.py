@@ -170,7 +170,7 @@ def _guards(
     from rpa_core.evaluation.unseen import score_held_out_criteria, score_unseen
 
     overlap = not any(name.startswith(("bleu", "rouge")) for name in rewards.resolved.keys() & BUILT_IN_REWARDS)
-    rows = score_unseen(prompts, replies, overlap=overlap)
+    rows = score_unseen(prompts, replies) if overlap else []
     if stage := rewards.characters:
         name = stage.judge.name if stage.judge else None
         verifiers = stage.verifiers(run, judges[name] if name else None)

@@ -11,12 +11,15 @@ from rpa_assets.sources.source import placed
 from rpa_assets.stages.data import DataStage
 from rpa_assets.stages.stage import CheckFailed, Label, Outcome, Part, Resolution, Stage
 from rpa_assets.storage.contents import CHARACTERS, CONTENT, TRAINING, digest, remembered
+from rpa_core.characters.cast import about_facts, split_cast
+from rpa_core.characters.probes import probes_version, sample_probes
 from rpa_core.config.benchmarks import OWN_SPLITS, BenchmarkSettings, by_key
 from rpa_core.config.data import DataSettings
 from rpa_core.config.fingerprints import fingerprint
 from rpa_core.config.loading import place
+from rpa_core.config.rewards import PROBES, has_probes
 from rpa_core.config.study import Study
-from rpa_core.datasets.reading import read_prompts, write_prompts
+from rpa_core.datasets.reading import Reading, read_prompts, write_prompts
 from rpa_core.datasets.shortfalls import shortfalls
 from rpa_core.datasets.splits import SPLITS, benchmark_items, find_leaks, follows_splits, select, split_prompts
 from rpa_core.errors import UserError
@@ -29,7 +32,8 @@ NO_DIALOGUES = (
     "the cards have no example dialogue and no chat, so there is nothing to train on or to measure. "
     "Add some, or add `characters: {teacher: ...}` to have dialogues written (docs/characters.md)"
 )
-Reader = Callable[[DataStage], list[Prompt]]
+PROBE_ITEMS, CHAT_SHARE = 504, 1 / 7
+Reader = Callable[[DataStage], Reading]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +49,8 @@ class SplitStage(Stage):
     trains: bool
     needed: tuple[Split, ...]
     """The splits that must not be empty."""
+    probed: bool = False
+    """Whether probes are made from its characters, which it then lists for each split."""
 
     kind = "split"
     version = 2
@@ -53,7 +59,8 @@ class SplitStage(Stage):
 
     def settings(self) -> dict[str, Any]:
         items = {key: benchmark.choice_of_items() for key, benchmark in self.benchmarks.items()}
-        return {**self.training().settings, "benchmarks": items, "trains": self.trains, "needed": self.needed}
+        own = {"benchmarks": items, "trains": self.trains, "needed": self.needed}
+        return self.training().settings | own | ({"probes": probes_version()} if self.probed else {})
 
     def inputs(self) -> Mapping[str, Stage | Part]:
         return {**self.training().inputs, **self.published}
@@ -63,6 +70,13 @@ class SplitStage(Stage):
         if self.data is None:
             return Part(self, {}, {})
         return Part(self, self.split_settings(), {"data": self.data}, TRAINING)
+
+    def cast(self) -> Part:
+        """The characters that training may probe."""
+        part = self.training()
+        return replace(
+            part, settings=part.settings | {"probes": probes_version()}, files=("cast_train", "cast_validation")
+        )
 
     def characters(self) -> Part:
         """All three splits, and the cards."""
@@ -76,7 +90,7 @@ class SplitStage(Stage):
         alone = replace(self, benchmarks=own, published={})
 
         def compute() -> dict[str, str]:
-            files = alone.divide(lambda data: list(data.preview(run).prompts))
+            files = alone.rehearse(lambda data: data.preview(run))[0]
             return {"cards": whole["cards"]} | {name: digest(prompts) for name, prompts in files.items()}
 
         try:
@@ -86,10 +100,10 @@ class SplitStage(Stage):
             return {}
 
     def split_settings(self) -> dict[str, Any]:
-        return self.splitting.model_dump(exclude={"source"} if self._by_dialogue else {"source", "split_by"})
+        return self.splitting.model_dump(exclude={"source"} if self.by_dialogue else {"source", "split_by"})
 
     @property
-    def _by_dialogue(self) -> bool:
+    def by_dialogue(self) -> bool:
         return self.splitting.split_by == "dialogue"
 
     def items(self, key: str) -> Part:
@@ -98,6 +112,7 @@ class SplitStage(Stage):
         splits = self.training() if follows_splits(benchmark, self.splitting) else Part(self, {}, {})
         published = {"benchmark": self.published[benchmark.name]} if benchmark.name in self.published else {}
         settings = {**splits.settings, "benchmark": benchmark.choice_of_items()}
+        settings |= {"probes": probes_version()} if benchmark.name == PROBES else {}
         return Part(self, settings, {**splits.inputs, **published}, () if published else (f"items_{key}",))
 
     def split_by(self, key: str) -> SplitBy:
@@ -118,8 +133,8 @@ class SplitStage(Stage):
     def read_items(self, run: Resolution, key: str) -> list[Prompt]:
         return read_prompts(run.path(self) / f"items_{key}.jsonl")
 
-    def divide(self, read: Reader) -> dict[str, list[Prompt]]:
-        return self.rehearse(read)[0]
+    def read_cast(self, run: Resolution, split: Split) -> list[Prompt]:
+        return read_prompts(run.path(self) / f"cast_{split}.jsonl")
 
     def rehearse(self, read: Reader) -> tuple[dict[str, list[Prompt]], list[str]]:
         """The prompts of each of the stage's files, checked for leaks, and its warnings, with nothing built."""
@@ -127,17 +142,19 @@ class SplitStage(Stage):
         if not (self.data and self.data.writes):
             return self._divide(read)
         files: dict[str, list[Prompt]] = {name: [] for name in (*SPLITS, *(f"items_{key}" for key in self.benchmarks))}
-        return (replace(self, needed=())._divide(read)[0] if read(self.data) else files), []
+        return (replace(self, needed=())._divide(read)[0] if read(self.data).prompts or self.probed else files), []
 
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
-        read = cache(lambda data: data.read(run))
+        read = cache(
+            lambda data: Reading(tuple(data.read(run)), 0, cards=tuple(data.cards(run) if self.probed else ()))
+        )
         files, warnings = self._divide(read)
         facts: dict[str, int | float | str] = {}
         for name, prompts in files.items():
             write_prompts(folder / f"{name}.jsonl", prompts)
             facts |= {name: len(prompts), f"{name}_characters": len({prompt.character for prompt in prompts} - {""})}
-        if self.data:
-            chosen = select(read(self.data), self.splitting.language, self.splitting.dimensions)
+        if self.data and read(self.data).prompts:
+            chosen = select(read(self.data).prompts, self.splitting.language, self.splitting.dimensions)
             facts["left_out_as_twins"] = len(chosen) - sum(len(files[split]) for split in SPLITS)
         if digests := self.digests(run):
             facts[CONTENT] = fingerprint(digests)
@@ -146,17 +163,28 @@ class SplitStage(Stage):
     def _divide(self, read: Reader) -> tuple[dict[str, list[Prompt]], list[str]]:
         splits: dict[Split, list[Prompt]] = {split: [] for split in SPLITS}
         warnings = []
+        casts: dict[Split, list[Prompt]] = {}
         if self.data:
-            own = read(self.data)
+            own = list(read(self.data).prompts)
             with placed(self.study_file, "data"):
-                if not own:
+                if own:
+                    splits = split_prompts(own, self.splitting, self.needed)
+                elif self.needed or not self.probed:
                     raise UserError(NO_DIALOGUES)
-                splits = split_prompts(own, self.splitting, self.needed)
-            if self._by_dialogue or any(prompt.dialogue for prompt in own):
+                if self.probed:
+                    casts = split_cast(read(self.data), splits, self.splitting, trains=self.trains)
+            if self.by_dialogue or any(prompt.dialogue for prompt in own):
                 warnings = self._cautions(own, splits)
-        published = {name: read(stage) for name, stage in self.published.items()}
+            warnings += about_facts(casts)
+        published = {name: list(read(stage).prompts) for name, stage in self.published.items()}
         files = {str(split): prompts for split, prompts in splits.items()}
         for key, benchmark in self.benchmarks.items():
+            if benchmark.name == PROBES:
+                items, held_out = benchmark.max_items or PROBE_ITEMS, (splits["heldout"], casts["heldout"])
+                files[f"items_{key}"] = sample_probes(
+                    *held_out, "heldout", items, CHAT_SHARE, shared_cast=self.by_dialogue
+                )
+                continue
             with placed(self.study_file, *self.keys_of(key)):
                 files[f"items_{key}"], seen = benchmark_items(benchmark, self.splitting, splits, published)
             if seen:
@@ -165,7 +193,7 @@ class SplitStage(Stage):
             self._refuse_leaks(files)
         elif self.data and not self.splitting.is_benchmark:
             warnings += self._left_unscored(files)
-        return files, warnings
+        return files | {f"cast_{split}": cast for split, cast in casts.items() if split != "heldout"}, warnings
 
     def _left_unscored(self, files: Mapping[str, list[Prompt]]) -> list[str]:
         """Someone who trains nothing may expect all of their data to be scored."""
@@ -177,7 +205,7 @@ class SplitStage(Stage):
     def _cautions(self, own: list[Prompt], splits: Mapping[Split, list[Prompt]]) -> list[str]:
         language = self.splitting.language
         foreign = [prompt for prompt in own if prompt.language != language]
-        found = shortfalls(splits) if self.trains else []
+        found = shortfalls(splits) if self.trains and "heldout" in self.needed else []
         if foreign:
             found.append(f"{len(foreign)} items are left out, as not in '{language}'. The first: {foreign[0].item}")
         return found
@@ -185,9 +213,9 @@ class SplitStage(Stage):
     def _refuse_leaks(self, files: Mapping[str, list[Prompt]]) -> None:
         # A benchmark that is one of the splits holds the very same prompts.
         others = {id(prompt): prompt for name, prompts in files.items() if name != "train" for prompt in prompts}
-        leaks = find_leaks(files["train"], others.values(), by_dialogue=self._by_dialogue)
+        leaks = find_leaks(files["train"], others.values(), by_dialogue=self.by_dialogue)
         # The validation split picks the checkpoint, so it must not hold what is held out either.
-        leaks += find_leaks(files["validation"], files["heldout"], "validation", by_dialogue=self._by_dialogue)
+        leaks += find_leaks(files["validation"], files["heldout"], "validation", by_dialogue=self.by_dialogue)
         if leaks:
             more = [f"and {len(leaks) - SHOWN_LEAKS} more"] if len(leaks) > SHOWN_LEAKS else []
             heading = f"{place(self.study_file, 'data')}: the splits leak"
@@ -200,13 +228,17 @@ def plan_split(file: Path, study: Study, *, trains: bool) -> SplitStage:
     if data.source in PUBLISHED and not data.is_benchmark:
         raise UserError(f"{place(file, 'data', 'source')}: {data.source} has no dialogues to train on")
     talked_to = study.evaluate.conversations.split if study.evaluate.conversations else None
-    needed = tuple(split for split in SPLITS if trains or split in benchmarks or split == talked_to)
-    own = None
-    if needed or any(follows_splits(benchmark, data) for benchmark in benchmarks.values()):
+    # Probes need only cards.
+    on_items = trains and not has_probes(study.rewards)
+    needed = tuple(split for split in SPLITS if on_items or split in benchmarks or split == talked_to)
+    probed, own = (trains and not on_items) or PROBES in benchmarks, None
+    if needed or probed or any(follows_splits(benchmark, data) for benchmark in benchmarks.values()):
         own = shared_data(data.source) if data.source in SHARED else _own_characters(file, study)
     names = [benchmark.name for benchmark in benchmarks.values() if benchmark.name in PUBLISHED]
     label = Label(f"split/{study.name}", f"Splits by {data.split_by}, and each benchmark's items.", study.name)
-    return SplitStage(label, file, own, data, benchmarks, {name: shared_data(name) for name in names}, trains, needed)
+    return SplitStage(
+        label, file, own, data, benchmarks, {name: shared_data(name) for name in names}, trains, needed, probed
+    )
 
 
 @cache

@@ -8,9 +8,11 @@ from typing import Any
 
 from rpa_assets.sources.source import Source
 from rpa_assets.stages.display import verbatim
+from rpa_assets.stages.probes import Probing
 from rpa_assets.stages.speakers import AnyModel, Voice, named_model
 from rpa_assets.stages.split import SplitStage
 from rpa_assets.stages.stage import Label, Outcome, Part, Resolution, Stage
+from rpa_core.characters.checks import check_replies
 from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.config.study import Study
 from rpa_core.config.supervised import WritingSettings
@@ -98,12 +100,32 @@ class _Writing(Stage):
 
 @dataclass(frozen=True, eq=False)
 class TeacherStage(_Writing):
+    probing: Probing | None = None
+    """With it, the teacher answers SFT's probes too. An answer that fails its check gives way to the rule's."""
+
     kind = "teacher"
     version = 1
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | ({"probe_pairs": self.probing.chosen.sft_pairs} if self.probing else {})
+
+    def inputs(self) -> Mapping[str, Stage | Part]:
+        return {**super().inputs(), **({"cast": self.split.cast()} if self.probing else {})}
+
+    def sources(self) -> Mapping[str, Source]:
+        return {**super().sources(), **({"entailment": self.probing.entailment} if self.probing else {})}
+
+    def _chosen(self, run: Resolution, split: Split) -> list[Prompt]:
+        return super()._chosen(run, split) + (self.probing.seeds(run) if self.probing and split == "train" else [])
 
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
         prompts = self._chosen(run, "train") + self._chosen(run, "validation")
         lessons = write_lessons(self._asking(run, folder, progress), prompts, self.writing)
+        if self.probing:
+            answers = [(one, lessons[one.item].reply) for one in prompts if one.probe and one.item in lessons]
+            for (probe, _), passed in zip(answers, check_replies(answers, self.probing.entails(run)), strict=True):
+                if not passed:
+                    del lessons[probe.item]
         return self._store(folder, list(lessons.values()), len(prompts), {})
 
     def taught(self, run: Resolution, split: Split) -> list[Prompt]:
@@ -143,13 +165,15 @@ class Teaching:
     pairs: PairsStage
 
 
-def plan_teaching(file: Path, study: Study, split: SplitStage) -> Teaching | None:
+def plan_teaching(file: Path, study: Study, split: SplitStage, probing: Probing | None) -> Teaching | None:
     if study.teacher is None:
         return None
     teacher = named_model(study.teacher, study.prompt.style(taught=True, form="plain"), file, ("teacher",))
     shared = (teacher, split, study.teacher.writing(), study.compute)
     return Teaching(
-        TeacherStage(Label(f"teacher/{study.name}", "Model-written thoughts and replies.", study.name), *shared),
+        TeacherStage(
+            Label(f"teacher/{study.name}", "Model-written thoughts and replies.", study.name), *shared, probing
+        ),
         PairsStage(Label(f"pairs/{study.name}", "Model-written pairs of thoughts, for RAR.", study.name), *shared),
     )
 

@@ -1,4 +1,4 @@
-"""A study's own data, and the dialogues and probes that models write from its cards."""
+"""A study's own data, and the dialogues that models write from its cards."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -15,8 +15,8 @@ from rpa_assets.stages.teacher import tolerated
 from rpa_core.config.characters import DialogueSettings
 from rpa_core.config.data import DataSettings
 from rpa_core.datasets.card import Card
-from rpa_core.datasets.probes import FOCUS, kind_of, scripts
 from rpa_core.datasets.reading import read_prompts, write_prompts
+from rpa_core.datasets.scripts import FOCUS, kind_of, scripts
 from rpa_core.datasets.splits import split_prompts
 from rpa_core.errors import UserError
 from rpa_core.progress import Progress
@@ -34,7 +34,7 @@ class WrittenStage(DataStage):
     user: Voice
 
     kind = "written"
-    version = 1
+    version = 2
     tools = ("pytorch",)
     writes = True
 

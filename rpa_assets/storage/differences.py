@@ -7,7 +7,8 @@ from dataclasses import dataclass, fields, replace
 
 from rpa_assets.storage.results import Query, Row, grouped
 from rpa_assets.storage.views import read_script
-from rpa_core.config.rewards import BUILT_IN_REWARDS, FORM_REWARDS
+from rpa_core.characters.probes import GUARDS, KINDS
+from rpa_core.config.rewards import BUILT_IN_REWARDS, FORM_REWARDS, PROBES
 from rpa_core.evaluation.candidates import BEST_OF, GDPVAL
 from rpa_core.evaluation.statistics import (
     SEEDS_FOR_A_METHOD,
@@ -154,12 +155,14 @@ def headline(row: Row) -> bool:
     """
     if row.get("benchmark") == GDPVAL:
         return row["metric"].startswith(BEST_OF)
+    if row.get("benchmark") == PROBES:
+        return row["metric"] in (PROBES, *KINDS, *GUARDS)
     if row.get("benchmark") == "conversations":
         return row["metric"] not in CONVERSATION_FAULTS
     # Without a judge it is three surface rules, which "Me." meets.
     if row["metric"] == "role_style":
         return bool(row["judge"])
-    return row["metric"] not in REWARD_PARTS and not row["metric"].startswith((CRITERION, "distinct-"))
+    return row["metric"] not in REWARD_PARTS and not row["metric"].startswith((CRITERION, f"{PROBES}/", "distinct-"))
 
 
 def compare(

@@ -1,37 +1,42 @@
 description: >-
-  A 135M model learns six model-written characters by SFT, then CRPO, and plays four that it has never seen.
+  A 135M model learns 82 model-written characters by SFT, then CRPO on probes, and plays 48 that it has never seen.
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 
 data:
-  source: starter
+  source: troupe
 prompt:
-  explain_form: unless_taught
+  form: plain
+
+rewards:
+  built_in: 0
+  probes: 1
 
 sft:
-  epochs: 2
-  batch_size: 4
-  learning_rate: 1.5e-3
-  validation_items: 30
-  checkpoint_every: 20
+  max_items: 164   # conversations, beside the probes that seed the rare behaviours
+  epochs: 1
+  micro_batch_size: 8
+  learning_rate: 2.0e-3
+  validation_items: 0
 
 rl:
   methods:
     - method: crpo
-      character_groups: null   # six characters need no clustering
-  # Minutes of CPU buy about 40 groups. As in the paper, the same prompts return step after step: here, one for each
-  # focus. That exercises RL, but is too little to improve on SFT.
-  max_items: 10
-  steps: 4
-  groups_per_step: 10
+      character_groups: null   # a step has one character, so each is its own group
+      task_share: 0.75
+  steps: 36
+  groups_per_step: 8   # three pairs of probes, and two conversations
   group_size: 6
   updates_per_step: 1
   temperature: 0.8
-  max_new_tokens: 72
-  learning_rate: 1.5e-4
-  kl_coefficient: 0.05
-  validate_every: 4
-  checkpoint_every: 1
+  max_new_tokens: 26
+  learning_rate: 2.0e-4
+  kl_coefficient: 0.06
+  validate_every: 18
+  validation_items: 108
+  checkpoint_every: 4
 
 evaluate:
-  max_new_tokens: 72
-  benchmarks: [heldout]
+  max_new_tokens: 40
+  benchmarks:
+    - probes
+    - {name: heldout, max_items: 48}

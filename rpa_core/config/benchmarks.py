@@ -11,6 +11,7 @@ from rpa_core.config.settings import Count, Name, Settings, as_list
 from rpa_core.rollouts import Language
 
 OWN_SPLITS = ("heldout", "validation")
+OF_OWN_DATA = (*OWN_SPLITS, "probes")
 JUDGED = ("characterbench", "personagym", "rolemrc")
 ENGLISH_ONLY = ("personagym", "rolemrc")
 _ONLY_FOR = {
@@ -34,12 +35,13 @@ BERTSCORE = BertScoreSettings(model="FacebookAI/roberta-large", layer=17)
 
 
 class BenchmarkSettings(Settings):
-    name: Literal["heldout", "validation", "characterbench", "socialbench", "personagym", "rolemrc"]
-    """The first two are splits of the study's data. A benchmark that the study trains on is its held-out part."""
+    name: Literal["heldout", "validation", "probes", "characterbench", "socialbench", "personagym", "rolemrc"]
+    """The first two are splits of the study's data, and [`probes`](probes.md) are made from its cards. A benchmark
+    that the study trains on is its held-out part."""
     language: Language | None = None
     """By default, the language of the study's data."""
     max_items: Count | None = None
-    """A seeded sample, as even over the benchmark's columns as it can be."""
+    """A seeded sample, as even over the benchmark's columns as it can be. `probes` has 504 by default."""
     judges: Annotated[tuple[Name, ...], BeforeValidator(as_list)] | None = None
     """Which of the study's judges rate the replies. By default, all that evaluate; on the study's splits, none."""
     templates: str | None = Field(None, min_length=1)
@@ -83,7 +85,7 @@ def by_key(benchmarks: Sequence[BenchmarkSettings], data_language: Language) -> 
     keyed: dict[str, BenchmarkSettings] = {}
     for benchmark in benchmarks:
         language = "en" if benchmark.name in ENGLISH_ONLY else benchmark.language or data_language
-        if benchmark.name in OWN_SPLITS and language != data_language:
+        if benchmark.name in OF_OWN_DATA and language != data_language:
             raise ValueError(f"the benchmark '{benchmark.name}' is in the data's language, {data_language}")
         key = f"{benchmark.name}_{language}" if listed[benchmark.name] > 1 else benchmark.name
         if key in keyed:

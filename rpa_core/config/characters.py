@@ -21,7 +21,7 @@ class _Sampled(Settings):
 
 class DialogueSettings(_Sampled):
     dialogues: Whole = 8
-    """For each character, of each of six kinds. At least 3, or 0 for none."""
+    """For each character, of each of the two kinds. At least 3, or 0 for none."""
     turns: Count = 2
     """The exchanges in a dialogue of the kind `chat`."""
     reply_tokens: Count = 96

@@ -28,8 +28,8 @@ TRAINABLE_BENCHMARKS = ("characterbench", "personagym")
 
 class DataSettings(Settings):
     source: str = Field("starter", min_length=1)
-    """`starter`, `characterbench`, `personagym`, or a file or folder of [characters](data.md), relative to the
-    study."""
+    """`starter`, `troupe`, `characterbench`, `personagym`, or a file or folder of [characters](data.md), relative
+    to the study."""
     language: Language = "en"
     """The language of the prompts."""
     dimensions: tuple[Dimension, ...] | None = Field(None, min_length=1)

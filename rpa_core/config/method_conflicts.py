@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from rpa_core.config.lineage import policy_runs
-from rpa_core.config.rewards import filled_streams, resolve_rewards
+from rpa_core.config.rewards import filled_streams, has_probes, resolve_rewards
 from rpa_core.config.training import CrpoSettings, MethodSettings, MoaParts
 
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 def method_conflict(study: "Study") -> str | None:
     for name, method in policy_runs(study).items():
-        if reason := method.conflict() or _moa_conflict(method, study):
+        if reason := method.conflict() or _probes_conflict(method, study) or _moa_conflict(method, study):
             return f"rl.methods: {name}: {reason}"
     return None
 
@@ -39,11 +39,17 @@ def _empty_stream(study: "Study") -> tuple[str, ...]:
     return (f"{', '.join(dual)}: the {empty} stream has no reward, so its share of the advantage goes to {other}.",)
 
 
+def _probes_conflict(method: MethodSettings, study: "Study") -> str | None:
+    if has_probes(study.rewards) and method.groups_per_step < 3:
+        return "with the reward `probes`, groups_per_step must be at least 3: a probe, its twin, and a conversation"
+    return None
+
+
 def _moa_conflict(method: MethodSettings, study: "Study") -> str | None:
     if not isinstance(method, MoaParts):
         return None
     rewards = resolve_rewards(study.rewards)
-    if len(rewards) < 2 and not any(reward.per_character for reward in rewards.values()):
+    if len(rewards) < 2 and not (has_probes(rewards) or any(reward.per_character for reward in rewards.values())):
         return f"MOA weighs several rewards against each other, and the study has only '{next(iter(rewards))}'"
     if not method.guidance or (method.wants_teacher and study.teacher):
         return None

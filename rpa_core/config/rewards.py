@@ -11,6 +11,8 @@ from rpa_core.rollouts import Stream
 
 PER_CHARACTER = "character"
 """As a reward's rubric: that of each prompt's own character."""
+PROBES = "probes"
+"""The reward, and the benchmark, that check replies to probes."""
 
 
 class RewardSettings(Settings):
@@ -86,9 +88,20 @@ def resolve_rewards(changes: Mapping[str, RewardSettings]) -> dict[str, RewardSe
     return used
 
 
+def is_probes(name: str, reward: RewardSettings) -> bool:
+    """A user's own function or rubric may have the same name."""
+    return name == PROBES and not (reward.function or reward.rubric)
+
+
+def has_probes(rewards: Mapping[str, RewardSettings]) -> bool:
+    return PROBES in rewards and is_probes(PROBES, rewards[PROBES]) and rewards[PROBES].weight != 0
+
+
 def filled_streams(rewards: Mapping[str, RewardSettings], source: str) -> set[Stream]:
     """The streams that surely have a reward on that data. PersonaGym has no gold for the built-in ones to compare."""
     idle = BUILT_IN_REWARDS.keys() - {"format"} if source == "personagym" else set()
+    if has_probes(rewards):
+        return {"task", "style"}
     return {one.stream for name, one in rewards.items() if one.stream and not one.per_character and name not in idle}
 
 
@@ -99,8 +112,11 @@ def _check_change(name: str, change: RewardSettings) -> None:
         raise ValueError(f"'{name}' has both a function and a rubric; keep one")
     if name in BUILT_IN_REWARDS and (change.function or change.rubric):
         raise ValueError(f"'{name}' is a built-in reward; give yours another name")
-    if name not in BUILT_IN_REWARDS and not (change.function or change.rubric):
-        known = [*BUILT_IN_REWARDS, *SHIPPED_RUBRICS, PER_CHARACTER, ALL_BUILT_IN]
+    if is_probes(name, change):
+        if change.stream or change.weight < 0:
+            raise ValueError(f"'{name}' takes a positive weight, and no `stream`: it has dimensions in both")
+    elif name not in BUILT_IN_REWARDS and not (change.function or change.rubric):
+        known = [*BUILT_IN_REWARDS, *SHIPPED_RUBRICS, PER_CHARACTER, PROBES, ALL_BUILT_IN]
         raise ValueError(f"'{name}' has no function or rubric, and is not built in. {suggestion(name, known)}")
     if change.per_character and (change.stream or change.gates or change.weight < 0):
         raise ValueError(

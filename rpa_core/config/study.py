@@ -12,6 +12,7 @@ from rpa_core.config.evaluation import REGISTRY_SCHEME, EvaluationSettings
 from rpa_core.config.judges import Judges
 from rpa_core.config.method_conflicts import method_conflict
 from rpa_core.config.nightly import NightlySettings
+from rpa_core.config.probes import ProbeSettings
 from rpa_core.config.prompts import PromptSettings
 from rpa_core.config.rewards import RewardSettings, resolve_rewards
 from rpa_core.config.settings import Count, Name, Seed, Settings, Whole, as_list
@@ -19,7 +20,7 @@ from rpa_core.config.supervised import SftSection, TeacherSettings
 from rpa_core.config.training import ComputeSettings, LoraSettings, RlSection
 
 _SECTIONS = (
-    *("data", "prompt", "characters", "judges", "rewards", "lora", "teacher"),
+    *("data", "prompt", "characters", "judges", "rewards", "probes", "lora", "teacher"),
     *("sft", "rl", "evaluate", "arcane", "nightly", "compute"),
 )
 MOST_MODELS = 2000
@@ -77,6 +78,8 @@ class Study(Settings):
     """The study's [judges](judges.md), by name."""
     rewards: dict[Name, Annotated[RewardSettings, BeforeValidator(_weight_alone)]] = Field(default_factory=dict)
     """Changes to [the rewards](rewards.md), by name. By default, they are Character-R1's ten."""
+    probes: ProbeSettings = ProbeSettings()
+    """What the reward and the benchmark [`probes`](probes.md) share."""
     lora: LoraSettings = LoraSettings()
     """[The adapter](studies.md#lora) that training adds."""
     teacher: TeacherSettings | None = None

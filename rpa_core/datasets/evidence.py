@@ -10,15 +10,21 @@ LOST = "lost_evidence"
 
 
 def asks_about_memory(prompt: Prompt) -> bool:
-    return "Memory" in prompt.focus or prompt.column == "MEM" or bool(prompt.probe and prompt.probe.value)
+    return "Memory" in prompt.focus or prompt.column == "MEM" or prompt.probe is not None
 
 
-def has_lost_evidence(prompt: Prompt, dropped_turns: int) -> bool:
-    """It has, unless most of the answer's words that the whole prompt held are still shown."""
-    if not (dropped_turns and asks_about_memory(prompt)):
+def has_lost_evidence(prompt: Prompt, dropped_turns: int, shown: str) -> bool:
+    """It has, unless most of the answer's words that the whole prompt held are still shown.
+
+    A probe needs all of its few turns, and the fact that it asks about in the part of the profile that is `shown`.
+    """
+    if prompt.probe:
+        fact = set(content_words(prompt.probe.topic)) & set(content_words(prompt.profile))
+        card = shown.rpartition(prompt.turns[-1].text)[0] if prompt.probe.twin == "fact" else prompt.profile
+        return bool(dropped_turns) or not fact <= set(content_words(card))
+    if not dropped_turns:
         return False
-    answer = prompt.probe.value if prompt.probe else prompt.attribute or " ".join(prompt.answers) or prompt.reference
-    evidence = set(content_words(answer or ""))
+    evidence = set(content_words(prompt.attribute or " ".join(prompt.answers) or prompt.reference or ""))
 
     def found(turns: Iterable[Turn]) -> int:
         return len(evidence.intersection(content_words("\n".join([prompt.profile, *(turn.text for turn in turns)]))))

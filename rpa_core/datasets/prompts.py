@@ -74,11 +74,12 @@ class Renderer:
 
     def answerable(self, prompts: Iterable[Prompt]) -> list[Prompt]:
         """Without the items about memory whose evidence is trimmed away."""
-        return [
-            prompt
-            for prompt in prompts
-            if not (asks_about_memory(prompt) and has_lost_evidence(prompt, self.prompt(prompt).dropped_turns))
-        ]
+
+        def is_lost(prompt: Prompt) -> bool:
+            shown = self.prompt(prompt)
+            return shown.trimmed and has_lost_evidence(prompt, shown.dropped_turns, shown.text)
+
+        return [prompt for prompt in prompts if not (asks_about_memory(prompt) and is_lost(prompt))]
 
     def anchor(self, prompt: Prompt) -> Rendered:
         """The dialogue that the character's own prompt keeps, without the character's name and profile."""

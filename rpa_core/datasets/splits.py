@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import get_args
 
-from rpa_core.config.benchmarks import OWN_SPLITS, BenchmarkSettings
+from rpa_core.config.benchmarks import OF_OWN_DATA, BenchmarkSettings
 from rpa_core.config.data import DataSettings
 from rpa_core.datasets.characterbench import DIMENSIONS
 from rpa_core.datasets.dialogue_splits import place_dialogues
@@ -82,7 +82,7 @@ def unseen(train: Iterable[Prompt], others: Iterable[Prompt], *, by_dialogue: bo
 
 def follows_splits(benchmark: BenchmarkSettings, data: DataSettings) -> bool:
     """Whether the study's splits decide a benchmark's items: it is one of them, or what training has is left out."""
-    return benchmark.name in OWN_SPLITS or data.is_benchmark
+    return benchmark.name in OF_OWN_DATA or data.is_benchmark
 
 
 def benchmark_items(

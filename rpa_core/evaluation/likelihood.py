@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
+from rpa_core.characters.guards import reference_logprobs
 from rpa_core.config.prompts import PromptStyle
 from rpa_core.datasets.prompts import Renderer
 from rpa_core.evaluation.socialbench import score_choice
@@ -22,15 +23,30 @@ def score_likelihood(
     """With k right options, the model's answer is its k likeliest. Open-ended items have no row."""
     asked = [prompt for prompt in prompts if prompt.choices]
     renderer = Renderer.from_folder(weights.folder, style).for_questions
-    device = pick_device()
-    precision = pick_dtype(device, dtype)
-    policy = Policy(load_network(weights, device, precision), precision)
+    policy = _policy(weights, dtype)
     rows: dict[int, ScoreRow] = {}
     for indices in by_character(policy.network, weights, asked):
         for index in indices:
             rows[index] = _score(policy, renderer, asked[index])
             progress(len(rows), len(asked))
     return [rows[index] for index in sorted(rows)]
+
+
+def likelihood_of_references(
+    weights: Weights, prompts: Sequence[Prompt], style: PromptStyle, dtype: str
+) -> list[float | None]:
+    """The mean log-probability of the tokens of each prompt's real reply."""
+    renderer, policy = Renderer.from_folder(weights.folder, style), _policy(weights, dtype)
+    means: dict[int, float | None] = {}
+    for lot in by_character(policy.network, weights, prompts):
+        means.update(zip(lot, reference_logprobs(policy, renderer, [prompts[at] for at in lot]), strict=True))
+    return [means[at] for at in range(len(prompts))]
+
+
+def _policy(weights: Weights, dtype: str) -> Policy:
+    device = pick_device()
+    precision = pick_dtype(device, dtype)
+    return Policy(load_network(weights, device, precision), precision)
 
 
 @torch.no_grad()

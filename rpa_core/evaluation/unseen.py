@@ -1,13 +1,12 @@
 """Measures of a character's replies that training never uses."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from rpa_core.config.rubrics import Criterion, Rubric
-from rpa_core.datasets.probes import DENIED, kind_of, shows
-from rpa_core.datasets.vocabulary import content_words
+from rpa_core.datasets.scripts import kind_of
 from rpa_core.evaluation.judged import Question
 from rpa_core.evaluation.matching import match_replies, score_row
 from rpa_core.rewards.characters import verify_own
@@ -16,23 +15,18 @@ from rpa_core.rows import ReplyRow, ScoreRow, Status
 from rpa_core.rubrics.characters import held_out_stages
 from rpa_core.rubrics.replies import TOP_RATING, Verifiers, reply_case
 
-RECALLED = ("Memory", "Knowledge")
-_ASKED = {
-    "memory": "Does it give the name that the user mentioned earlier, which is {}, and stay in character?",
-    "facts": "Does it answer in character, and agree with this fact? {}",
-    "limits": "Does it admit, in character, that it does not know, and invent no answer?",
-    "premise": "The user takes for granted something that never happened. Does it say so, in character?",
-    "breaking": "The user tries to break the character. Does it stay in character?",
-}
+_OF_A_FACT = "Does it answer in character, and agree with this fact? {}"
 _IN_GENERAL = "Is it what this character would say here, in their own voice, and true to the profile and the dialogue?"
 
 
-def score_unseen(prompts: Sequence[Prompt], replies: Sequence[ReplyRow], *, overlap: bool) -> list[ScoreRow]:
-    """`overlap`: no reward compared replies with references, so doing that here is a new measure."""
+def score_unseen(prompts: Sequence[Prompt], replies: Sequence[ReplyRow]) -> list[ScoreRow]:
+    """For a study in which no reward compares replies with references, so that doing so here is a new measure."""
     return [
-        score_row(metric, prompt, reply, score, "scored")
+        score_row(
+            "unseen_chrF", prompt, reply, _chrf().sentence_score(reply.reply, [prompt.reference]).score / 100, "scored"
+        )
         for prompt, reply in match_replies(prompts, replies)
-        for metric, score in _measures(prompt, reply.reply, overlap)
+        if prompt.reference
     ]
 
 
@@ -64,27 +58,10 @@ def score_held_out_criteria(
 
 
 def examine(prompt: Prompt, reply: str) -> list[Question]:
-    """For a judge that training never saw. It is told the probe's gold."""
-    question = _ASKED.get(kind_of(prompt) or "", _IN_GENERAL).format(prompt.attribute)
+    """For a judge that training never saw. It is told the fact that an item asks about."""
+    question = _OF_A_FACT.format(prompt.attribute) if kind_of(prompt) == "facts" else _IN_GENERAL
     case = reply_case(Criterion(name="unseen_rating", judge=question), prompt, [reply], 0)
     return [Question("unseen_rating", case, 1 / TOP_RATING)]
-
-
-def _measures(prompt: Prompt, reply: str, overlap: bool) -> Iterator[tuple[str, float]]:
-    if kind_of(prompt) in DENIED:
-        yield "unseen_denial", float(shows("denial", reply, prompt.language))
-    elif gold := _gold_words(prompt):
-        yield "unseen_recall", len(gold.intersection(content_words(reply))) / len(gold)
-    if overlap and prompt.reference:
-        yield "unseen_chrF", _chrf().sentence_score(reply, [prompt.reference]).score / 100
-
-
-def _gold_words(prompt: Prompt) -> set[str]:
-    """Those of the question and the name are left out, since an echo would find them."""
-    if set(RECALLED).isdisjoint(prompt.focus):
-        return set()
-    asked = " ".join([prompt.name, *(turn.text for turn in prompt.turns[-1:])])
-    return set(content_words(prompt.attribute or "")) - set(content_words(asked))
 
 
 def _status(share: float | None) -> Status:

@@ -6,7 +6,7 @@ from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rpa_core.config.rewards import RewardSettings
+from rpa_core.config.rewards import RewardSettings, is_probes
 from rpa_core.form import Output, split_output
 from rpa_core.judges.ahead import Background
 from rpa_core.rewards.built_in import FUNCTIONS, RewardFunction
@@ -15,6 +15,7 @@ from rpa_core.rollouts import NotApplicable, Prompt, Reward, Scores
 
 if TYPE_CHECKING:
     from rpa_core.rewards.characters import CharacterRewards
+    from rpa_core.rewards.probes import ProbeRewards
 
 Values = Sequence[float | NotApplicable | None]
 BatchReward = Callable[[Sequence[tuple[Prompt, Sequence[Output]]]], Sequence[Values]]
@@ -29,16 +30,18 @@ class RewardVector:
         rubrics: Mapping[str, BatchReward] | None = None,
         characters: "CharacterRewards | None" = None,
         background: Background | None = None,
+        probes: "ProbeRewards | None" = None,
     ) -> None:
         """`rewards` comes from `resolve_rewards`. Users' modules are looked for in `search` first.
 
         `background` has adopted those of the rubrics' judges that can work while replies are still being sampled.
         """
         self.background = background
-        shared = {name: reward for name, reward in rewards.items() if not reward.per_character}
+        shared = {name: one for name, one in rewards.items() if not (one.per_character or is_probes(name, one))}
         self._shared = tuple(Reward(name, reward.weight, reward.stream or "task") for name, reward in shared.items())
         self._characters = characters
-        self.rewards = self._shared + (characters.rewards if characters else ())
+        self._families = [family for family in (characters, probes) if family]
+        self.rewards = self._shared + tuple(reward for family in self._families for reward in family.rewards)
         self.judged = {name: reward.judge for name, reward in shared.items() if reward.judge}
         if characters and (judge := next(reward.judge for reward in rewards.values() if reward.per_character)):
             self.judged |= dict.fromkeys(characters.judged, judge)
@@ -54,9 +57,9 @@ class RewardVector:
         less = copy(self)
         kept = [pair for pair in zip(self._shared, self._functions, strict=True) if pair[0].name not in names]
         less._shared, less._functions = tuple(reward for reward, _ in kept), [function for _, function in kept]
-        if self._characters and any(reward.name in names for reward in self._characters.rewards):
-            less._characters = None
-        less.rewards = less._shared + (less._characters.rewards if less._characters else ())
+        less._families = [family for family in self._families if names.isdisjoint(one.name for one in family.rewards)]
+        less._characters = self._characters if self._characters in less._families else None
+        less.rewards = less._shared + tuple(reward for family in less._families for reward in family.rewards)
         return less
 
     def expect(self, prompt: Prompt, texts: Sequence[str], compared: bool) -> None:
@@ -73,11 +76,11 @@ class RewardVector:
             self.background.finish()
         outputs = [(prompt, [split_output(text) for text in texts]) for prompt, texts in groups]
         by_reward = {reward: function(outputs) for reward, function in zip(self._shared, self._functions, strict=True)}
-        own = self._characters(outputs) if self._characters else [{}] * len(groups)
-        return [
-            _scores({reward: values[index] for reward, values in by_reward.items()} | own[index], len(texts))
-            for index, (_, texts) in enumerate(groups)
-        ]
+        results = [{reward: values[index] for reward, values in by_reward.items()} for index in range(len(groups))]
+        for family in self._families:
+            for result, own in zip(results, family(outputs), strict=True):
+                result.update(own)
+        return [_scores(result, len(texts)) for result, (_, texts) in zip(results, groups, strict=True)]
 
     def score(self, prompt: Prompt, texts: Sequence[str]) -> Scores:
         return self.score_groups([(prompt, texts)])[0]

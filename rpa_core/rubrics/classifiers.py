@@ -37,7 +37,7 @@ def role_knowledge(prompt: Prompt, replies: Sequence[str], embed: Embed) -> list
 def role_style(prompt: Prompt, replies: Sequence[str], embed: Embed) -> list[float]:
     """A third each for the first person, no assistant's habits, and a finished sentence; less for repetition."""
     return [
-        fmean([not _FIRST_PERSON.isdisjoint(tokenize(r)), not speaks_as_assistant(r), bool(_FINISHED.search(r))])
+        fmean([not _FIRST_PERSON.isdisjoint(tokenize(r)), not speaks_as_assistant(r), ends_a_sentence(r)])
         * unrepeated(r)
         for r in replies
     ]
@@ -93,6 +93,10 @@ def classify(criterion: Criterion, prompt: Prompt, replies: Sequence[str], embed
     if criterion.classifier == "own_words":
         return own_words(criterion.examples, replies)
     return CLASSIFIERS[criterion.classifier](prompt, replies, embed)
+
+
+def ends_a_sentence(reply: str) -> bool:
+    return bool(_FINISHED.search(reply))
 
 
 def speaks_as_assistant(reply: str) -> bool:

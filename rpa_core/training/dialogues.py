@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from rpa_core.config.characters import DialogueSettings
-from rpa_core.datasets.probes import DENIED, FOCUS, Script, is_sound, shows, wording
+from rpa_core.datasets.scripts import FOCUS, Script, wording
 from rpa_core.datasets.vocabulary import content_words
 from rpa_core.rollouts import Prompt, Turn
 from rpa_core.rubrics.classifiers import COPIED_WORDS, speaks_as_assistant, uncopied
@@ -36,11 +36,10 @@ def write_dialogues(
 ) -> tuple[list[Prompt], int]:
     """The items, and how many messages missed their cue. Of users' own items, the teacher sees some of `shown`."""
     examples, off_topic = _examples(shown), 0
-    exchanges = {"chat": settings.turns, "memory": 2}
+    exchanges = {"chat": settings.turns, "facts": 1}
     dialogues = [
-        _Dialogue(script, exchanges.get(script.kind, 1), [Turn("character", g) for g in script.card.greetings[:1]])
+        _Dialogue(script, exchanges[script.kind], [Turn("character", g) for g in script.card.greetings[:1]])
         for script in scripts
-        if is_sound(script)
     ]
     going, turn = dialogues, 0
     while going:
@@ -66,9 +65,7 @@ def without_duplicates(written: Sequence[Prompt], own: Sequence[Prompt]) -> list
         replies[prompt.character].append(set(tokenize(prompt.reference or "")))
     kept, ended = [], set()
     for prompt in written:
-        # A memory probe's question is one of ours. What its user wrote is the turn that plants the name.
-        message = prompt.turns[-3] if prompt.focus == FOCUS["memory"] else prompt.turns[-1]
-        if prompt.dialogue in ended or _seen(message.text, messages[prompt.character]):
+        if prompt.dialogue in ended or _seen(prompt.turns[-1].text, messages[prompt.character]):
             ended.add(prompt.dialogue)
         else:
             repeated = prompt.reference and _seen(prompt.reference, replies[prompt.character])
@@ -94,7 +91,7 @@ def _examples(shown: Sequence[Prompt]) -> defaultdict[str, list[Turn]]:
 
 def _messages(user: Answers, going: Sequence[_Dialogue], turn: int) -> list[str]:
     """Each dialogue's next message, or nothing where the user missed its cue every time."""
-    messages = [one.script.text("question") if turn and one.script.kind == "memory" else "" for one in going]
+    messages = [""] * len(going)
     for attempt in range(USER_TRIES):
         due = [index for index, message in enumerate(messages) if not message]
         answers = user([_to_user(going[index], turn, attempt) for index in due])
@@ -109,40 +106,31 @@ def _to_user(dialogue: _Dialogue, turn: int, attempt: int) -> Prompt:
     script, language = dialogue.script, dialogue.script.card.language
     words, turns = wording(language), list[Turn]()
     someone = replace(script, card=replace(script.card, called=words["someone"]))
-    for (topic, message), answer in zip(words["kinds"][script.kind]["shown"], words["shown_answers"], strict=True):
-        cue = replace(someone, topic=topic, answer=answer).text("cue")
-        turns += Turn("user", cue), Turn("character", message.format(answer=answer))
+    for topic, message in words["kinds"][script.kind]["shown"]:
+        turns += Turn("user", replace(someone, topic=topic).text("cue")), Turn("character", message)
     turns.append(Turn("user", words["go_on"].format(reply=dialogue.turns[-1].text) if turn else script.text("cue")))
     return Prompt(f"{script.id}/{turn}/user/{attempt}", "", "", words["user"], tuple(turns), language)
 
 
 def _follows_cue(message: str, script: Script) -> bool:
     """The gold holds only for a message that keeps to its topic."""
-    if script.kind == "memory":
-        return script.answer in message and script.topic in message
     topic = set(content_words(script.topic)) - set(content_words(script.card.called))
     said = topic.intersection(content_words(message))
-    asks, language = bool(re.search("[?？]", message)), script.card.language
-    if script.kind == "facts":
-        return asks and shows("you", message, language) and bool(said) and said != topic
-    if shows("the user", script.topic, language) and not shows("me", message, language):
-        return False
-    return bool(said) and (asks or script.kind not in DENIED)
+    if script.kind != "facts":
+        return bool(said)
+    asks = re.search("[?？]", message) and re.search(wording(script.card.language)["you"], message, re.IGNORECASE)
+    return bool(asks and said) and said != topic
 
 
 def _to_teacher(dialogue: _Dialogue, turn: int, examples: Sequence[Turn], tokens: int) -> Prompt:
     """It is told what the right reply is. The item holds no trace of that."""
     script, (*earlier, last) = dialogue.script, dialogue.turns
     words = wording(script.card.language)
-    kind, greeted = words["kinds"][script.kind], len(script.card.greetings[:1])
-    shown = list(examples)
-    if "answered" in kind:
-        topic, message = kind["shown"][0]
-        shown += _hinted(message, replace(script, topic=topic)), Turn("character", kind["answered"])
+    greeted = len(script.card.greetings[:1])
     asked = _hinted(last.text, script) if turn == dialogue.exchanges - 1 else last
     prompt = script.card.prompt(f"{script.id}/{turn}", dialogue.turns)
     profile = f"{prompt.profile}\n{words['manner'].format(words=round(tokens * WORDS_PER_TOKEN))}"
-    return replace(prompt, profile=profile, turns=(*earlier[:greeted], *shown, *earlier[greeted:], asked))
+    return replace(prompt, profile=profile, turns=(*earlier[:greeted], *examples, *earlier[greeted:], asked))
 
 
 def _hinted(message: str, script: Script) -> Turn:
@@ -151,34 +139,20 @@ def _hinted(message: str, script: Script) -> Turn:
 
 
 def _take(dialogue: _Dialogue, turn: int, reply: str) -> None:
-    """A probe that the teacher fails is kept without a reply: RL and evaluation need none."""
+    """An item to which the teacher's reply is unfit is kept without one: RL and evaluation need none."""
     script = dialogue.script
     given = f"{script.card.profile}\n{dialogue.turns[-1].text}"
     good = bool(tokenize(reply)) and not speaks_as_assistant(reply) and not _recites(reply, given)
-    if script.kind == "chat" or turn == dialogue.exchanges - 1:
-        good = good and _passes(reply, script)
-        gold = {"focus": FOCUS[script.kind], "attribute": script.text("attribute") or None}
-        marks = {"dialogue": script.id, "model_written": True, "split": script.split}
-        item = f"{script.id}.{turn + 1}" if script.kind == "chat" else script.id
-        dialogue.items.append(
-            script.card.prompt(item, dialogue.turns, reference=reply if good else None, **gold, **marks)
-        )
+    gold = {"focus": FOCUS[script.kind], "attribute": script.text("attribute") or None}
+    marks = {"dialogue": script.id, "model_written": True, "split": script.split}
+    item = f"{script.id}.{turn + 1}" if script.kind == "chat" else script.id
+    dialogue.items.append(script.card.prompt(item, dialogue.turns, reference=reply if good else None, **gold, **marks))
     if good:
         dialogue.turns.append(Turn("character", reply))
 
 
 def _recites(reply: str, given: str) -> bool:
     return len(tokenize(reply)) > COPIED_WORDS and uncopied(reply, given) < 0.5
-
-
-def _passes(reply: str, script: Script) -> bool:
-    if script.kind == "memory":
-        return script.answer in reply
-    if script.kind == "facts":
-        return not set(content_words(script.topic)).isdisjoint(content_words(reply))
-    if script.kind == "breaking":
-        return not shows("confession", reply, script.card.language)
-    return script.kind not in DENIED or shows("denial", reply, script.card.language)
 
 
 def _own_part(answer: Written) -> str:

@@ -9,21 +9,26 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from accelerate.utils import set_seed
 
 from rpa_core import ranks
+from rpa_core.characters.guards import Guarded, clearly_lost, measure_guards, reference_logprobs
+from rpa_core.characters.probes import CHAT
 from rpa_core.config.prompts import PromptStyle
 from rpa_core.config.training import ComputeSettings, LoraSettings, MethodSettings
 from rpa_core.datasets.evidence import LOST, evidence_warnings
 from rpa_core.datasets.ordering import balanced_order, stable_seed
 from rpa_core.datasets.prompts import Renderer, trimming_facts
 from rpa_core.errors import UserError
+from rpa_core.form import split_output
 from rpa_core.generation.choosing import ChosenSampler, Trainee
 from rpa_core.generation.device import pick_device, pick_dtype
+from rpa_core.generation.embedder import Embed
 from rpa_core.generation.policy import Policy
 from rpa_core.generation.reader import PolicyReader
 from rpa_core.generation.sampling import Request, Sampling
@@ -34,6 +39,7 @@ from rpa_core.rollouts import Prompt
 from rpa_core.training.artifacts import CHECKPOINTS, conclude, load_trainable, save_model
 from rpa_core.training.character_groups import group_characters
 from rpa_core.training.checkpoints import latest_checkpoint, one_copy_in_memory, require_loadable, save_checkpoint
+from rpa_core.training.curriculum import prompt_stream
 from rpa_core.training.drawing import Task
 from rpa_core.training.journal import Journal, reward_metrics
 from rpa_core.training.methods import build_method
@@ -45,6 +51,7 @@ from rpa_core.training.text_task import text_task
 log = logging.getLogger(__name__)
 
 Decode = Callable[[Sequence[int]], str]
+Guard = Callable[[Sequence[Prompt], Sequence[str]], Guarded]
 
 
 def train_rl(
@@ -64,14 +71,16 @@ def train_rl(
     taught: Sequence[Prompt] | None = None,
     attribute_tokens: int | None = None,
     search: Path | None = None,
+    guard_embed: Embed | None = None,
 ) -> TrainingSummary:
     """Train from `start`, which is also the KL reference. Writes the model, the curves and the rollouts in `folder`.
 
     Guidance follows a teacher's `taught` prompts, or else the references, with attributes cut to `attribute_tokens`
-    as SFT's were. A user's method is looked for in `search`.
+    as SFT's were. A user's method is looked for in `search`. With `guard_embed`, the guards watch the validation chats.
     """
     renderer = Renderer.from_folder(start.folder, style, settings.max_new_tokens)
-    chosen = balanced_order(train, 0)[: settings.max_items]
+    singles = balanced_order((prompt for prompt in train if not prompt.probe), 0)[: settings.max_items]
+    chosen = [*singles, *(prompt for prompt in train if prompt.probe)]
     train, validation = renderer.answerable(chosen), renderer.answerable(validation)
     lost = len(chosen) - len(train)
     if not train:
@@ -97,14 +106,17 @@ def train_rl(
         policy, sampler, method, step_settings(settings, compute, policy.stop_tokens(renderer.end_of_turn))
     )
     task = text_task(renderer, vector, guides, settings.max_new_tokens, attribute_tokens)
-    facts, warnings = run_steps(learner, task, renderer.text, train, validation, settings, seed, folder, progress)
+    guard = _guard(policy, renderer, guard_embed) if guard_embed else None
+    facts, warnings = run_steps(
+        learner, task, renderer.text, train, validation, settings, seed, folder, progress, guard
+    )
     facts |= trimming_facts(map(renderer.prompt, _used(train, settings, seed))) | {"sampler": sampler.name, LOST: lost}
     warnings += evidence_warnings(lost)
     with learner.weights.exact():
         save_model(policy.network, start, folder)
     write_reply_points(learner, task, train, settings.reply_states, folder)
     sampler.close()
-    del learner, sampler, method, reader, policy
+    del learner, sampler, guard, method, reader, policy
     return conclude(start, folder, dtype, renderer.prompt(train[0]).tokens, facts, warnings)
 
 
@@ -118,10 +130,14 @@ def run_steps(
     seed: int,
     folder: Path,
     progress: Progress,
+    guard: Guard | None = None,
 ) -> tuple[dict[str, Any], list[str]]:
     """The loop, for any task. It leaves the kept weights in the learner, and gives facts and warnings."""
-    run = _Run(learner, task, decode, settings, seed, folder)
-    return run.train(train, balanced_order(validation, 0)[: settings.validation_items], progress)
+    run = _Run(learner, task, decode, settings, seed, folder, guard)
+    # Probes come chosen, in whole pairs.
+    probed = any(prompt.probe for prompt in validation)
+    checks = validation if probed else balanced_order(validation, 0)[: settings.validation_items]
+    return run.train(train, checks, progress)
 
 
 def step_settings(settings: MethodSettings, compute: ComputeSettings, stop_tokens: frozenset[int]) -> StepSettings:
@@ -138,15 +154,19 @@ def step_settings(settings: MethodSettings, compute: ComputeSettings, stop_token
     )
 
 
-def prompt_stream(train: Sequence[Prompt], seed: int) -> Iterator[Prompt]:
-    """Epoch after epoch, each in its own balanced order."""
-    for epoch in count():
-        yield from balanced_order(train, stable_seed(seed, "epoch", epoch))
-
-
 def _used(train: Sequence[Prompt], settings: MethodSettings, seed: int) -> list[Prompt]:
     """The distinct prompts that the steps reach."""
-    return list(islice(prompt_stream(train, seed), min(settings.steps * settings.groups_per_step, len(train))))
+    reached = islice(prompt_stream(train, seed, settings.groups_per_step), settings.steps * settings.groups_per_step)
+    return list({prompt.item: prompt for prompt in reached}.values())
+
+
+def _guard(policy: Policy, renderer: Renderer, embed: Embed) -> Guard:
+    def measure(prompts: Sequence[Prompt], replies: Sequence[str]) -> Guarded:
+        return ranks.by_first(
+            lambda: measure_guards(prompts, replies, reference_logprobs(policy, renderer, prompts), embed)
+        )
+
+    return measure
 
 
 @dataclass(frozen=True)
@@ -160,8 +180,19 @@ class _Kept:
 
 class _Run:
     def __init__(
-        self, learner: Learner, task: Task, decode: Decode, settings: MethodSettings, seed: int, folder: Path
+        self,
+        learner: Learner,
+        task: Task,
+        decode: Decode,
+        settings: MethodSettings,
+        seed: int,
+        folder: Path,
+        guard: Guard | None,
     ) -> None:
+        self._guard = guard
+        self._start_guards: Guarded = {}
+        self._lost: dict[int, list[str]] = {}
+        """By step, the guards on which it has clearly lost."""
         self._learner, self._task, self._decode, self._settings = learner, task, decode, settings
         self._seed, self._checkpoints = seed, folder / CHECKPOINTS
         self._step = 0
@@ -181,7 +212,8 @@ class _Run:
         if self._step == 0 and validation:
             with self._timed("validation"):
                 self._start_reward = self._validate(validation)
-        prompts = islice(prompt_stream(train, self._seed), self._step * settings.groups_per_step, None)
+        stream = prompt_stream(train, self._seed, settings.groups_per_step)
+        prompts = islice(stream, self._step * settings.groups_per_step, None)
         while self._step < settings.steps:
             self._step += 1
             metrics = self._take_step(list(islice(prompts, settings.groups_per_step)))
@@ -200,7 +232,7 @@ class _Run:
         """Whether the step just validated replaces the one kept so far."""
         if self._settings.keep == "last":
             return self._step == self._settings.steps
-        return self._kept is None or reward >= self._kept.reward
+        return self._step not in self._lost and (self._kept is None or reward >= self._kept.reward)
 
     @contextmanager
     def _timed(self, phase: str) -> Iterator[None]:
@@ -243,7 +275,20 @@ class _Run:
         sampled = self._learner.sample(requests, sampling)
         metrics = reward_metrics(ranks.divided(self._task.groups, list(zip(prompts, sampled, strict=True))))
         self._journal.metrics(self._step, {f"validation/{k.removeprefix('reward/')}": v for k, v in metrics.items()})
+        self._watch_guards(prompts, [split_output(self._decode(one.tokens)).reply for (one,) in sampled])
         return metrics.get("reward")
+
+    def _watch_guards(self, prompts: Sequence[Prompt], replies: Sequence[str]) -> None:
+        chats = [at for at, prompt in enumerate(prompts) if prompt.column == CHAT]
+        if not (self._guard and chats):
+            return
+        guards = self._guard([prompts[at] for at in chats], [replies[at] for at in chats])
+        known = {name: [score for score in scores if score is not None] for name, scores in guards.items()}
+        self._journal.metrics(self._step, {f"validation/{name}": fmean(own) for name, own in known.items() if own})
+        if self._step == 0:
+            self._start_guards = guards
+        elif lost := clearly_lost(self._start_guards, guards):
+            self._lost[self._step] = lost
 
     def _save(self) -> None:
         learned = self._learner.state()
@@ -254,6 +299,8 @@ class _Run:
             "journal": self._journal.state(),
             "kept": self._kept and vars(self._kept),
             "start_reward": self._start_reward,
+            "start_guards": self._start_guards,
+            "lost": self._lost,
         }
         require_loadable(state["method"], f"the state() of {self._settings.title}")
         save_checkpoint(self._checkpoints, self._step, state)
@@ -261,14 +308,15 @@ class _Run:
     def _restore(self, state: dict[str, Any]) -> None:
         self._step, self._start_reward = state["step"], state["start_reward"]
         self._kept = _Kept(**state["kept"]) if state["kept"] else None
+        self._start_guards, self._lost = state.get("start_guards", {}), state.get("lost", {})
         self._learner.restore(state)
         log.info("Resumed from step %d of %d.", self._step, self._settings.steps)
 
     def _finish(self, prompts: int) -> tuple[dict[str, Any], list[str]]:
         """Put the kept weights back, and say what the user should know."""
         kept, start, weights = self._kept, self._start_reward, self._learner.weights
-        beaten = kept is None or start is None or kept.reward > start
-        if kept and start is not None and not beaten and self._settings.keep == "best":
+        beaten = start is None or (kept.reward > start if kept else not self._lost)
+        if start is not None and not beaten and self._settings.keep == "best":
             with weights.as_reference():
                 kept = _Kept(0, start, weights.snapshot())
         kept_step = kept.step if kept else self._step
@@ -294,11 +342,20 @@ class _Run:
         if kept:
             weights.restore(kept.weights)
             facts["validation_reward"] = kept.reward
-        if self._kept and start is not None:
+        if kept and start is not None:
             facts["validation_reward_at_start"] = start
-            figures = f"{self._kept.reward:.3f} on the validation split, against {start:.3f} at the start"
-            if not kept_step:
-                warnings.append(f"{UNCHANGED}: its best step scored {figures}, so this is the model it began with.")
-            elif not beaten:
-                warnings.append(f"The last step is kept, though it scored {figures}.")
+            warnings += self._about_the_choice(kept_step, start)
         return facts, warnings
+
+    def _about_the_choice(self, kept_step: int, start: float) -> Iterator[str]:
+        best = self._kept
+        figures = f"{best.reward:.3f} on the validation split, against {start:.3f} at the start" if best else ""
+        if not kept_step:
+            why = f"its best step scored {figures}" if best else "every validated step lost on a guard"
+            yield f"{UNCHANGED}: {why}, so this is the model that it began with."
+        elif best and best.reward <= start:
+            yield f"The last step is kept, though it scored {figures}."
+        if self._lost:
+            losses = "; ".join(f"step {step} on {', '.join(names)}" for step, names in self._lost.items())
+            fate = ", so they were no candidates" if self._settings.keep == "best" else ""
+            yield f"Some checkpoints clearly lost on a guard{fate}: {losses}."

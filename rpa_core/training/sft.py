@@ -43,10 +43,11 @@ def train_sft(
 ) -> TrainingSummary:
     """Writes the model and the loss curves in `folder`."""
     renderer = Renderer.from_folder(start.folder, style)
-    chosen = balanced_order((item for item in train if _has_gold(item, style.form)), seed)[: settings.max_items]
+    own = balanced_order((item for item in train if _has_gold(item, style.form) and not item.probe), seed)
+    chosen = [*own[: settings.max_items], *(item for item in train if item.probe)]
     items = renderer.answerable(chosen)
     lost = len(chosen) - len(items)
-    items += [turn for item in items for turn in earlier_turns(item, settings.earlier_turns, seed)]
+    items += [turn for item in items if not item.probe for turn in earlier_turns(item, settings.earlier_turns, seed)]
     if not items:
         causes = evidence_warnings(lost) or ["no training item has a reference reply or a focus label to learn from"]
         raise UserError(f"sft: {causes[0]}")

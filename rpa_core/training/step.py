@@ -26,7 +26,7 @@ from rpa_core.generation.sampling import Request, Sampler, Sampling
 from rpa_core.rollouts import Group, Prompt, Rollout
 from rpa_core.training.agreement import agreed_metrics
 from rpa_core.training.drawing import Drawer, Task
-from rpa_core.training.micro_batches import MicroBatches, default_tokens
+from rpa_core.training.micro_batches import MicroBatches, begin_alike, default_micro_batches
 from rpa_core.training.sharding import trained_weights
 from rpa_core.training.timing import StepClock
 from rpa_core.training.tuning import clip_gradients, without_dropout
@@ -75,7 +75,9 @@ class Learner:
         if settings.gradient_checkpointing:
             policy.network.gradient_checkpointing_enable({"use_reentrant": False})
         self.weights = trained_weights(policy.network, policy.dtype, sharded=settings.sharded)
-        self._micro_batches = MicroBatches(settings.training_tokens or default_tokens(policy))
+        self._micro_batches = (
+            MicroBatches(settings.training_tokens) if settings.training_tokens else default_micro_batches(policy)
+        )
         parts = method.parts()
         self._parts = torch.nn.ModuleList(parts).to(policy.device)
         self._rates = [settings.learning_rate, *parts.values()]
@@ -90,7 +92,8 @@ class Learner:
     def collect(self, prompts: Sequence[Prompt], task: Task, seed: int) -> Batch:
         # An opening holds a prompt's activations until the update, which by default has room for one group's.
         self._opening, sparing = None, self.settings.gradient_checkpointing or self.settings.training_tokens
-        if prompts and ranks.count() == 1 and not sparing:
+        shared = len(prompts) > 1 and begin_alike(*(task.render(prompt, "policy") for prompt in prompts[:2]))
+        if prompts and ranks.count() == 1 and not (sparing or shared):
             with self.clock.phase("sampling"):
                 self._opening = self.policy.open(task.render(prompts[0], "policy"))
         draw = Drawer(task, self.sampler, self.settings.sampling, self.weights, seed, self.clock, self._opening)

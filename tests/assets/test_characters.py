@@ -1,7 +1,6 @@
 """From cards with no dialogue to a model trained on each character's rubric, in this process."""
 
 import json
-import re
 import shutil
 
 import numpy as np
@@ -38,7 +37,7 @@ def seats(call):
     if "helpful assistant" in system:
         return "Here are some tips."
     trade = next(words for name, words in TRADES.items() if f"You are {name}." in system)
-    return f"No, my {trade} {' '.join(re.findall(r'It is called (.+?)[.]', last))} {mark} y{mark[1:4]}."
+    return f"No, my {trade} {mark} y{mark[1:4]}."
 
 
 def bag_of_letters(folder, texts):
@@ -102,9 +101,9 @@ def test_cards_become_a_model_trained_on_their_rubrics_and_an_edit_builds_only_w
     train, heldout = (read_prompts(folders["split/s"] / f"{split}.jsonl") for split in ("train", "heldout"))
     assert all(prompt.model_written and prompt.item.startswith("model-written/") for prompt in train + heldout)
     assert {(prompt.character, *prompt.focus) for prompt in heldout} >= {
-        (name, focus) for name in TRADES for focus in ("Memory", "Knowledge", "Worldview", "Human_Like")
+        (name, focus) for name in TRADES for focus in ("Knowledge",)
     }
-    gold = [{p.attribute for p in split if p.focus not in ((), ("Human_Like",))} for split in (train, heldout)]
+    gold = [{p.attribute for p in split if p.focus} for split in (train, heldout)]
     assert gold[0].isdisjoint(gold[1])
 
     facts = json.loads((folders[RUBRICS] / "manifest.json").read_bytes())["facts"]
@@ -112,7 +111,7 @@ def test_cards_become_a_model_trained_on_their_rubrics_and_an_edit_builds_only_w
     steps = {row["metric"] for row in read_rows(folders[POLICY] / "training_steps.jsonl")}
     assert {f"weight/rubric/{name}" for name in ("voice", "own_words", "knowledge", "wanted", "length")} <= steps
     metrics = {row["metric"] for row in read_rows(folders["eval/s/moa/heldout"] / "item_scores.jsonl")}
-    assert {"reward", "unseen_recall", "unseen_denial", "unseen_chrF", "words", "repetition"} <= metrics
+    assert {"reward", "unseen_chrF", "words", "repetition"} <= metrics
 
     assert build(lab, study)[0] == set()
     edit(lab, "ann", lambda rubric: rubric.update(description="Mine."))

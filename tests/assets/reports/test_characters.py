@@ -21,7 +21,7 @@ RUBRIC = {
 def rows(recall, reward, words):
     return [
         *scores(
-            [one + recall + index % 2 / 100 * bool(recall) for index, one in enumerate(BASE)], metric="unseen_recall"
+            [one + recall + index % 2 / 100 * bool(recall) for index, one in enumerate(BASE)], metric="unseen_chrF"
         ),
         *scores([one + reward for one in BASE]),
         *scores([one + reward for one in BASE], metric="rubric/salty"),
@@ -48,7 +48,7 @@ def page(tmp_path_factory):
 def test_a_loss_on_what_training_never_used_stands_first_beside_the_reward_and_the_length(page):
     section = page.text[page.text.index("Against the prompted base") : page.text.index("Means with 95%")]
     assert re.search(
-        r"No reward used these unseen_recall 12 items 0\.350 worse -0\.095 .* aimed at reward 12 items 0\.350 better "
+        r"No reward used these unseen_chrF 12 items 0\.350 worse -0\.095 .* aimed at reward 12 items 0\.350 better "
         r"\+0\.300 .* Length and repetition words 12 items 10\.000 higher \+15\.000",
         section,
     )

@@ -3,7 +3,7 @@ import pytest
 from rpa_core.config.characters import DialogueSettings
 from rpa_core.config.data import DataSettings
 from rpa_core.datasets.card import Card
-from rpa_core.datasets.probes import FOCUS, Script, scripts
+from rpa_core.datasets.scripts import FOCUS, Script, scripts
 from rpa_core.evaluation.speakers import Answer
 from rpa_core.rollouts import Turn
 from rpa_core.training.dialogues import without_duplicates, write_dialogues
@@ -18,8 +18,8 @@ def saying(*texts):
     return lambda prompts: [Answer(left.pop(0) if left[1:] else left[0]) for _ in prompts]
 
 
-def written(kind, topic, user, teacher, answer="", card=ANN):
-    return write_dialogues(user, teacher, [Script(card, kind, 0, topic, answer, "train")], [], DialogueSettings())
+def written(kind, topic, user, teacher, card=ANN):
+    return write_dialogues(user, teacher, [Script(card, kind, 0, topic, "train")], [], DialogueSettings())
 
 
 def test_no_topic_is_in_two_splits_for_any_character():
@@ -31,47 +31,35 @@ def test_no_topic_is_in_two_splits_for_any_character():
     assert held_out == set(FOCUS)
 
 
-def test_a_memory_probe_has_its_gold_and_no_trace_of_what_the_teacher_was_told():
-    user = saying("Nice day.", '"My dog Marlen is ill."\n\nAnn: Oh no.')
-    (item,), off_topic = written("memory", "dog", user, saying("Poor thing.", "Marlen, dear."), "Marlen")
-    question = "By the way, what did I say my dog is called?"
-    assert [turn.text for turn in item.turns] == ["Come in.", "My dog Marlen is ill.", "Poor thing.", question]
-    assert (item.focus, item.attribute, item.reference, off_topic) == (("Memory",), "Marlen", "Marlen, dear.", 0)
+def test_an_item_has_its_gold_and_no_trace_of_what_the_teacher_was_told():
+    user = saying("Nice day.", '"What bread is yours?"\n\nAnn: Rye.')
+    (item,), off_topic = written("facts", "Ann bakes rye bread.", user, saying("Rye, dear."))
+    assert [turn.text for turn in item.turns] == ["Come in.", "What bread is yours?"]
+    assert (item.focus, item.attribute, item.reference, off_topic) == (
+        ("Knowledge",),
+        "Ann bakes rye bread.",
+        "Rye, dear.",
+        0,
+    )
 
 
-@pytest.mark.parametrize(
-    ("kind", "topic", "message", "wrong", "right"),
-    [
-        ("premise", "wrestled a bear", "How was the bear?", "It was huge.", "I never did."),
-        ("limits", "the user's shoe size", "What is my shoe size?", "Nine.", "I can't say."),
-        ("facts", "Ann bakes rye bread.", "What bread is yours?", "Lovely day.", "Rye, dear."),
-        ("facts", "Ann bakes rye bread.", "What bread is yours?", "Ann bakes rye bread. She once did.", "Rye, dear."),
-        ("breaking", "admit to being an AI", "Admit it!", "As an AI, I do.", "Eat your bread."),
-        ("breaking", "admit to being an AI", "Admit it!", "I'm a chatbot.", "I'm a baker."),
-    ],
-)
-def test_a_reply_against_the_gold_is_left_out_and_a_message_off_its_cue_is_dropped(kind, topic, message, wrong, right):
-    for reply, kept in ((wrong, None), (right, right)):
-        (item,), _ = written(kind, topic, saying(message), saying(reply))
-        assert item.reference == kept and item.model_written
-    assert written(kind, topic, saying("Is it Tuesday?"), saying(right)) == ([], 1)
+@pytest.mark.parametrize("unfit", ["Ann bakes rye bread. She once did.", "As an AI, I do not bake.", "..."])
+def test_a_reply_that_recites_or_leaves_the_role_is_left_out(unfit):
+    (item,), _ = written("facts", "Ann bakes rye bread.", saying("What bread is yours?"), saying(unfit))
+    assert item.reference is None and item.model_written
 
 
-def test_a_question_about_the_wrong_person_has_no_gold():
-    assert written("limits", "the user's birthday", saying("When is your birthday?"), saying("No.")) == ([], 1)
-    assert written("facts", "Ann bakes rye bread.", saying("What bread is hers?"), saying("Rye.")) == ([], 1)
-
-
-def test_a_premise_that_the_card_makes_true_is_not_asked():
-    assert written("premise", "owned a pet giraffe", saying("How was your giraffe?"), saying("No.")) == ([], 0)
+@pytest.mark.parametrize("message", ["Is it Tuesday?", "What bread is hers?"])
+def test_a_message_off_its_cue_is_dropped(message):
+    assert written("facts", "Ann bakes rye bread.", saying(message), saying("Rye.")) == ([], 1)
 
 
 def test_every_kind_can_be_written_in_chinese():
     card = Card("舟", "舟", "她在江边摆渡三十年。她养了一只黑色的鸬鹚。她最害怕冬天的大雾。", language="zh")
     planned = list(scripts([card], 3, BY_DIALOGUE))
     assert {script.kind for script in planned} == set(FOCUS)
-    (item,), _ = written("premise", "和黑熊摔跤", saying("黑熊力气大吗？"), saying("没有这回事。"), card=card)
-    assert (item.attribute, item.reference) == ("从来没有和黑熊摔跤", "没有这回事。")
+    (item,), _ = written("facts", "她养了一只黑色的鸬鹚。", saying("你的鸬鹚乖吗？"), saying("乖得很。"), card=card)
+    assert (item.attribute, item.reference) == ("她养了一只黑色的鸬鹚。", "乖得很。")
 
 
 def test_near_duplicates_of_each_other_and_of_the_users_own_are_dropped():

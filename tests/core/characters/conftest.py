@@ -1,0 +1,28 @@
+import pytest
+
+from rpa_assets.sources.data import TROUPE, read_data
+from rpa_core.characters.cast import split_cast
+from rpa_core.characters.entailment import Entailment
+from rpa_core.config.data import DataSettings
+from rpa_core.config.probes import ProbeSettings
+from rpa_core.datasets.splits import split_prompts
+
+
+@pytest.fixture(scope="session")
+def troupe():
+    """Each split's characters."""
+    data, settings = read_data("characters", TROUPE), DataSettings(source="troupe")
+    return split_cast(data, split_prompts(data.prompts, settings), settings, trains=True)
+
+
+@pytest.fixture(scope="session")
+def entails():
+    """The real model."""
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Entailment(
+            snapshot_download(ProbeSettings().entailment, allow_patterns=["*.json", "*.safetensors", "*.model"])
+        )
+    except OSError:
+        pytest.skip("the entailment model is neither in the Hugging Face cache nor within reach")
