@@ -11,6 +11,7 @@ from rpa_assets.serving.finding import Found, find_model
 from rpa_assets.serving.notes import write_note
 from rpa_assets.sources.model_files import base_of
 from rpa_assets.storage.workspace import Workspace
+from rpa_core.datasets.traits import read_digests, write_digests
 from rpa_core.errors import UserError
 from rpa_core.serving.commands import Base, llama_cpp_commands, vllm_command
 
@@ -39,6 +40,7 @@ def export_to(given: str, folder: Path, character: str | None, *, merged: bool, 
             partial = Path(scratch, "model")
             exported = export_model(found.weights, found.style, card, base, partial)
             write_note(partial, found.style, card)
+            write_digests(partial, read_digests(found.weights))
             write_model_card(partial, name, found, base, exported, results)
             for file in list(partial.iterdir()):
                 file.rename(target / file.name)

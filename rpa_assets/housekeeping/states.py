@@ -63,7 +63,9 @@ def _planned(stage: Stage, study: KnownStudy, held: Collection[str]) -> StageSta
     if found.state != "to run":
         return found
     if folder.path.exists():
-        whole = "an input was built again" if folder.manifest() else "it has no manifest"
+        whole = "it has no manifest"
+        if manifest := folder.manifest():
+            whole = "an input was built again" if stage.stands(manifest, run) else "an upgrade corrects its result"
         return StageState(key, "stale", folder.fingerprint, str(next(iter(folder.damage()), whole)))
     had = (row for snapshot in reversed(study.snapshots) for row in snapshot["stages"] if row["key"] == key)
     for earlier in (StageFolder(study.workspace, row["kind"], row["fingerprint"]) for row in had):

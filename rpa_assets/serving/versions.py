@@ -31,6 +31,11 @@ def own_version(plan: Plan, chosen: StudyModel, workspace: Workspace) -> str:
         last = client.get_model_version(study, latest).tags.get("fingerprint")
         run = KnownStudy(workspace, study, [], plan).run
         described = run.fingerprint(stage) if run.knows(stage) else None
+        manifest = run.folder(stage).manifest() if described else None
+        if manifest and not stage.stands(manifest, run):
+            raise UserError(
+                f"this version of rpa-lab trains {study}/{chosen.name} otherwise. `rpa run` trains it again."
+            )
         if described == last:
             return latest
         if same := described and client.search_model_versions(f"name = '{study}' AND tags.fingerprint = '{described}'"):

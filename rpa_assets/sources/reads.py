@@ -6,6 +6,8 @@ So finding one more file outdates nothing, an edit to it does, and an edit that 
 
 import json
 import os
+import re
+import sqlite3
 import sys
 import threading
 from collections.abc import Iterable, Iterator
@@ -26,7 +28,9 @@ WRITTEN = "written"
 SYSTEM = ("/dev", "/etc", "/lib", "/proc", "/run", "/sys", "/usr")
 LISTINGS = ("os.listdir", "os.scandir")
 TEMPORARIES = ("tempfile.mkdtemp", "tempfile.mkstemp")
-EVENTS = frozenset({"open", "os.mkdir", "os.rename", *LISTINGS, *TEMPORARIES})
+DATABASES = ("sqlite3.connect", "sqlite3.connect/handle")
+EVENTS = frozenset({"open", "os.mkdir", "os.rename", *LISTINGS, *TEMPORARIES, *DATABASES})
+SQL_WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
 
 _watchers: dict[str, dict[str, "Reads"]] = {}
 """By a file of code, and then by the name of what it belongs to."""
@@ -135,13 +139,33 @@ def _hook(event: str, arguments: tuple[Any, ...]) -> None:
         with suppress(OSError, ValueError):
             files = list(_files_on_stack(sys._getframe(1)))
             listeners = {one for file in set(files) for one in _watchers.get(_real(file), {}).values()}
-            if listeners and (
+            if listeners and event == "sqlite3.connect/handle":
+                _hear_writes(arguments[0], _hearing.database, listeners)
+            elif listeners and (
                 touched := _touched(event, arguments, importing=files[0].startswith("<frozen importlib"))
             ):
                 for listener in listeners:
                     listener.hear(event, touched[0], writes=touched[1])
     finally:
         _hearing.now = False
+
+
+def _hear_writes(connection: sqlite3.Connection, database: Path, listeners: Iterable[Reads]) -> None:
+    """SQLite opens its files out of Python's sight. A statement that writes makes the database a log or a cache."""
+
+    def authorize(action: int, *_: str | None) -> int:
+        for listener in listeners if action in SQL_WRITES else ():
+            listener.hear("open", database, writes=True)
+        return sqlite3.SQLITE_OK
+
+    # Python announces a connection before it can be used, so this waits for the next call of any function.
+    def attach(*_: object) -> None:
+        sys.setprofile(profiler)
+        with suppress(sqlite3.ProgrammingError):
+            connection.set_authorizer(authorize)
+
+    profiler = sys.getprofile()
+    sys.setprofile(attach)
 
 
 _real = cache(os.path.realpath)
@@ -159,6 +183,9 @@ def _touched(event: str, arguments: tuple[Any, ...], *, importing: bool) -> tupl
     if not isinstance(given, str | bytes | os.PathLike):
         return None
     name = os.path.abspath(os.fsdecode(given))  # noqa: PTH100  (a link counts by what it leads to on each run)
+    if event in DATABASES:
+        _hearing.database = Path(re.sub(r"^file:(//)?|\?.*", "", os.fsdecode(given))).absolute()
+        return _hearing.database, False
     if event in LISTINGS:
         # Python lists the folders that it imports from, and one more study there is no change to a reward.
         return None if importing or name in map(os.path.abspath, sys.path) else (Path(name), False)

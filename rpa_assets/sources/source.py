@@ -70,7 +70,10 @@ class Source(ABC):
     def refuse_change(self, workspace: Workspace, resolved: Resolved) -> None:
         """What a stage read would otherwise be stored under the fingerprint of something else."""
         if resolved.revision is None and self.resolve(workspace, download=False) != resolved:
-            raise UserError(f"'{self.name}' changed after this run began. Run the study again.")
+            raise UserError(
+                f"'{self.name}' changed after this run began. "
+                "Run the study again; if you undo the change first, RL goes on from its last checkpoint."
+            )
 
     def describe(self, resolved: Resolved) -> dict[str, Any]:
         """What a manifest says of it, beside its identity."""

@@ -67,7 +67,7 @@ def prepare_build(stage: Stage, run: Resolution) -> None:
 
 def build_stage(stage: Stage, run: Resolution, progress: Progress) -> None:
     """The caller holds the stage's lock."""
-    _refuse_changed_sources(stage, run)
+    run.refuse_changes(stage)
     folder = run.folder(stage)
     folder.partial.mkdir(parents=True, exist_ok=True)
     # Before the build, since a checkout may move on during a long one.
@@ -76,7 +76,11 @@ def build_stage(stage: Stage, run: Resolution, progress: Progress) -> None:
     builds = _input_builds(stage, run)
     started = time.monotonic()
     outcome = run_ranks(stage.ranks, partial(_build, stage, run), progress)
-    _refuse_changed_sources(stage, run, discarding=folder.partial)
+    try:
+        run.refuse_changes(stage)
+    except UserError:
+        _discard(folder.partial)  # What it wrote may rest on either state.
+        raise
     inputs = {role: run.fingerprint(given) for role, given in stage.inputs().items()}
     sources = {role: run.sources[source].identity for role, source in stage.sources().items()}
     folder.commit(
@@ -131,17 +135,6 @@ def varying_inputs(stage: Stage) -> dict[str, Stage]:
 def _varies(stage: Stage) -> bool:
     """Training twice need not give the same weights, and a server may answer what it failed to before."""
     return bool(stage.devices) or any(isinstance(source, EndpointSource) for source in stage.sources().values())
-
-
-def _refuse_changed_sources(stage: Stage, run: Resolution, discarding: Path | None = None) -> None:
-    """A stage can start hours into a run, and last hours more. What it wrote meanwhile may rest on either state."""
-    try:
-        for source in stage.sources().values():
-            source.refuse_change(run.workspace, run.sources[source])
-    except UserError:
-        if discarding:
-            _discard(discarding)
-        raise
 
 
 def _discard(partial: Path) -> None:

@@ -43,4 +43,5 @@ class DpoStage(TrainingStage):
             folder=folder,
             progress=progress,
         )
+        self.note_training_data(run, folder)
         return outcome_of(summary)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -102,6 +103,8 @@ class PolicyStage(TrainingStage):
             guard_embed=guard_embed,
             attribute_tokens=self.attribute_tokens,
             search=self.named_at[0].parent,
+            before_saving=partial(run.refuse_changes, self),
         )
+        self.note_training_data(run, folder)
         trained, judging = outcome_of(summary), judges_outcome(judges)
         return Outcome(trained.facts | judging.facts, [*trained.warnings, *judging.warnings])

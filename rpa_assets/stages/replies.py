@@ -11,7 +11,7 @@ from rpa_assets.sources.source import Source
 from rpa_assets.stages.display import verbatim
 from rpa_assets.stages.leakage import without_trained
 from rpa_assets.stages.shards import DivisibleStage, ShardStage, shard_facts
-from rpa_assets.stages.speakers import AnyModel, Voice
+from rpa_assets.stages.speakers import AnyModel, ServedModel, Voice
 from rpa_assets.stages.split import SplitStage
 from rpa_assets.stages.stage import Outcome, Part, Resolution, Stage
 from rpa_assets.storage.files import appearing
@@ -58,8 +58,15 @@ class RepliesStage(DivisibleStage):
 
     def stands(self, manifest: Manifest, run: Resolution) -> bool:
         return LOST in manifest.facts or not (
-            manifest.facts.get("turns_dropped") or isinstance(self.model.base, RegisteredSource)
+            manifest.facts.get("turns_dropped")
+            or isinstance(self.model.base, RegisteredSource)
+            or self._left_no_room_to_think(manifest)
         )
+
+    def _left_no_room_to_think(self, manifest: Manifest | None) -> bool:
+        """A manifest without `LOST` is of replies for which a server's thought counted against the reply's tokens."""
+        served = isinstance(self.model, ServedModel)
+        return bool(served and manifest and LOST not in manifest.facts and manifest.facts.get("unfinished"))
 
     def settings(self) -> dict[str, Any]:
         return self.voice.settings()
@@ -98,6 +105,8 @@ class RepliesStage(DivisibleStage):
         if not prompts:
             raise UserError(" ".join(["No item is left to answer.", *warnings]))
         speaker = self.voice.open(self, run, folder)
+        if self._left_no_room_to_think(run.folder(self).manifest()):
+            speaker.forget_unfinished()
         rows = list(map(reply_row, prompts, speaker.answer(prompts, progress)))
         (folder / "replies.jsonl").unlink(missing_ok=True)
         append_rows(folder / "replies.jsonl", rows)

@@ -52,4 +52,5 @@ class SftStage(TrainingStage):
             folder=folder,
             progress=progress,
         )
+        self.note_training_data(run, folder)
         return outcome_of(summary)

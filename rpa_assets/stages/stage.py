@@ -186,6 +186,11 @@ class Resolution:
     def _earlier_names(self) -> dict[str, list[str]]:
         return earlier_names(self.workspace)
 
+    def refuse_changes(self, stage: Stage) -> None:
+        """A stage can start hours into a run, and last hours more, while its sources are edited."""
+        for source in stage.sources().values():
+            source.refuse_change(self.workspace, self.sources[source])
+
     def folder(self, stage: Stage) -> StageFolder:
         return StageFolder(self.workspace, stage.kind, self.fingerprint(stage))
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from rpa_assets.sources.models import ModelSource
@@ -13,9 +14,11 @@ from rpa_assets.stages.split import SplitStage
 from rpa_assets.stages.stage import Outcome, Part, Resolution, Stage
 from rpa_assets.storage.stages import Manifest
 from rpa_assets.storage.tracking import Tracked, TrackingError, track
+from rpa_core import ranks
 from rpa_core.config.prompts import PromptStyle
 from rpa_core.config.training import ComputeSettings, LoraSettings, OptimizerSettings
 from rpa_core.datasets.evidence import LOST, asks_about_memory
+from rpa_core.datasets.traits import digests, read_digests, write_digests
 from rpa_core.generation.weights import Weights
 from rpa_core.training.summary import TrainingSummary
 
@@ -84,6 +87,11 @@ class TrainingStage(Stage):
         if LOST in facts or not facts.get("turns_dropped") or self.kind not in ("sft", "policy"):
             return True
         return not (run.folder(self.split).manifest() and any(map(asks_about_memory, self.split.read(run, "train"))))
+
+    def note_training_data(self, run: Resolution, folder: Path) -> None:
+        if ranks.is_first():
+            own = digests(self.split.read(run, "train"))
+            write_digests(folder / "model", own | read_digests(self.start.weights(run)))
 
     def result(self) -> Model:
         return Model(self.start.base, self.style, self)

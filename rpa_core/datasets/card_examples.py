@@ -1,6 +1,7 @@
 """A card's example dialogues."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -8,7 +9,7 @@ from typing import Any, Literal
 
 from rpa_core.datasets.field_names import card_field
 from rpa_core.datasets.records import as_text
-from rpa_core.datasets.speaker_labels import CHARACTERS, USERS, is_name, is_speech, own_labels, split_label
+from rpa_core.datasets.speaker_labels import CHARACTERS, USERS, is_name, is_speech, may_be_name, own_labels, split_label
 from rpa_core.rollouts import SYSTEM, Turn
 
 START = re.compile(r"<START>|END_OF_DIALOG", re.IGNORECASE)
@@ -36,12 +37,15 @@ def as_examples(value: Any) -> str:
     return as_text(value, "mes_example")
 
 
-def parse_examples(text: str, names: Iterable[str], user: str) -> tuple[list[tuple[Turn, ...]], list[str]]:
-    """The examples of a text whose macros are expanded, and the labels that were taken for other speakers' names."""
+def parse_examples(text: str, names: Iterable[str], user: str) -> tuple[list[tuple[Turn, ...]], list[str], list[str]]:
+    """The examples of a text whose macros are expanded; the labels taken for names; and those that could be, too."""
     own = own_labels(names)
     blocks = [_lines(block, own) for block in START.split(text)]
     strangers = dict.fromkeys(line.label for lines in blocks for line in lines if line.side == "stranger")
-    return [turns for lines in blocks if (turns := _turns(lines, user))], list(strangers)
+    doubtful = dict.fromkeys(
+        line.label for lines in blocks for line in lines if not line.side and may_be_name(line.label)
+    )
+    return [turns for lines in blocks if (turns := _turns(lines, user))], list(strangers), list(doubtful)
 
 
 def has_reply(example: Sequence[Turn]) -> bool:
@@ -68,7 +72,11 @@ def take_examples(text: str, names: Iterable[str]) -> tuple[str, list[str]]:
 
 
 def _lines(block: str, own: set[str]) -> list[_Line]:
-    """An unknown name is a speaker's if speech follows it, or if the character speaks next."""
+    """An unknown name is a speaker's if a new sentence follows it, or if the character speaks next.
+
+    A word in lower case is a name if it comes back, or has a new sentence after it.
+    """
+    labels = Counter(split_label(written)[0] for written in block.split("\n"))
     lines: list[_Line] = []
     following: Side | None = None
     for written in reversed(block.split("\n")):
@@ -78,8 +86,11 @@ def _lines(block: str, own: set[str]) -> list[_Line]:
             side = "user"
         elif label.casefold() in own or label.casefold() in CHARACTERS:
             side = "character"
-        elif label and is_name(label) and (is_speech(said) or (following == "character" and said[:1].isalpha())):
-            side = "stranger"
+        elif may_be_name(label):
+            speaks = is_speech(said) and (labels[label] > 1 or not said[:1].islower())
+            answered = following == "character" and said[:1].isalpha()
+            if (speaks or answered) if is_name(label) else (speaks and label.islower() and " " not in label):
+                side = "stranger"
         following = side or following
         lines.append(_Line(written, side, label, said))
     return lines[::-1]
@@ -135,4 +146,5 @@ def _end_of_dialogue(lines: Sequence[_Line], start: int) -> int:
 def _is_exchange(run: Sequence[_Line]) -> bool:
     """`User: a traveller` above `Mira: the beekeeper` is a list of the cast."""
     turns = _turns(run, "") if len(run) > 1 else ()
-    return has_reply(turns) and any(is_speech(turn.text) for turn in turns if turn.role == "character")
+    replies = (turn.text for turn in turns if turn.role == "character")
+    return has_reply(turns) and any(is_speech(text) and not re.match("(an?|the) ", text) for text in replies)

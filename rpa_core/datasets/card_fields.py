@@ -132,8 +132,9 @@ def read_card(values: Mapping[Any, Any], *, plain: bool = False) -> ReadCard:
         parts[field] = label.get(field, "") + prose if (prose := START.sub("", prose).strip()) else ""
         written += dialogues
         remarks += about([field] * bool(dialogues), "the dialogue in these fields is read as examples")
-    examples, strangers = parse_examples("\n<START>\n".join(written), names, USER[language])
+    examples, strangers, doubtful = parse_examples("\n<START>\n".join(written), names, USER[language])
     remarks += about(strangers, "in the examples, these are taken for other speakers than the character")
+    remarks += about(doubtful, "in the examples, these are not taken for speakers, so their lines join the turn above")
     # With no question that it answers, an example makes no item, and would otherwise be lost.
     unasked = (turn.text for one in examples if not has_reply(one) for turn in one if turn.role == "character")
     parts |= {

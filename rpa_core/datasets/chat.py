@@ -63,8 +63,9 @@ def with_named_speakers(log: Log) -> Log:
     has_user = len(users) == 1 and "" not in users
     if 2 * len(replies) <= len(labels["character"]):
         return log
-    # One reply that starts with a word and a colon proves little by itself.
-    if len(replies) == 1 and not has_user and not re.search(rf"{re.escape(replies[0])}(?![a-z:：])", system):
+    # A word and a colon prove little by themselves, unless they come back.
+    known = any(re.search(rf"{re.escape(label)}(?![a-z:：])", system) for label in set(replies))
+    if len(set(replies)) == len(replies) and not has_user and not known:
         return log
 
     def named(line: Line) -> Line:

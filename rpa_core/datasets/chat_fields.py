@@ -50,6 +50,6 @@ def unknown_fields(fields: Mapping[str, Any], known: Collection[str]) -> list[st
 def row_split(value: Any) -> Split | None:
     if value in (None, ""):
         return None
-    if not (split := _SPLITS.get(str(value).strip().lower())):
+    if not (split := _SPLITS.get(str(value).strip().lower().partition("_")[0])):
         raise BadRecord(f"split: expected train, validation or heldout (test), not '{str(value)[:40]}'")
     return split

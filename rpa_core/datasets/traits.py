@@ -4,10 +4,12 @@ import hashlib
 import re
 import string
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from pathlib import Path
 
 from rpa_core.datasets.reading import shared_turns
+from rpa_core.generation.weights import Weights
 from rpa_core.rollouts import Prompt
 
 DISTINCTIVE_BYTES = 60
@@ -18,6 +20,8 @@ OPENING_TURNS = 10
 """Further into a chat, a copy shows in its stretches of turns."""
 Trait = tuple[str, bytes]
 """What it is, and a digest of its text."""
+DIGESTS = "trained_on.digests"
+"""Beside a model's weights: the traits of its training data, so that a leak can be told wherever the model goes."""
 
 
 def identity(prompt: Prompt) -> str:
@@ -51,6 +55,22 @@ def with_traits(prompts: Iterable[Prompt], *, by_dialogue: bool = False) -> Iter
         )
         yield prompt, found
         previous = prompt
+
+
+def digests(prompts: Sequence[Prompt]) -> set[str]:
+    """Of their traits under either kind of split."""
+    found = (own for by_dialogue in (False, True) for _, own in with_traits(prompts, by_dialogue=by_dialogue))
+    return {digest.hex() for own in found for _, digest in own}
+
+
+def read_digests(weights: Weights) -> set[str]:
+    file = (weights.adapter or weights.folder) / DIGESTS
+    return set(file.read_text().split()) if file.exists() else set()
+
+
+def write_digests(folder: Path, trained: set[str]) -> None:
+    if trained:
+        (folder / DIGESTS).write_text("".join(f"{digest}\n" for digest in sorted(trained)))
 
 
 def _of_character(prompt: Prompt) -> list[Trait]:

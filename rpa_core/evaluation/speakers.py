@@ -113,6 +113,9 @@ class Speaker:
             stream.truncate(written.rfind(b"\n") + 1)
         self._kept = {row["prompt"]: Answer(**row["answer"]) for row in read_rows(file)}
 
+    def forget_unfinished(self) -> None:
+        self._kept = {key: answer for key, answer in self._kept.items() if answer.finished}
+
     def answer(self, prompts: Sequence[Prompt], progress: Progress) -> list[Answer]:
         self._asked += prompts
         keys = [fingerprint(repr(prompt)) for prompt in prompts]

@@ -72,11 +72,13 @@ def train_rl(
     attribute_tokens: int | None = None,
     search: Path | None = None,
     guard_embed: Embed | None = None,
+    before_saving: Callable[[], None] = lambda: None,
 ) -> TrainingSummary:
     """Train from `start`, which is also the KL reference. Writes the model, the curves and the rollouts in `folder`.
 
     Guidance follows a teacher's `taught` prompts, or else the references, with attributes cut to `attribute_tokens`
     as SFT's were. A user's method is looked for in `search`. With `guard_embed`, the guards watch the validation chats.
+    `before_saving` may stop the run, so that no checkpoint rests on what it objects to.
     """
     renderer = Renderer.from_folder(start.folder, style, settings.max_new_tokens)
     singles = balanced_order((prompt for prompt in train if not prompt.probe), 0)[: settings.max_items]
@@ -108,7 +110,7 @@ def train_rl(
     task = text_task(renderer, vector, guides, settings.max_new_tokens, attribute_tokens)
     guard = _guard(policy, renderer, guard_embed) if guard_embed else None
     facts, warnings = run_steps(
-        learner, task, renderer.text, train, validation, settings, seed, folder, progress, guard
+        learner, task, renderer.text, train, validation, settings, seed, folder, progress, guard, before_saving
     )
     facts |= trimming_facts(map(renderer.prompt, _used(train, settings, seed))) | {"sampler": sampler.name, LOST: lost}
     warnings += evidence_warnings(lost)
@@ -131,13 +133,14 @@ def run_steps(
     folder: Path,
     progress: Progress,
     guard: Guard | None = None,
+    before_saving: Callable[[], None] = lambda: None,
 ) -> tuple[dict[str, Any], list[str]]:
     """The loop, for any task. It leaves the kept weights in the learner, and gives facts and warnings."""
     run = _Run(learner, task, decode, settings, seed, folder, guard)
     # Probes come chosen, in whole pairs.
     probed = any(prompt.probe for prompt in validation)
     checks = validation if probed else balanced_order(validation, 0)[: settings.validation_items]
-    return run.train(train, checks, progress)
+    return run.train(train, checks, progress, before_saving)
 
 
 def step_settings(settings: MethodSettings, compute: ComputeSettings, stop_tokens: frozenset[int]) -> StepSettings:
@@ -152,6 +155,13 @@ def step_settings(settings: MethodSettings, compute: ComputeSettings, stop_token
         compute.training_tokens,
         compute.sharding == "fsdp",
     )
+
+
+def validation_reward(start: Sequence[float | None], now: Sequence[float | None]) -> float | None:
+    """The mean over the items that were scored at the start. One that has lost its score counts as the worst."""
+    worst = min([0.0, *(total for total in (*start, *now) if total is not None)])
+    totals = [worst if new is None else new for old, new in zip(start, now, strict=True) if old is not None]
+    return fmean(totals) if totals else None
 
 
 def _used(train: Sequence[Prompt], settings: MethodSettings, seed: int) -> list[Prompt]:
@@ -191,6 +201,7 @@ class _Run:
     ) -> None:
         self._guard = guard
         self._start_guards: Guarded = {}
+        self._start_totals: list[float | None] = []
         self._lost: dict[int, list[str]] = {}
         """By step, the guards on which it has clearly lost."""
         self._learner, self._task, self._decode, self._settings = learner, task, decode, settings
@@ -205,7 +216,11 @@ class _Run:
             self._restore(state)
 
     def train(
-        self, train: Sequence[Prompt], validation: Sequence[Prompt], progress: Progress
+        self,
+        train: Sequence[Prompt],
+        validation: Sequence[Prompt],
+        progress: Progress,
+        before_saving: Callable[[], None],
     ) -> tuple[dict[str, Any], list[str]]:
         settings = self._settings
         progress(self._step, settings.steps)
@@ -223,6 +238,7 @@ class _Run:
                 if reward is not None and self._keeps(reward):
                     self._kept = _Kept(self._step, reward, self._learner.weights.snapshot())
             if self._due(settings.checkpoint_every):
+                before_saving()
                 with self._timed("checkpoint"):
                     self._save()
             progress(self._step, settings.steps, f"reward {metrics['reward']:.3f}" if "reward" in metrics else "")
@@ -273,10 +289,13 @@ class _Run:
         )
         requests = [Request(self._task.render(prompt, "policy"), 1, stable_seed(prompt.item)) for prompt in prompts]
         sampled = self._learner.sample(requests, sampling)
-        metrics = reward_metrics(ranks.divided(self._task.groups, list(zip(prompts, sampled, strict=True))))
+        groups = ranks.divided(self._task.groups, list(zip(prompts, sampled, strict=True)))
+        metrics, totals = reward_metrics(groups), [group.scores.reported_totals()[0] for group in groups]
+        if self._step == 0:
+            self._start_totals = totals
         self._journal.metrics(self._step, {f"validation/{k.removeprefix('reward/')}": v for k, v in metrics.items()})
         self._watch_guards(prompts, [split_output(self._decode(one.tokens)).reply for (one,) in sampled])
-        return metrics.get("reward")
+        return validation_reward(self._start_totals or totals, totals)
 
     def _watch_guards(self, prompts: Sequence[Prompt], replies: Sequence[str]) -> None:
         chats = [at for at, prompt in enumerate(prompts) if prompt.column == CHAT]
@@ -299,6 +318,7 @@ class _Run:
             "journal": self._journal.state(),
             "kept": self._kept and vars(self._kept),
             "start_reward": self._start_reward,
+            "start_totals": self._start_totals,
             "start_guards": self._start_guards,
             "lost": self._lost,
         }
@@ -309,6 +329,7 @@ class _Run:
         self._step, self._start_reward = state["step"], state["start_reward"]
         self._kept = _Kept(**state["kept"]) if state["kept"] else None
         self._start_guards, self._lost = state.get("start_guards", {}), state.get("lost", {})
+        self._start_totals = state.get("start_totals", [])
         self._learner.restore(state)
         log.info("Resumed from step %d of %d.", self._step, self._settings.steps)
 

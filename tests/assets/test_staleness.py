@@ -1,6 +1,8 @@
 """What is built, shown and promoted is what the user's files describe now."""
 
 import json
+import shutil
+import sqlite3
 import subprocess
 import sys
 
@@ -98,11 +100,14 @@ def test_a_second_file_neither_takes_a_name_nor_lends_its_model(team):
     assert (team.root / "out/model.safetensors").read_bytes() == first.read_bytes()
 
 
-def test_a_registered_model_is_not_scored_on_characters_that_trained_it(team):
+@pytest.mark.parametrize("source", ["models:/s/1", "exported"])
+def test_a_model_is_not_scored_on_characters_that_trained_it(team, source):
     team.run(laughing_study())
+    team.command("export", team.studies / "s.yaml", team.studies / "exported", "--character", "AAA")
+    shutil.rmtree(team.workspace.stages / "split")
     for name in ("AAA", "New", "Old"):
         team.write(f"others/{name}.yaml", character(name, "heldout", f"Someone called {name}."))
-    models = {"name": "m", "source": "models:/s/1"}
+    models = {"name": "m", "source": source}
     team.run({"data": {"source": "others"}, "evaluate": {"max_new_tokens": 2, "models": models}}, "e.yaml")
     assert team.rows("SELECT DISTINCT character FROM item_scores WHERE study = 'e' ORDER BY 1") == [("New",), ("Old",)]
     assert "1 of 3 items are left out" in str(team.rows("SELECT warnings FROM stages WHERE kind = 'replies'"))
@@ -140,6 +145,41 @@ def test_an_edit_to_what_a_reward_read_scores_again(lab, file, reading, monkeypa
         built, folders = lab.build(study)
     rows = map(json.loads, (folders["eval/s/m/heldout"] / "item_scores.jsonl").read_text().splitlines())
     assert built == {"eval/s/m/heldout"} and [row["score"] for row in rows if row["metric"] == "own"] == [0.5]
+
+
+def test_a_database_that_a_reward_reads_counts_and_one_that_it_writes_does_not(lab):
+    def change(statement):
+        with sqlite3.connect(lab.studies / "values.db") as database:
+            database.executescript(statement)
+
+    lab.write_cast()
+    change("CREATE TABLE t AS SELECT 0.1 AS v")
+    lab.write(
+        "own.py",
+        "import pathlib, sqlite3\nHERE = pathlib.Path(__file__).parent\n"
+        "def reward(prompt, output):\n"
+        "    log = sqlite3.connect(HERE / 'log.db')\n"
+        "    log.executescript('CREATE TABLE IF NOT EXISTS t (v); INSERT INTO t VALUES (1)')\n"
+        "    return sqlite3.connect(HERE / 'values.db').execute('SELECT v FROM t').fetchone()[0]\n",
+    )
+    with serve("Aye.") as server:
+        study = served(server, rewards={"own": {"weight": 1, "function": "own:reward"}})
+        lab.build(study)
+        assert lab.build(study)[0] == set()
+        change("UPDATE t SET v = 0.9")
+        assert lab.build(study)[0] == {"eval/s/m/heldout"}
+
+
+def test_a_servers_cut_off_replies_from_before_it_had_room_to_think_are_asked_for_again(lab):
+    lab.write_cast()
+    with serve("Aye.") as server:
+        folder = lab.build(served(server))[1]["replies/s/m/heldout"]
+        manifest, answers = json.loads((folder / "manifest.json").read_text()), folder / "answers.jsonl"
+        answers.write_text(answers.read_text().replace("Aye.", "Hmm.").replace('"finished": true', '"finished":false'))
+        manifest |= {"facts": {"items": 1, "unfinished": 1}, "files": {}}
+        (folder / "manifest.json").write_text(json.dumps(manifest))
+        assert "replies/s/m/heldout" in lab.build(served(server))[0]
+    assert json.loads((folder / "replies.jsonl").read_text())["reply"] == "Aye."
 
 
 def test_an_id_stands_for_the_address_and_not_for_the_model(lab):

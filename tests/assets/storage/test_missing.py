@@ -99,3 +99,13 @@ def test_a_model_that_rl_left_unchanged_says_so_on_the_leaderboard_and_in_a_comp
         assert [line.marks for line in read_boards(run, "s")[0].lines] == [("RL changed nothing",), ()]
     monkeypatch.setenv("RPA_HOME", str(workspace.root))
     assert "a: RL changed nothing." in CliRunner().invoke(app, ["a", "b"]).stdout
+
+
+def test_items_that_are_left_out_for_one_model_only_are_missing_from_its_mean(workspace):
+    from tests.assets.storage.built import evaluated
+
+    values = [0.8, 0.8, 0, 0, 0, 0, 0, 0]
+    stages = [evaluated(workspace, name, scores(values[:count]), name) for name, count in (("few", 2), ("all", 8))]
+    record_study(workspace, "s", stages)
+    rows = query(workspace, "SELECT model, coverage, mean_floor FROM leaderboard ORDER BY model")
+    assert [tuple(row.values()) for row in rows] == [("all", 1, 0.2), ("few", 0.25, 0.2)]

@@ -310,3 +310,48 @@ def test_like_warnings_are_one_line(tmp_path, text):
     write(tmp_path, {f"{number}.yaml": text.format(f"Oak {number}") for number in range(9)})
     (warning,) = read_own_data(tmp_path).warnings
     assert "2.yaml and 6 more (9 in all)" in warning
+
+
+def example_turns(tmp_path, line, **more):
+    written = (
+        f"<START>\n{{{{user}}}}: {DEPTH}\n{{{{char}}}}: {DEEP}\n{line}\n{{{{user}}}}: {CROSS}\n{{{{char}}}}: {FOG}"
+    )
+    (tmp_path / "c.json").write_text(json.dumps({"name": "Orla", "description": FERRY, "mes_example": written, **more}))
+    return read_cast(tmp_path)
+
+
+@pytest.mark.parametrize("line", ["tam: She lies.", "First Mate: She lies.", "アレクサンダー: 嘘だよ。"])
+def test_a_third_speaker_is_no_part_of_the_reply_whatever_the_names_case_or_script(tmp_path, line):
+    assert replies(example_turns(tmp_path, line)) == [DEEP, FOG]
+
+
+@pytest.mark.parametrize("line", ["Listen: never stand up in my boat.", "Old fisherman: Aye.", "Tam: she lies lol"])
+def test_a_line_that_may_be_a_speakers_stays_and_is_reported(tmp_path, line):
+    cast = example_turns(tmp_path, line)
+    assert replies(cast)[0] == f"{DEEP}\n{line}" and line.partition(":")[0] in " ".join(cast.warnings)
+
+
+def test_a_user_in_lower_case_asks_the_examples_questions(tmp_path):
+    cast = example_turns(tmp_path, "", mes_example=f"anon: {DEPTH}\nOrla: {DEEP}\nanon: {CROSS}\nOrla: {FOG}")
+    assert exchanges(cast) == [(DEPTH, DEEP), (CROSS, FOG)]
+
+
+def test_a_list_of_the_cast_in_whole_sentences_stays_in_the_profile(tmp_path):
+    listed = "{{user}}: a traveller who owes her money.\n{{char}}: a ferrywoman who never forgives a debt."
+    (one,) = example_turns(tmp_path, "", description=f"{FERRY}\n{listed}", mes_example="").filed
+    assert "never forgives a debt" in one.card.profile and not one.card.examples
+
+
+@pytest.mark.parametrize(
+    ("name", "written", "trained"),
+    [
+        ("Orla", ["Listen: it is high.", "Honestly: it rained."], ["Listen: it is high.", "Honestly: it rained."]),
+        ("2B", ["2B: Hello.", "2B: Bye."], ["Hello.", "Bye."]),
+    ],
+)
+def test_only_a_name_is_taken_off_the_start_of_a_reply(tmp_path, name, written, trained):
+    texts = [f"You are {name}, who runs the ferry.", DEPTH, written[0], CROSS, written[1]]
+    roles = ["system", *["user", "assistant"] * 2]
+    messages = [{"role": role, "content": text} for role, text in zip(roles, texts, strict=True)]
+    (tmp_path / "r.jsonl").write_text(json.dumps({"messages": messages, "split": "train_sft"}))
+    assert replies(read_cast(tmp_path)) == trained

@@ -81,6 +81,7 @@ def _shared(folder, seed, progress, compute):
 
 def rl(start, folder, method="crpo", rewards=None, seed=0, progress=None, compute=None, items=TRAIN, **changes):
     given = {key: changes.pop(key, None) for key in ("taught", "attribute_tokens", "search")}
+    given["before_saving"] = changes.pop("before_saving", lambda: None)
     settings = {"method": method, "steps": 6, "groups_per_step": 2, "group_size": 4, "max_new_tokens": 8}
     settings |= {"learning_rate": 0.01, "validate_every": 2, "checkpoint_every": 1, **changes}
     return train_rl(

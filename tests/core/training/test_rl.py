@@ -210,3 +210,18 @@ def test_200_turns_and_a_profile_past_the_budget_are_trained_on_and_counted(tiny
     else:
         facts = rl(base(tiny_model), tmp_path, items=items, steps=1, groups_per_step=3, character_groups=None).facts
     assert (facts["prompts_trimmed"], facts["prompts_over_budget"]) == (1, 1) and 190 < facts["turns_dropped"] < 200
+
+
+def test_a_checkpoint_does_not_gain_by_replies_that_go_unscored():
+    from rpa_core.training.rl import validation_reward
+
+    start = [0.8, 0.2, None]
+    assert validation_reward(start, start) == 0.5
+    assert validation_reward(start, [0.8, None, 1.0]) == 0.4
+
+
+def test_a_run_that_is_stopped_before_saving_goes_on_from_the_checkpoint_before(taught, unbroken, tmp_path):
+    allowed = iter([None])
+    with pytest.raises(StopIteration):
+        rl(taught, tmp_path, before_saving=lambda: next(allowed))
+    assert_same_run(tmp_path, rl(taught, tmp_path), *unbroken)
