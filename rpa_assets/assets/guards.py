@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import threading
+from typing import Any
 
 from dagster import AssetExecutionContext
 
@@ -20,7 +21,8 @@ def refuse_empty_selection(context: AssetExecutionContext) -> None:
 
 def refuse_run_config(context: AssetExecutionContext) -> None:
     """Dagster lets any config through to an asset that declares none. Every step refuses, so that nothing is built."""
-    for step, given in (context.run.run_config.get("ops") or {}).items():
+    steps: Any = context.run.run_config.get("ops") or {}
+    for step, given in steps.items():
         if config := (given or {}).get("config"):
             raise UserError(
                 f"The run's config gives {step} the settings {config}, and a study's settings come from its file "

@@ -40,7 +40,7 @@ def export_to(given: str, folder: Path, character: str | None, *, merged: bool, 
             partial = Path(scratch, "model")
             exported = export_model(found.weights, found.style, card, base, partial)
             write_note(partial, found.style, card)
-            write_digests(partial, read_digests(found.weights))
+            write_digests(partial, read_digests(found.weights.own_folder))
             write_model_card(partial, name, found, base, exported, results)
             for file in list(partial.iterdir()):
                 file.rename(target / file.name)

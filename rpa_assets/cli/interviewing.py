@@ -19,7 +19,9 @@ from rpa_core.rubrics.files import dump_rubric
 def interview_author(study: str, character: str, *, overwrite: bool) -> None:
     plan, workspace = find_plan(study), Workspace.from_environment().create()
     if (rubrics := rubrics_stage(plan.stages)) is None:
-        raise UserError(f"{plan.file}: the study has no reward `character`, so it would use no rubric")
+        raise UserError(
+            f"{plan.file}: the study has no reward `character`, so it has no rubric. Add `character: 1` to `rewards`"
+        )
     drafts, data = rubrics.drafts, plan.study.data
     assert drafts.split.data
     cast = read_cast(drafts.split.data.source.resolve(workspace, download=False).path)

@@ -18,7 +18,7 @@ def without_trained(
     if isinstance(model, ServedModel):
         return list(items), []
     source = model.base
-    trained = read_digests(source.weights(run.sources[source]))
+    trained = read_digests(source.weights(run.sources[source]).own_folder)
     origin = source.origin(run.sources[source]) if isinstance(source, RegisteredSource) else None
     # A version that was stored without digests is checked against its split.
     if not trained and origin and "data" in origin.manifest["inputs"]:

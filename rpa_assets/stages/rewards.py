@@ -139,7 +139,7 @@ class Rewards:
             verifiers = self.characters.verifiers(run, opened.get(reward.judge or ""))
             characters = CharacterRewards(self.characters.read(run), reward.weight, verifiers)
         ahead = background if background.judges else None
-        probes = self.probing and ProbeRewards(PROBES, self.resolved[PROBES].weight, self.probing.entails(run))
+        probes = ProbeRewards(PROBES, self.resolved[PROBES].weight, self.probing.entails(run)) if self.probing else None
         return RewardVector(self.resolved, self.study_file.parent, rubrics, characters, ahead, probes)
 
     def _embedder(self, name: str) -> ModelSource | None:

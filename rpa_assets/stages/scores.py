@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from rpa_assets.sources.source import Source
 from rpa_assets.stages.replies import RepliesStage
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 class ItemScoresStage(Stage):
     """A stage that writes `item_scores`."""
 
-    tools = ("duckdb",)
+    tools: ClassVar[tuple[str, ...]] = ("duckdb",)
 
     @property
     def split_by(self) -> SplitBy:

@@ -91,7 +91,7 @@ class TrainingStage(Stage):
     def note_training_data(self, run: Resolution, folder: Path) -> None:
         if ranks.is_first():
             own = digests(self.split.read(run, "train"))
-            write_digests(folder / "model", own | read_digests(self.start.weights(run)))
+            write_digests(folder / "model", own | read_digests(self.start.weights(run).own_folder))
 
     def result(self) -> Model:
         return Model(self.start.base, self.style, self)

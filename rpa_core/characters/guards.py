@@ -35,7 +35,12 @@ def measure_guards(
 ) -> Guarded:
     """`logprobs` has the mean log-probability of the tokens of each prompt's real reply."""
     likelihood = [None if logprob is None else exp(logprob) for logprob in logprobs]
-    columns = likelihood, relevance(prompts, replies, embed), length(prompts, replies), variety(replies)
+    columns: tuple[Sequence[float | None], ...] = (
+        likelihood,
+        relevance(prompts, replies, embed),
+        length(prompts, replies),
+        variety(replies),
+    )
     return {name: list(column) for name, column in zip(GUARDS, columns, strict=True)}
 
 

@@ -67,7 +67,7 @@ def make_probes(
 
     With a `shared_cast`, the same characters are in every split, so their facts are split as well.
     """
-    made = []
+    made: list[Prompt] = []
     for offset, kind in enumerate(KINDS):
         able = [one for one in cast if kind != "facts" or _facts(one, split, shared_cast)]
         for number, character in enumerate(

@@ -9,7 +9,6 @@ from functools import lru_cache
 from pathlib import Path
 
 from rpa_core.datasets.reading import shared_turns
-from rpa_core.generation.weights import Weights
 from rpa_core.rollouts import Prompt
 
 DISTINCTIVE_BYTES = 60
@@ -63,8 +62,8 @@ def digests(prompts: Sequence[Prompt]) -> set[str]:
     return {digest.hex() for own in found for _, digest in own}
 
 
-def read_digests(weights: Weights) -> set[str]:
-    file = (weights.adapter or weights.folder) / DIGESTS
+def read_digests(folder: Path) -> set[str]:
+    file = folder / DIGESTS
     return set(file.read_text().split()) if file.exists() else set()
 
 

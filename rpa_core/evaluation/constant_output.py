@@ -32,7 +32,7 @@ def best_constant_output(prompts: Sequence[Prompt], vector: RewardVector, left_o
     sample, kept = balanced_order(prompts, 0)[:SEARCHED_ITEMS], vector.without(left_out)
 
     def means(text: str, items: Sequence[Prompt]) -> dict[str, float]:
-        values = defaultdict(list)
+        values: defaultdict[str, list[float]] = defaultdict(list)
         for scores in kept.score_groups([(prompt, [text]) for prompt in items]):
             for metric, value in reward_metrics(scores, vector, left_out).items():
                 values[metric] += [] if value is None else [value]

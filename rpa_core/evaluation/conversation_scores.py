@@ -87,7 +87,7 @@ def score_by_turn(conversations: Sequence[Conversation], turns: int) -> list[Sco
             "breaks_character": breaks_character(text, one.opening) if text else None,
             "silence": not text,
         }
-        degenerate = exchange and why_degenerate(one.prompt(turn, exchange.said), reply)
+        degenerate = why_degenerate(one.prompt(turn, exchange.said), reply) if exchange else None
         faulty = degenerate or faults["speaks_for_user"] or faults["breaks_character"]
         rows.append(_row("faulty", one, turn, exchange, float(bool(faulty)), reason=degenerate))
         rows += (_row(name, one, turn, exchange, float(fault)) for name, fault in faults.items() if fault is not None)

@@ -19,6 +19,11 @@ class Weights:
     def pretrained(self) -> "Weights":
         return self.trained_from or replace(self, adapter=None)
 
+    @property
+    def own_folder(self) -> Path:
+        """Where the last training wrote."""
+        return self.adapter or self.folder
+
     def trained(self, artifact: Path) -> "Weights":
         """The model that training from this one saved in `artifact`: an adapter on the same base, or whole weights."""
         if (artifact / "adapter_config.json").exists():

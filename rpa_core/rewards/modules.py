@@ -42,7 +42,7 @@ def find_sources(module: str, search: Path | None) -> Sources:
 def is_library(path: Path) -> bool:
     """Whether it is part of Python, of an installed package, or of this product."""
     product = Path(__file__).parents[2]
-    roots = (sysconfig.get_path("stdlib"), *(product / name for name in ("rpa_core", "rpa_assets", "rpa_lab")))
+    roots = (Path(sysconfig.get_path("stdlib")), *(product / name for name in ("rpa_core", "rpa_assets", "rpa_lab")))
     installed = ("site-packages", "dist-packages", ".egg-info", ".dist-info")
     return any(part.endswith(installed) for part in path.parts) or any(map(path.is_relative_to, roots))
 

@@ -40,7 +40,7 @@ class RewardVector:
         shared = {name: one for name, one in rewards.items() if not (one.per_character or is_probes(name, one))}
         self._shared = tuple(Reward(name, reward.weight, reward.stream or "task") for name, reward in shared.items())
         self._characters = characters
-        self._families = [family for family in (characters, probes) if family]
+        self._families: list[CharacterRewards | ProbeRewards] = [family for family in (characters, probes) if family]
         self.rewards = self._shared + tuple(reward for family in self._families for reward in family.rewards)
         self.judged = {name: reward.judge for name, reward in shared.items() if reward.judge}
         if characters and (judge := next(reward.judge for reward in rewards.values() if reward.per_character)):
@@ -78,7 +78,8 @@ class RewardVector:
         by_reward = {reward: function(outputs) for reward, function in zip(self._shared, self._functions, strict=True)}
         results = [{reward: values[index] for reward, values in by_reward.items()} for index in range(len(groups))]
         for family in self._families:
-            for result, own in zip(results, family(outputs), strict=True):
+            scored: Sequence[Mapping[Reward, Values]] = family(outputs)
+            for result, own in zip(results, scored, strict=True):
                 result.update(own)
         return [_scores(result, len(texts)) for result, (_, texts) in zip(results, groups, strict=True)]
 

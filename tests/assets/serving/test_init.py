@@ -78,7 +78,7 @@ def test_one_chinese_card_gets_a_model_that_reads_it_and_enough_to_hold_out(tmp_
     )
     told, study, _ = init("角色")
     assert (told["study"], study.data.language) == ("characters", "zh") and "Qwen" in study.model[0].source
-    assert 6 * round(study.characters.dialogues * study.data.heldout) >= 15
+    assert study.characters.dialogues == 16 and study.evaluate.benchmarks[0].name == "probes"
 
 
 def test_too_little_data_writes_no_study(tmp_path):
