@@ -20,7 +20,7 @@ SAMPLES = """
 SELECT item, name, query, list(reply ORDER BY model = $2, seed) AS replies
 FROM (FROM replies QUALIFY row_number() OVER (PARTITION BY model, item ORDER BY seed) = 1)
 WHERE study = $1 AND benchmark = 'probes' AND model IN ($2, $3) AND list_contains($4::VARCHAR[], item)
-GROUP BY ALL HAVING count(*) = 2 ORDER BY list_position($4::VARCHAR[], item)
+GROUP BY item, name, query HAVING count(*) = 2 ORDER BY list_position($4::VARCHAR[], item)
 """
 SHOWN = [f"probe/heldout/{kind}/0/{twin}" for kind, twins in KINDS.items() for twin in twins[:1]]
 """Chosen before any model answers."""

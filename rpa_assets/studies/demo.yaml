@@ -23,13 +23,14 @@ rl:
     - method: crpo
       character_groups: null   # a step has one character, so each is its own group
       task_share: 0.75
+      anchors: 0   # they teach a model this small to copy its prompt
   steps: 36
-  groups_per_step: 8   # three pairs of probes, and two conversations
-  group_size: 6
+  groups_per_step: 13   # a pair of each kind of probe, and a conversation
+  group_size: 5
   updates_per_step: 1
   temperature: 0.8
   max_new_tokens: 26
-  learning_rate: 2.0e-4
+  learning_rate: 3.0e-4
   kl_coefficient: 0.06
   validate_every: 18
   validation_items: 108
