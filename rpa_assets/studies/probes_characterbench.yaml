@@ -30,16 +30,16 @@ sft:
 rl:
   methods:
     - grpo
-    - {method: crpo, character_groups: null, task_share: 0.75}
+    - {method: crpo, character_groups: null, task_share: 0.75, anchors: 0}
     - moa
     - {method: moa, name: moa_fixed, dynamic_weights: false}
-  steps: 24
-  groups_per_step: 7   # three pairs of probes, and a conversation
-  group_size: 6
+  steps: 16
+  groups_per_step: 13   # a pair of each kind of probe, and a conversation
+  group_size: 5
   updates_per_step: 1
   temperature: 0.8
   max_new_tokens: 26
-  learning_rate: 2.0e-4
+  learning_rate: 3.0e-4
   kl_coefficient: 0.06
   validation_items: 0   # so the methods are compared at their last step
   checkpoint_every: 4
