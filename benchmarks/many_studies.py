@@ -20,7 +20,7 @@ def main() -> None:
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
     with TemporaryDirectory() as folder:
         for number in range(given.studies):
-            Path(folder, f"study{number}.yaml").write_text((SHIPPED / "demo.yaml").read_text())
+            Path(folder, f"study{number}.yaml").write_text((SHIPPED / "smoke.yaml").read_text())
         environment = os.environ | {"RPA_STUDIES": folder, "RPA_HOME": f"{folder}/.rpa"}
         assets = measure("the definitions", [sys.executable, "-c", LOAD], environment)
         measure("rpa check --json", [f"{Path(sys.executable).parent}/rpa", "check", "study0", "--json"], environment)
