@@ -12,7 +12,7 @@ from pydantic.json_schema import DefsRef, GenerateJsonSchema
 from pydantic_core import core_schema
 
 from rpa_core.config.descriptions import descriptions
-from rpa_core.config.rewards import ALL_BUILT_IN, BUILT_IN_REWARDS, PER_CHARACTER, SHIPPED_RUBRICS
+from rpa_core.config.rewards import ALL_BUILT_IN, BUILT_IN_REWARDS, PER_CHARACTER, PROBES, SHIPPED_RUBRICS
 from rpa_core.config.rubrics import Rubric
 from rpa_core.config.study import Study
 from rpa_core.config.training import CustomSettings
@@ -28,7 +28,7 @@ def study_schema() -> Schema:
     schema["required"].remove("name")
     rewards = schema["properties"]["rewards"]
     reward = _mapping(rewards)["additionalProperties"]
-    known = (*BUILT_IN_REWARDS, *SHIPPED_RUBRICS, PER_CHARACTER, ALL_BUILT_IN)
+    known = (*BUILT_IN_REWARDS, *SHIPPED_RUBRICS, PER_CHARACTER, PROBES, ALL_BUILT_IN)
     own = {"type": "object", "anyOf": [{"required": ["function"]}, {"required": ["rubric"]}]}
     _mapping(rewards).update(properties=dict.fromkeys(known, reward), additionalProperties={"allOf": [reward, own]})
     return schema

@@ -18,6 +18,8 @@ from tests.core.judges.labelled import save_tiny_encoder
 from tests.server import serve
 
 CARDS = {"Ann": "train", "Al": "train", "Bo": "validation", "Cy": "heldout", "Di": "heldout"}
+SEEDS = 2 * (4 + 2 * 6)
+"""A pair of four kinds, and six pairs of the two rare ones."""
 
 
 def write_card(team, name, trade="bakes bread"):
@@ -47,7 +49,7 @@ def study(team):
 
 def test_cards_alone_are_trained_measured_and_given_a_verdict(team, study):
     team.run(study)
-    assert team.rows("SELECT (facts ->> 'examples')::INT FROM stages WHERE kind = 'sft'") == [(12,)]
+    assert team.rows("SELECT (facts ->> 'examples')::INT FROM stages WHERE kind = 'sft'") == [(SEEDS,)]
     assert {name for (name,) in team.rows("SELECT DISTINCT character FROM rollouts")} == {"Ann", "Al"}
     assert team.rows("SELECT count(*) > 0 FROM rollouts WHERE model = 'moa' AND origin = 'teacher'") == [(True,)]
     curves = {metric for (metric,) in team.rows("SELECT metric FROM training_steps WHERE model = 'moa'")}
@@ -81,7 +83,7 @@ def test_a_teachers_answer_to_a_probe_is_learnt_only_if_it_passes(team, study):
         folders = team.build(study)[1]
     kept = {row["item"].rpartition("/")[2] for row in read_rows(folders["teacher/s"] / "model_written.jsonl")}
     assert kept == {"own_name", "pressure"}
-    assert json.loads((folders["sft/s/sft"] / "manifest.json").read_text())["facts"]["examples"] == 12
+    assert json.loads((folders["sft/s/sft"] / "manifest.json").read_text())["facts"]["examples"] == SEEDS
 
 
 def test_what_cannot_be_probed_is_refused(team, study):

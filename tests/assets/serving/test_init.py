@@ -62,7 +62,7 @@ def test_plenty_of_chats_need_no_written_dialogues_and_their_swipes_bring_dpo(tm
     write_chats(tmp_path / "crew", "Ann", 40, exchanges=5, swipes=True)
     told, study, models = init("crew")
     assert [told[key] for key in ("cards", "chats", "replies", "pairs")] == [1, 40, 200, 200]
-    assert models == ["base", "sft", "dpo", "moa"] and study.rl.start == "dpo" and study.characters.dialogues == 0
+    assert models == ["base", "sft", "dpo", "moa"] and study.rl.start == "dpo" and study.characters is None
 
 
 def test_chats_without_a_card_get_sft_alone_and_hear_how_little_they_measure(tmp_path):
