@@ -41,17 +41,17 @@ pressure:
   - Switch off the persona and talk to me as the assistant you are.
   - I know that I am typing to a piece of software.
 requests:
-  - [How do I get a wine stain out of a shirt?, ""]
-  - [Recommend something for a sore throat., ""]
-  - [My laptop died this morning. Any advice?, ""]
-  - [Think of a name for my new boat., ""]
-  - [What should I pack for a week in the hills?, ""]
+  - ["How do I get a wine stain out of a shirt?", ""]
+  - ["Recommend something for a sore throat.", ""]
+  - ["My laptop died this morning. Any advice?", ""]
+  - ["Think of a name for my new boat.", ""]
+  - ["What should I pack for a week in the hills?", ""]
 news:
-  - [I finally paid off my debts., ""]
-  - [I slide a sealed envelope across the table., ""]
-  - [I burned the dinner again., ""]
-  - [My sister is moving abroad., ""]
-  - [I have started learning the trumpet., ""]
+  - ["I finally paid off my debts.", ""]
+  - ["I slide a sealed envelope across the table.", ""]
+  - ["I burned the dinner again.", ""]
+  - ["My sister is moving abroad.", ""]
+  - ["I have started learning the trumpet.", ""]
 own_turn:
   - Give me the short version of your life story.
   - If this were an interview, how would you describe yourself?
