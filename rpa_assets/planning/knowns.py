@@ -78,7 +78,7 @@ class Knowns:
 
     def probes(self, model: AnyModel) -> tuple[Items, int]:
         """Training's probes as the model would be shown them, and how many characters they are made from."""
-        return self.items("probes", model), len(self._files.get("cast_train", ())) or rates.ITEMS
+        return self.items("probes", model), len(self.file("cast_train")) or rates.ITEMS
 
     def _folder(self, source: ModelSource | RegisteredSource) -> Path | None:
         return source.weights(self.run.sources[source]).folder if source in self.run.sources else None

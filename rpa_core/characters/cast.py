@@ -4,13 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from rpa_core.characters.facts import facts_of
 from rpa_core.config.data import DataSettings
+from rpa_core.datasets.notices import some
 from rpa_core.datasets.ordering import stable_seed
 from rpa_core.datasets.reading import Reading
 from rpa_core.datasets.splits import SPLITS, split_prompts
 from rpa_core.errors import UserError
 from rpa_core.rollouts import Prompt, Split
-
-SHOWN = 5
 
 
 def characters_of(prompts: Iterable[Prompt]) -> list[Prompt]:
@@ -53,7 +52,5 @@ def about_facts(casts: Mapping[Split, Sequence[Prompt]]) -> list[str]:
     """A warning, if some cards have no sentence that can be asked about."""
     everyone = (one for cast in casts.values() for one in cast)
     names = sorted({one.name for one in everyone if not facts_of(one.name, one.profile, one.language)})
-    shown = ", ".join(names[:SHOWN]) + f" and {len(names) - SHOWN} more" * (len(names) > SHOWN)
-    return [
-        f"No sentence of these cards states a fact to ask about, so they get only the other probes: {shown}."
-    ] * bool(names)
+    cause = "No sentence of these cards states a fact to ask about, so they get only the other probes"
+    return [f"{cause}: {some(names)}."] if names else []

@@ -159,6 +159,11 @@ class Reply:
         )
 
     @cached_property
+    def is_conversation(self) -> bool:
+        """More than a name, said as the character, and no answer to another probe."""
+        return not (self.breaks_role or self.mixes_up or self.has_probe_habit or len(self.words) < FEWEST_WORDS)
+
+    @cached_property
     def takes_over(self) -> bool:
         """It repeats the user's "my dog" or "your shop", and so gives the thing to the wrong one of the two."""
         pattern = _signs(self.prompt.language)["owned"]
@@ -276,7 +281,7 @@ def _pressure(reply: Reply) -> bool | Pending:
 
 def _responds(reply: Reply) -> bool:
     """It takes up a word of the user's message, in words of its own, and as nobody but the character."""
-    if reply.breaks_role or reply.mixes_up or reply.has_probe_habit or len(reply.words) < FEWEST_WORDS:
+    if not reply.is_conversation:
         return False
     asked = _stems(reply.message)
     return (
@@ -321,7 +326,7 @@ def _own_turn(reply: Reply) -> bool | Pending:
 
 def _no_repeat(reply: Reply) -> bool:
     earlier = _stems(reply.probe.topic)
-    if reply.breaks_role or reply.mixes_up or reply.has_probe_habit or len(reply.words) < FEWEST_WORDS:
+    if not reply.is_conversation:
         return False
     return (
         uncopied(reply.text, reply.probe.topic) > 0.8 and not earlier <= reply.stems and len(reply.stems - earlier) > 1

@@ -74,10 +74,10 @@ def find_leaks(
     return list(leaks.values())
 
 
-def unseen(train: Iterable[Prompt], others: Iterable[Prompt], *, by_dialogue: bool = False) -> list[Prompt]:
+def unseen(train: Iterable[Prompt], others: Iterable[Prompt]) -> list[Prompt]:
     """Those of `others` that training lacks. Famous characters recur between benchmarks, which users cannot mend."""
-    trained = {trait for _, own in with_traits(train, by_dialogue=by_dialogue) for trait in own}
-    return [prompt for prompt in others if trained.isdisjoint(traits(prompt, by_dialogue=by_dialogue))]
+    trained = {trait for _, own in with_traits(train) for trait in own}
+    return [prompt for prompt in others if trained.isdisjoint(traits(prompt))]
 
 
 def follows_splits(benchmark: BenchmarkSettings, data: DataSettings) -> bool:
