@@ -22,7 +22,7 @@ def prepare_home(workspace: Workspace) -> Path:
     home = workspace.dagster_home
     file = home / "dagster.yaml"
     with workspace.lock("dagster-home"):
-        # An earlier release's file, or one that is cut short, is written again. One that its user has edited is not.
+        # A file that is cut short is written again. One that its user has edited is not.
         written = file.read_text(errors="replace") if file.exists() else ""
         if written != CONFIGURATION and CONFIGURATION.startswith(written):
             write_text(file, CONFIGURATION)

@@ -75,7 +75,7 @@ def _print_overview(study: str, overview: Mapping[str, list[Row]], *, as_json: b
 
 
 def _print_one(run: Query, subject: Subject, *, items: bool, as_json: bool) -> None:
-    explanations = explain(Builds(run), subject.figures, subject.split)
+    explanations = explain(Builds(run), subject.figures)
     if as_json:
         explained = [
             {"figures": [_plain(row) | ({"scores": items_of(run, row)} if items else {}) for row in one.figures]}
@@ -125,8 +125,8 @@ def _print_two(builds: Builds, first: Subject, second: Subject, *, as_json: bool
     if not (pairs := paired(first.figures, second.figures)):
         raise UserError(f"{first.title} and {second.title} have no figure in common. Explain each alone.")
     groups: list[tuple[Explanation, Explanation, list[Change]]] = []
-    for one in explain(builds, [row for row, _ in pairs], first.split):
-        for other in explain(builds, [theirs for own, theirs in pairs if own in one.figures], second.split):
+    for one in explain(builds, [row for row, _ in pairs]):
+        for other in explain(builds, [theirs for own, theirs in pairs if own in one.figures]):
             mine = [own for own, theirs in pairs if theirs in other.figures and own in one.figures]
             groups.append((replace(one, figures=mine), other, changed_facts(one.facts, other.facts)))
     if as_json:

@@ -158,17 +158,11 @@ class _Keeper:
                 self._needs[one.run_id] = {one.fingerprint}
 
     def _read_by(self, one: Stored) -> set[str]:
-        """Where no manifest lists all its inputs, it may have read any stage that came before it in its study."""
-        found = _marks(json.dumps([one.manifest.get(name) for name in ("inputs", "parts", "sources")]))
-        if "parts" not in one.manifest and (had := self._history.get(one.fingerprint)):
-            stages = [row["fingerprint"] for row in self._snapshots[had[-1]["study"], had[-1]["snapshot"]]]
-            before = stages[: stages.index(one.fingerprint)]
-            found |= {stage for stage in before if not one.manifest or self._is_shared(stage)}
-        return found
-
-    def _is_shared(self, fingerprint: str) -> bool:
-        """Whether it belongs to no one model, as the data that an older manifest names only by a part of its split."""
-        return self._history[fingerprint][-1]["model"] is None
+        """A stage's inputs. One with no manifest may have read any stage that came before it in its study."""
+        if one.manifest or not (had := self._history.get(one.fingerprint)):
+            return _marks(json.dumps([one.manifest.get(name) for name in ("inputs", "parts", "sources")]))
+        stages = [row["fingerprint"] for row in self._snapshots[had[-1]["study"], had[-1]["snapshot"]]]
+        return set(stages[: stages.index(one.fingerprint)])
 
     def keep(self, fingerprints: Iterable[str], reason: str) -> None:
         waiting = [(fingerprint, reason) for fingerprint in fingerprints]

@@ -8,8 +8,6 @@ from rpa_assets.storage.results import Query, Row, grouped
 
 NOT_RECORDED = "not recorded"
 JSON_COLUMNS = ("settings", "inputs", "facts", "parts", "sources", "code", "hardware")
-PART_ROLES = ("items", "data", "tasks", "rubrics")
-"""The inputs that are parts of a stage, in a manifest that does not list its parts."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +27,8 @@ class Builds:
     def __init__(self, run: Query) -> None:
         self._stored = grouped(run("FROM stored_builds ORDER BY created_at"), "fingerprint")
 
-    def chain(self, reference: str, split: str | None = None) -> Chain | None:
-        """`reference` is `<fingerprint>.<build>`. The study's `split` leads to the data of an older manifest."""
+    def chain(self, reference: str) -> Chain | None:
+        """The build `<fingerprint>.<build>`, after all the builds that it read."""
         fingerprint, _, build = reference.partition(".")
         steps: dict[str, Row] = {}
         seen = set()
@@ -40,7 +38,6 @@ class Builds:
                 return
             seen.add(stored["build"])
             step = stored | {column: json.loads(stored[column] or "{}") for column in JSON_COLUMNS}
-            step |= {} if step["code"] else self._inferred(step, split)
             step["sources"] = {role: own | {"identity": step["inputs"][role]} for role, own in step["sources"].items()}
             for given in self._inputs(step):
                 add(given)
@@ -62,17 +59,6 @@ class Builds:
         for trained in (source["trained"] for source in step["sources"].values() if "trained" in source):
             builds = self._stored.get((trained["fingerprint"],), [])
             yield from (one for one in builds if one["created_at"] == trained["created_at"])
-
-    def _inferred(self, step: Row, split: str | None) -> Row:
-        """An older manifest has only the identities of its parts and sources, among its inputs."""
-        data = json.loads(self._stored[split,][-1]["inputs"]) if (split,) in self._stored else {}
-        inputs = step["inputs"]
-        roles = [role for role in inputs if not role.endswith("_build") and (inputs[role],) not in self._stored]
-        parts = [role for role in roles if role in PART_ROLES and step["kind"] != "gdpval"]
-        return {
-            "parts": {role: {"settings": NOT_RECORDED, "inputs": data} for role in parts},
-            "sources": {role: {"name": NOT_RECORDED} for role in roles if role not in parts},
-        }
 
 
 def _read_by(step: Row, builds: list[Row], mark: str | None) -> Row:

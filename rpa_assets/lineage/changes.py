@@ -27,10 +27,8 @@ class Change:
 def changes(first: Any, second: Any, path: tuple[str, ...] = ()) -> Iterator[Change]:
     if isinstance(first, dict) and isinstance(second, dict):
         if isinstance(identity := first.get("identity"), str) and identity == second.get("identity"):
-            # One source under two names, or in a manifest that did not record its name.
-            return
-        named = NOT_RECORDED not in (first.get("name"), second.get("name"))
-        for name in first | second if named else ["identity"]:
+            return  # One source under two names.
+        for name in first | second:
             yield from changes(first.get(name), second.get(name), (*path, name))
     elif first != second or first == NOT_RECORDED:
         yield Change(path, first, second)

@@ -31,17 +31,17 @@ class Explanation:
         return f"{first['benchmark']} ({', '.join(filter(None, tags))})"
 
 
-def explain(builds: Builds, figures: Sequence[Row], split: str | None = None) -> list[Explanation]:
+def explain(builds: Builds, figures: Sequence[Row]) -> list[Explanation]:
     """`figures` have their `builds`."""
     groups: dict[tuple, list[Row]] = {}
     for row in figures:
         key = (row["model"], row["benchmark"], row["language"], row["judge"], *(row["builds"] or ()))
         groups.setdefault(key, []).append(row)
-    return [Explanation(own, _facts(builds, own, split)) for own in groups.values()]
+    return [Explanation(own, _facts(builds, own)) for own in groups.values()]
 
 
-def _facts(builds: Builds, figures: Sequence[Row], split: str | None) -> Facts:
-    chains = [chain for build in figures[0]["builds"] or () if (chain := builds.chain(build, split))]
+def _facts(builds: Builds, figures: Sequence[Row]) -> Facts:
+    chains = [chain for build in figures[0]["builds"] or () if (chain := builds.chain(build))]
     if not chains:
         return dict.fromkeys(TOPICS, NOT_RECORDED)
     labels = [_seed(chain) for chain in chains]
@@ -163,15 +163,13 @@ def _settings(step: Row, scores: bool) -> Facts:
 
 def _code(step: Row) -> Facts:
     code = step["code"]
-    if not code:
-        return {"rpa-lab": step["package_version"], "commit": NOT_RECORDED, "libraries": NOT_RECORDED}
     commit = code["commit"] and code["commit"] + " with uncommitted edits" * code["modified"]
     libraries = {"python": code["python"], **code["libraries"]}
     return {"rpa-lab": step["package_version"], "commit": commit, "libraries": libraries}
 
 
 def _hardware(step: Row) -> Facts:
-    machine = {name: value for name, value in step["hardware"].items() if value} or NOT_RECORDED
+    machine = {name: value for name, value in step["hardware"].items() if value}
     return {"machine": machine} | {name: step["facts"][name] for name in RAN_WITH if name in step["facts"]}
 
 

@@ -32,9 +32,3 @@ def items_of(run: Query, figure: Row) -> list[Row]:
     average = average_of(figure["benchmark"], figure["metric"])
     metrics = list(average.columns) if average and average.metric == figure["metric"] else [figure["metric"]]
     return run(ITEMS, [figure["builds"] or [], metrics, figure["judge"], figure["language"]])
-
-
-def split_of(run: Query, study: str) -> str | None:
-    """The fingerprint of the stage that divides the study's data."""
-    found = run("SELECT fingerprint FROM study_stages WHERE study = ? AND kind IN ('split', 'tasks')", [study])
-    return found[0]["fingerprint"] if found else None

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, fields
 from itertools import pairwise
 
-from rpa_assets.lineage.figures import split_of, with_builds
+from rpa_assets.lineage.figures import with_builds
 from rpa_assets.lineage.rebuilds import as_of, scorings
 from rpa_assets.storage.results import Query, Row, StudyStage, grouped, suppose_study
 from rpa_core.errors import UserError, suggestion
@@ -30,7 +30,6 @@ class Subject:
     title: str
     """Names it again after an edit. `@N` moves on if its scores are built again, and is then `@N.1`."""
     figures: list[Row]
-    split: str | None = None
 
 
 class Subjects:
@@ -99,7 +98,7 @@ class Subjects:
             advice = f"`rpa status {study}` says what is left." if model in planned else suggestion(model, planned)
             raise UserError(f"'{study}' has no scores of '{model}'{f' in snapshot {number}' * bool(when)}. {advice}")
         suffix = f".{scoring or len(ends)}" if len(ends) > 1 else ""
-        return Subject(f"{study}/{model}@{number}{suffix}", figures, split_of(self._run, study))
+        return Subject(f"{study}/{model}@{number}{suffix}", figures)
 
     def _scorings(self, stages: Sequence[Row], model: str) -> list[str]:
         return scorings(self._run, _scored(stages).get(model, ()))

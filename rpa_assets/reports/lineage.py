@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rpa_assets.lineage.builds import Builds
 from rpa_assets.lineage.facts import Explanation, explain
-from rpa_assets.lineage.figures import split_of, with_builds
+from rpa_assets.lineage.figures import with_builds
 from rpa_assets.lineage.wording import fact_lines
 from rpa_assets.reports.boards import Board
 from rpa_assets.storage.results import Query, grouped
@@ -25,9 +25,9 @@ def read_lineages(run: Query, study: str, boards: Sequence[Board]) -> dict[str, 
         for down, line in enumerate(board.lines, 1)
         for row in line.estimates.values()
     ]
-    builds, split = Builds(run), split_of(run, study)
+    builds = Builds(run)
     lines = grouped(with_builds(run, study, figures), "anchor")
     return {
-        anchor: [Lineage(one, fact_lines(one.facts)) for one in explain(builds, own, split)]
+        anchor: [Lineage(one, fact_lines(one.facts)) for one in explain(builds, own)]
         for (anchor,), own in lines.items()
     }

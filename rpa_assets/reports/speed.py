@@ -35,8 +35,7 @@ class Speed:
 
 
 def read_speeds(curves: Sequence[Curves]) -> list[Speed]:
-    """A model that an earlier release trained has no such rows."""
-    return [_speed(one.model, one.kind, one.steps) for one in curves if "tokens_per_second" in one.steps.points]
+    return [_speed(one.model, one.kind, one.steps) for one in curves]
 
 
 def _speed(model: str, kind: str, steps: Steps) -> Speed:

@@ -18,8 +18,6 @@ from rpa_assets.storage.workspace import Workspace
 from rpa_core.config.fingerprints import fingerprint
 
 MANIFEST = "manifest.json"
-OPTIONAL = ("parts", "sources", "code", "hardware", "files", "same_as")
-"""The fields that a manifest of an earlier release lacks."""
 CHECKPOINTS = "checkpoints"
 """What a build keeps only in order to resume. It is deleted once the stage is complete."""
 CURVES = "training_steps.jsonl"
@@ -91,8 +89,7 @@ class StageFolder:
         """None unless the stage is complete. A damaged manifest is none, so that the stage is built again."""
         try:
             stored = json.loads((self.path / MANIFEST).read_bytes())
-            names = (entry.name for entry in fields(Manifest) if entry.name in stored or entry.name not in OPTIONAL)
-            manifest = Manifest(**{name: stored[name] for name in names})
+            manifest = Manifest(**{entry.name: stored[entry.name] for entry in fields(Manifest)})
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
         return manifest if self._is_described_by(manifest) else None

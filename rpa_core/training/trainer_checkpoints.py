@@ -40,8 +40,7 @@ def latest_whole(folder: Path) -> str | None:
 
 def _damaged_file(checkpoint: Path) -> Path | None:
     try:
-        # An earlier release's marker is empty.
-        marker = json.loads((checkpoint / WHOLE).read_bytes() or '{"format": 1, "sizes": {}}')
+        marker = json.loads((checkpoint / WHOLE).read_bytes())
     except ValueError:
         return checkpoint / WHOLE
     if marker["format"] > FORMAT:

@@ -18,13 +18,13 @@ def most_runs(home):
         return instance.get_concurrency_config().run_queue_config.max_concurrent_runs
 
 
-def test_killed_runs_cannot_fill_the_queue_of_a_new_or_an_older_workspace(tmp_path):
+def test_killed_runs_cannot_fill_the_queue_unless_the_user_limits_it(tmp_path):
     home = prepare_home(workspace := Workspace(tmp_path))
     assert most_runs(home) == -1
-    (home / "dagster.yaml").write_text(older := "telemetry:\n  enabled: false\nnux:\n  enabled: false\n")
+    (home / "dagster.yaml").write_text(cut := "telemetry:\n  enabled: false\n")
     assert most_runs(home) == 10
     assert most_runs(prepare_home(workspace)) == -1
-    (home / "dagster.yaml").write_text(older + "concurrency: {runs: {max_concurrent_runs: 3}}\n")
+    (home / "dagster.yaml").write_text(cut + "concurrency: {runs: {max_concurrent_runs: 3}}\n")
     assert most_runs(prepare_home(workspace)) == 3
 
 

@@ -3,8 +3,8 @@
 It never takes one out. Doing that by hand breaks somebody's script, and calls for a new major version.
 """
 
-import dataclasses
 import inspect
+import re
 from pathlib import Path
 
 import rpa_core
@@ -13,6 +13,7 @@ from rpa_core.config.json_schema import rubric_schema, study_schema
 from scripts.references import VIEWS, columns, commands
 
 PINS = Path(__file__).with_name("pins.txt")
+DOCS = Path(__file__).parents[2] / "docs"
 HISTORY_VIEWS = ("stored_item_scores", "stored_replies", "stored_training_steps", "stored_rollouts")
 
 
@@ -25,26 +26,22 @@ def offered():
 
 
 def _python():
+    """The public names, and those of their members that the manual shows."""
+    manual = "\n".join(page.read_text() for page in DOCS.rglob("*.md"))
+    shown = set(re.findall(r"\w+", " ".join(re.findall(r"`+([^`]+)`+", manual))))
     for package in (rpa_core, rpa_lab):
         for name in package.__all__:
-            yield from _member(f"python {package.__name__}.{name}", getattr(package, name))
+            value, path = getattr(package, name), f"python {package.__name__}.{name}"
+            yield _signed(path, value)
+            if inspect.isclass(value) and not issubclass(value, Exception):
+                members = {*dir(value), *getattr(value, "__annotations__", ())} & shown
+                yield from (_signed(f"{path}.{key}", getattr(value, key, None)) for key in members if key[0] != "_")
 
 
-def _member(name, value):
-    yield name
-    if inspect.isfunction(value) or dataclasses.is_dataclass(value):
-        yield from _parameters(name, inspect.signature(value).parameters.values())
-    if inspect.isclass(value) and not issubclass(value, Exception):
-        for key in (key for key in dir(value) if not key.startswith("_")):
-            member = getattr(value, key)
-            yield from _member(f"{name}.{key}", member) if inspect.isfunction(member) else [f"{name}.{key}"]
-
-
-def _parameters(name, parameters):
-    named = [one for one in parameters if one.kind not in (one.VAR_KEYWORD, one.VAR_POSITIONAL)]
-    yield f"{name} needs ({', '.join(one.name for one in named if one.default is one.empty)})"
-    for place, one in enumerate(named):
-        yield f"{name} takes {one.name}" + f" in place {place}" * (one.kind != one.KEYWORD_ONLY)
+def _signed(path, value):
+    if not inspect.isfunction(value):
+        return path
+    return f"{path}({', '.join(name for name in inspect.signature(value).parameters if name != 'self')})"
 
 
 def _commands():

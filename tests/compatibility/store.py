@@ -1,7 +1,7 @@
 """Stores a small workspace of today's format, beside the study, the rubric and the tiny model that made it.
 
 Run `python -m tests.compatibility.store` once after raising the workspace's format. The folders of earlier formats
-stay as they are: they stand for what users have on their disks. `format_1_bare` has only a manifest's required fields.
+stay as they are: they stand for what users have on their disks.
 """
 
 import json
@@ -104,7 +104,7 @@ def build(folder):
     with suppress(Killed):
         build_stage(stages[INTERRUPTED], run, kill_at(1))
     then = {"versions": {key: stage.version for key, stage in built.items()}, "figures": query(run.workspace, FIGURES)}
-    (folder / "then.json").write_text(json.dumps(then | {"lineage": True}, indent=1) + "\n")
+    (folder / "then.json").write_text(json.dumps(then, indent=1) + "\n")
 
 
 def forget_the_place(folder):

@@ -36,7 +36,7 @@ def test_todays_format_is_stored():
 def test_a_figure_is_explained(stored):
     (found,) = as_json("explain", "stored/crpo", "--metric", "reward")["explanations"]
     assert found["settings"]["policy"]["learning_rate"] == 0.01
-    assert (found["hardware"]["policy"]["machine"] == "not recorded") == (not then(stored).get("lineage"))
+    assert found["hardware"]["policy"]["machine"]["cores"] > 0
 
 
 def test_the_leaderboard_has_the_figures_that_it_had(stored):

@@ -7,6 +7,7 @@ from pathlib import Path
 from subprocess import PIPE
 from textwrap import dedent
 
+from rpa_assets.storage.provenance import running_code
 from rpa_assets.storage.results import StudyStage, publish
 from rpa_assets.storage.stages import Manifest, StageFolder
 from rpa_core.rows import CalibrationRow, ScoreRow, append_rows
@@ -22,7 +23,8 @@ def build(workspace, kind, fingerprint, *, settings=None, inputs=None, facts=Non
     if kind in ("sft", "policy"):
         (stage.partial / "model").mkdir()
         (stage.partial / "model" / "adapter_model.safetensors").write_bytes(fingerprint.encode())
-    stage.commit(Manifest(kind, fingerprint, settings or {}, inputs or {}, facts or {}, list(warnings)))
+    ran = {"code": running_code(), "hardware": {"processor": "a test's"}}
+    stage.commit(Manifest(kind, fingerprint, settings or {}, inputs or {}, facts or {}, list(warnings), **ran))
     return stage
 
 

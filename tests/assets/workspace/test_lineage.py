@@ -1,4 +1,3 @@
-import json
 import os
 import shutil
 import subprocess
@@ -103,7 +102,7 @@ def test_an_edited_rubric_and_another_judge_are_told_criterion_by_criterion(team
     assert "Is it warm?" in page.text and "served by fake-1" in page.text
 
 
-def test_an_older_manifest_says_what_it_did_not_record_and_seeds_stay_apart(project):
+def test_seeds_stay_apart(project):
     stages = []
     for seed in (0, 1):
         facts = {"weights_hash": f"hash{seed}"}
@@ -111,10 +110,6 @@ def test_an_older_manifest_says_what_it_did_not_record_and_seeds_stay_apart(proj
         inputs = {"model": model.fingerprint, "items": "same", "base": "hub/model@abc"}
         scored = build(project.workspace, "eval", f"eval{seed}", inputs=inputs, item_scores=scores([0.2, 0.4 + seed]))
         for stage in (model, scored):
-            stored = json.loads((file := stage.path / "manifest.json").read_text())
-            file.write_text(
-                json.dumps({name: stored[name] for name in stored.keys() - {"parts", "sources", "code", "hardware"}})
-            )
             publish(project.workspace, stage)
         stages.append(StudyStage(f"eval/{seed}", "eval", scored.fingerprint, "sft", seed, None, "heldout"))
     record_study(project.workspace, "s", stages)
@@ -122,12 +117,8 @@ def test_an_older_manifest_says_what_it_did_not_record_and_seeds_stay_apart(proj
     (found,) = project.json("explain", "s/sft", "--items")["explanations"]
     assert [row["score"] for row in found["figures"][0]["scores"]] == [0.2, 0.4, 0.2, 1.4]
     assert found["weights"]["sft"] == {"hash": {"seed 0": "hash0", "seed 1": "hash1"}}
-    assert found["weights"]["base"] == {"name": "not recorded", "identity": "hub/model@abc"}
     assert found["settings"]["sft"]["epochs"] == 2
-    assert found["code"]["sft"]["commit"] == found["hardware"]["sft"]["machine"] == "not recorded"
-    with_itself = changed_facts(found, found)
-    assert {"code", "hardware"} <= {change.path[0] for change in with_itself}
-    assert not any(change.is_known for change in with_itself)
+    assert changed_facts(found, found) == []
 
     refusals = {
         "t/sft": "No study called 't'",
