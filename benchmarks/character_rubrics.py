@@ -13,17 +13,18 @@ from statistics import fmean
 
 from scipy import stats
 
-from rpa_assets.sources.data import DataSource, read_data
+from rpa_assets.sources.data import DataFiles
 from rpa_assets.sources.models import ModelSource
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.agents.character_rubrics import Portrait, consult_authors, draft, portraits, simulated_author
-from rpa_core.agents.local_seat import LocalSeat
+from rpa_core.benchmarks.registry import BENCHMARKS
 from rpa_core.config.characters import DraftSettings
 from rpa_core.config.rewards import DEFAULT_EMBEDDER
 from rpa_core.config.rubrics import Criterion, Rubric
 from rpa_core.config.training import ComputeSettings
 from rpa_core.datasets.card import Card, cards_of
 from rpa_core.datasets.ordering import stable_seed
+from rpa_core.inference.local_model import StoredModel
 from rpa_core.rollouts import Prompt
 from rpa_core.rubrics.embedding import Embedder
 from rpa_core.rubrics.preference import Lines, Tally, tally, verify_lines
@@ -89,10 +90,10 @@ def main() -> None:
     parser.add_argument("--characters", type=int, default=30)
     parser.add_argument("--skip", type=int, default=0, help="Give 30 while developing, to leave the first 30 unseen.")
     given, workspace = parser.parse_args(), Workspace.from_environment().create()
-    data = DataSource("characterbench", None).resolve(workspace, download=True)
-    cards, shown, held = choose(read_data("characterbench", data.path).prompts, given.skip, given.characters)
+    data = DataFiles("characterbench", None).resolve(workspace, download=True)
+    cards, shown, held = choose(BENCHMARKS["characterbench"].read(data.path).prompts, given.skip, given.characters)
     cast, model = portraits(cards, shown), ModelSource(given.manager, Path.cwd())
-    seat = LocalSeat.load(model.weights(model.resolve(workspace, download=True)), ComputeSettings())
+    seat = StoredModel(model.weights(model.resolve(workspace, download=True)), ComputeSettings())
     consultations = consult_authors(cast, seat, simulated_author(seat, cast, DRAFTING), DRAFTING)
     written = {one.item: one.rubric for one in consultations}
     embedder = ModelSource(given.embedder, Path.cwd(), chat=False).resolve(workspace, download=True)

@@ -14,10 +14,11 @@ from typing import Any
 
 from huggingface_hub import snapshot_download
 
-from rpa_assets.sources.data import TROUPE, read_data
+from rpa_assets.sources.data import TROUPE
 from rpa_core.characters.checks import Entails, check_replies
 from rpa_core.characters.entailment import Entailment
 from rpa_core.config.probes import ProbeSettings
+from rpa_core.datasets.source import OWN_FILES
 from rpa_core.rollouts import Probe, Prompt, Turn
 
 LABELLED = Path(__file__).with_suffix(".jsonl")
@@ -28,7 +29,7 @@ Row = dict[str, Any]
 def checked(entails: Entails) -> list[Row]:
     """The labelled replies, each with whether it `passed`."""
     rows = [json.loads(line) for line in LABELLED.read_text("utf-8").splitlines()]
-    cards = {card.character: card for card in read_data("characters", TROUPE).prompts}
+    cards = {card.character: card for card in OWN_FILES.read(TROUPE).prompts}
     replies = [(_prompt(row, cards[row["character"]]), row["reply"]) for row in rows]
     return [row | {"passed": passed} for row, passed in zip(rows, check_replies(replies, entails), strict=True)]
 

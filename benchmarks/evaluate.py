@@ -19,10 +19,10 @@ from rpa_core.config.training import ComputeSettings
 from rpa_core.datasets.characterbench import read_characterbench
 from rpa_core.datasets.ordering import stable_seed
 from rpa_core.datasets.prompts import Renderer
-from rpa_core.evaluation.local_backend import LocalBackend
 from rpa_core.generation.device import pick_device, pick_dtype
 from rpa_core.generation.policy import load_network
 from rpa_core.generation.weights import Weights
+from rpa_core.inference.local_model import StoredModel
 from rpa_core.rollouts import Prompt
 
 BATCH_SIZES = (8, 16, 32)
@@ -33,12 +33,10 @@ Replier = Callable[[Sequence[Prompt]], list[tuple[str, int]]]
 
 
 def ours(weights: Weights, new_tokens: int) -> Replier:
-    backend = LocalBackend(weights, STYLE, DecodingSettings(max_new_tokens=new_tokens), ComputeSettings())
+    model = StoredModel(weights, ComputeSettings(), DecodingSettings(max_new_tokens=new_tokens), STYLE)
 
     def reply(prompts: Sequence[Prompt]) -> list[tuple[str, int]]:
-        answers: dict[int, Any] = {}
-        backend.answer(prompts, lambda *_: None, answers.__setitem__)
-        return [(answers[at].text, answers[at].tokens) for at in range(len(prompts))]
+        return [(completion.text, completion.tokens) for completion in model.answer(prompts)]
 
     return reply
 

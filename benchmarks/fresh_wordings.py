@@ -13,7 +13,7 @@ import yaml
 from huggingface_hub import snapshot_download
 from scipy.stats import ttest_rel
 
-from rpa_assets.sources.data import TROUPE, read_data
+from rpa_assets.sources.data import TROUPE
 from rpa_core.characters.cast import characters_of
 from rpa_core.characters.checks import check_replies
 from rpa_core.characters.entailment import Entailment
@@ -21,9 +21,9 @@ from rpa_core.characters.probes import make_probes, wordings
 from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.config.probes import ProbeSettings
 from rpa_core.config.training import ComputeSettings
-from rpa_core.evaluation.local_backend import LocalBackend
-from rpa_core.evaluation.speakers import UNSTYLED, Answer
+from rpa_core.datasets.source import OWN_FILES
 from rpa_core.generation.weights import Weights
+from rpa_core.inference.local_model import StoredModel
 from rpa_core.rollouts import Prompt
 
 PAIRS = 16
@@ -34,7 +34,7 @@ def fresh_probes() -> list[Prompt]:
     fresh = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
     # Every fifth entry of a list is held out.
     wordings("en")["asked"] |= {key: [entry for entry in own for _ in range(5)] for key, own in fresh.items()}
-    cast = characters_of(one for one in read_data("characters", TROUPE).prompts if one.split == "heldout")
+    cast = characters_of(one for one in OWN_FILES.read(TROUPE).prompts if one.split == "heldout")
     return sorted(make_probes(cast, "heldout", PAIRS, shared_cast=False), key=lambda one: one.character)
 
 
@@ -44,9 +44,8 @@ def folder_of(name: str) -> Path:
 
 
 def pairs_passed(model: str, probes: list[Prompt], entails: Entailment) -> list[int]:
-    answers: dict[int, Answer] = {}
-    backend = LocalBackend(Weights(folder_of(model)), UNSTYLED, DecodingSettings(max_new_tokens=40), ComputeSettings())
-    backend.answer(probes, lambda *_: None, answers.__setitem__)
+    loaded = StoredModel(Weights(folder_of(model)), ComputeSettings(), DecodingSettings(max_new_tokens=40))
+    answers = loaded.answer(probes)
     passed = check_replies([(probe, answers[at].text) for at, probe in enumerate(probes)], entails)
     return [int(first and second) for first, second in zip(passed[::2], passed[1::2], strict=True)]
 

@@ -50,7 +50,7 @@ def ingest(folder: Path) -> dict[str, Any]:
     from rpa_assets.stages.split import plan_split
     from rpa_assets.stages.stage import Resolution
     from rpa_assets.storage.workspace import Workspace
-    from rpa_core.config.loading import load_study
+    from rpa_core.study.loading import load_study
 
     file, workspace = folder / "study.yaml", Workspace(folder / "workspace")
     file.write_text(STUDY)

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from contextlib import chdir
 from pathlib import Path
 
-from rpa_core.config.loading import load_study
 from rpa_core.datasets.cast import read_own_data
 from rpa_core.datasets.macros import Macros
 from rpa_core.datasets.records import BadRecord
@@ -17,6 +16,7 @@ from rpa_core.errors import UserError
 from rpa_core.form import split_output
 from rpa_core.judges.parsing import parse_verdict
 from rpa_core.rubrics.files import parse_rubric
+from rpa_core.study.loading import load_study
 
 MEMORY = 2 * 2**30
 

@@ -18,9 +18,10 @@ from rpa_assets.stages.candidates import write_candidates
 from rpa_assets.storage.results import StudyStage, publish, record_study
 from rpa_assets.storage.stages import Manifest, StageFolder
 from rpa_assets.storage.workspace import Workspace
+from rpa_core.benchmarks.gdpval import GDPVAL
 from rpa_core.config.rubrics import Check, Criterion, Rubric
 from rpa_core.datasets.gold_rubrics import GoldRubric, read_gold_rubrics
-from rpa_core.evaluation.candidates import GDPVAL, Candidate, TaskCandidates
+from rpa_core.evaluation.candidates import Candidate, TaskCandidates
 from rpa_core.rubrics.deliverables import read_deliverables
 from rpa_core.rubrics.results import scorecard
 from rpa_core.rubrics.verifying import Work, verify_work

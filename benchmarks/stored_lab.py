@@ -11,13 +11,14 @@ from tempfile import TemporaryDirectory
 
 from duckdb import DuckDBPyConnection
 
-from rpa_assets.sources.data import STARTER, read_data
+from rpa_assets.sources.data import STARTER
 from rpa_assets.storage.results import StudyStage, record_study
 from rpa_assets.storage.tables import TABLES, connect, given_rows, literal
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.config.fingerprints import fingerprint
 from rpa_core.config.rewards import BUILT_IN_REWARDS
-from rpa_core.evaluation.columns import COLUMNS
+from rpa_core.datasets.source import OWN_FILES
+from rpa_core.evaluation.characterbench_upstream import CharacterBench
 
 MODELS, SEEDS, EDITS = ("sft", "grpo", "dapo", "gspo", "crpo"), (0, 1), 2
 BENCHMARKS = {"heldout": "eval", "characterbench": "verdicts"}
@@ -48,8 +49,8 @@ _BUILDS = "SELECT *, '{}' AS facts, 1 AS seconds, '2026-01-01' AS created_at FRO
 
 def fill(workspace: Workspace, rows: int) -> list[str]:
     """Gives the studies' names."""
-    lines = [prompt.reference for prompt in read_data("characters", STARTER).prompts if prompt.reference]
-    lists = {"lines": lines, "columns": list(COLUMNS["characterbench"]), "rewards": list(BUILT_IN_REWARDS)}
+    lines = [prompt.reference for prompt in OWN_FILES.read(STARTER).prompts if prompt.reference]
+    lists = {"lines": lines, "columns": list(CharacterBench.columns), "rewards": list(BUILT_IN_REWARDS)}
     studies = [f"study{number}" for number in range(max(rows // STUDY_ROWS, 1))]
     with connect() as connection:
         for study in studies:

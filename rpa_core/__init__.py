@@ -6,10 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rpa_core.algorithms.method import Method, Setup, Trace
-    from rpa_core.config.loading import load_study
+    from rpa_core.benchmarks.benchmark import Benchmark
+    from rpa_core.datasets.source import DataSource
+    from rpa_core.envs.chat import ChatEnv, Episode
     from rpa_core.errors import UserError
     from rpa_core.form import Output, split_output
+    from rpa_core.judges.judge import Case, Judge, Verdict
     from rpa_core.rollouts import NOT_APPLICABLE, Group, Prompt, Turn
+    from rpa_core.study.loading import load_study
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # On a CPU, oneDNN and PyTorch's layer over it each keep a kernel for the last 1,024 shapes of product. Every length of
@@ -19,7 +23,13 @@ os.environ.setdefault("LRU_CACHE_CAPACITY", "128")
 
 __all__ = [
     "NOT_APPLICABLE",
+    "Benchmark",
+    "Case",
+    "ChatEnv",
+    "DataSource",
+    "Episode",
     "Group",
+    "Judge",
     "Method",
     "Output",
     "Prompt",
@@ -27,13 +37,21 @@ __all__ = [
     "Trace",
     "Turn",
     "UserError",
+    "Verdict",
     "load_study",
     "split_output",
 ]
 
 _MODULES = {
     "NOT_APPLICABLE": "rollouts",
+    "Benchmark": "benchmarks.benchmark",
+    "Case": "judges.judge",
+    "ChatEnv": "envs.chat",
+    "DataSource": "datasets.source",
+    "Episode": "envs.chat",
     "Group": "rollouts",
+    "Judge": "judges.judge",
+    "Verdict": "judges.judge",
     "Method": "algorithms.method",
     "Output": "form",
     "Prompt": "rollouts",
@@ -41,7 +59,7 @@ _MODULES = {
     "Trace": "algorithms.method",
     "Turn": "rollouts",
     "UserError": "errors",
-    "load_study": "config.loading",
+    "load_study": "study.loading",
     "split_output": "form",
 }
 

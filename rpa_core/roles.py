@@ -2,12 +2,19 @@
 
 from collections.abc import Collection, Sequence
 from itertools import groupby
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
+
+from rpa_core.rollouts import Rollout
 
 
 class Message(TypedDict):
     role: Literal["system", "user", "assistant"]
     content: str
+    sampled: NotRequired[Rollout]
+    """A local model's own tokens. Its text may encode to other ones, which it never wrote."""
+
+
+Dialogue = tuple[Message, ...]
 
 
 Feature = Literal["system", "greeting", "later_system"]

@@ -36,3 +36,10 @@ def sentences(text: str) -> list[str]:
 
 def ngrams(words: Sequence[str], order: int) -> list[tuple[str, ...]]:
     return [tuple(words[start : start + order]) for start in range(len(words) - order + 1)]
+
+
+def without_middle(text: str, characters: int) -> str:
+    """Without its middle, since a task ends by saying what to deliver."""
+    gap = " [...] "
+    kept = max(characters - len(gap), 0)
+    return text if len(text) <= characters else text[: kept - kept // 2] + gap + text[len(text) - kept // 2 :]

@@ -21,7 +21,7 @@ from rpa_assets.storage.results import querying
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.config.descriptions import descriptions
 from rpa_core.config.rubrics import Rubric
-from rpa_core.config.study import Study
+from rpa_core.study.study import Study
 
 DOCS = Path(__file__).parents[1] / "docs"
 BLOCK = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)

@@ -15,7 +15,6 @@ from rpa_core.agents.shapes import Unparsed
 from rpa_core.config.agents import ManagerSettings
 from rpa_core.config.patterns import compile_pattern
 from rpa_core.config.rubrics import Rubric
-from rpa_core.config.study import Study
 from rpa_core.datasets.macros import Macros
 from rpa_core.datasets.records import BadRecord
 from rpa_core.errors import UserError
@@ -23,6 +22,7 @@ from rpa_core.form import split_output
 from rpa_core.judges.parsing import parse_verdict
 from rpa_core.rubrics.files import dump_rubric, parse_rubric
 from rpa_core.rubrics.points import grade
+from rpa_core.study.study import Study
 from tests.assets.reports.conditions import STAGED
 
 ROUNDS = int(os.environ.get("RPA_FUZZ_ROUNDS", 40))

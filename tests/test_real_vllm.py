@@ -21,12 +21,11 @@ from transformers import AutoConfig, AutoTokenizer
 import rpa_assets
 from rpa_assets.launchers.supervisor import supervised
 from rpa_core.config.training import ComputeSettings, LoraSettings
-from rpa_core.evaluation.local_backend import LocalBackend
-from rpa_core.evaluation.replies import reply_row
 from rpa_core.generation.choosing import ChosenSampler, Trainee
 from rpa_core.generation.policy import Policy
 from rpa_core.generation.sampling import Request, Sampling
 from rpa_core.generation.weights import Weights
+from rpa_core.inference.local_model import StoredModel
 from rpa_core.rollouts import Reward, Scores
 from rpa_core.training.artifacts import load_trainable
 from rpa_core.training.drawing import Task
@@ -117,10 +116,9 @@ def generated(policy, prompts, stop):
 
 
 def without_vllm(stage, run):
-    compute, answers = ComputeSettings(dtype="float32", sampler="transformers"), {}
-    backend = LocalBackend(stage.model.weights(run), stage.model.style, stage.decoding, compute)
-    backend.answer(prompts := stage.prompts(run), lambda *_: None, answers.__setitem__)
-    return [reply_row(prompt, answers[index]).text for index, prompt in enumerate(prompts)]
+    compute = ComputeSettings(dtype="float32", sampler="transformers")
+    model = StoredModel(stage.model.weights(run), compute, stage.decoding, stage.model.style)
+    return [completion.text for completion in model.answer(stage.prompts(run))]
 
 
 def widest_gap(sampler, prompt, sampling):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dagster import AssetCheckSpec, AssetExecutionContext, AssetKey, AssetsDefinition, asset
 
 from rpa_assets.assets.executor import DEVICE_TAG
+from rpa_assets.assets.resources import RESOURCES
 from rpa_assets.assets.step import reporting, run_step
 from rpa_assets.catalog import Broken
 from rpa_assets.stages.display import verbatim
@@ -45,6 +46,7 @@ def _stage_asset(stage: Stage, plan: Plan | None, loaded: Resolution) -> AssetsD
         tags={name: value for name, value in tags.items() if value},
         code_version=loaded.fingerprint(stage),
         check_specs=checks,
+        required_resource_keys=set(RESOURCES),
         op_tags={DEVICE_TAG: str(stage.devices)} if stage.devices else None,
     )
     def step(context: AssetExecutionContext) -> Iterator:
@@ -60,6 +62,7 @@ def _broken_asset(name: str, broken: Broken) -> AssetsDefinition:
         key=["report", name],
         description=f"This study does not load.\n\n{verbatim([broken.error])}",
         group_name="broken_studies",
+        required_resource_keys=set(RESOURCES),
         tags={"stage": "report", "study": name[:63], "broken": "true"},
     )
     def step(context: AssetExecutionContext) -> None:

@@ -28,8 +28,9 @@ def calibrate(
 ) -> None:
     """Measure a judge against people's labels, for each dimension."""
     from rpa_assets.cli.calibrating import calibrate_judge, calibrate_verdicts
+    from rpa_core.benchmarks.registry import reported
 
-    if benchmark != "characterbench":
+    if not reported(benchmark).labelled:
         raise UserError(f"Only characterbench has human labels to calibrate against, and '{benchmark}' is not it.")
     if judge is not None and verdicts is None:
         calibrate_judge(data, language, judge, max_items, as_json=as_json)

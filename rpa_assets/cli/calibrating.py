@@ -6,6 +6,9 @@ from pathlib import Path
 
 from rpa_assets.cli.judge_argument import find_judge, open_judge
 from rpa_assets.cli.terminal import console, print_json, print_table, printable, table
+from rpa_assets.sources.data import LabelFiles
+from rpa_assets.stages.calibration import LABELS
+from rpa_core.benchmarks.registry import BENCHMARKS
 from rpa_core.datasets.characterbench import DIMENSIONS
 from rpa_core.datasets.characterbench_labels import Labelled, read_labels
 from rpa_core.errors import UserError
@@ -25,21 +28,20 @@ def calibrate_verdicts(data: Path, language: Language, file: Path, *, as_json: b
 
 def calibrate_judge(data: Path, language: Language, given: str, max_items: int | None, *, as_json: bool) -> None:
     from rpa_assets.cli.progress_bar import progress_bar
-    from rpa_assets.sources.labels import LabelsSource
     from rpa_assets.storage.workspace import Workspace
 
     records, warnings = _read(data, language)
     chosen = find_judge(given)
-    if chosen.inputs() and language != "en":
-        raise UserError("The light judge rates only English. Use an endpoint or a local model for Chinese.")
-    chosen = chosen.fitted_on(LabelsSource(str(data), None))
+    if reason := chosen.refusal(BENCHMARKS[LABELS.name], language):
+        raise UserError(f"--judge: {reason}")
+    chosen = chosen.fitted_on(LabelFiles(str(data), None, LABELS.name))
     with progress_bar("Judging") as progress:
         judge = open_judge(chosen, Workspace.from_environment(), progress)
         found = agreements(records, judge_labelled(judge, sample(records, max_items), progress))
     if absent := _left_out(records, found):
         warnings.append(f"The judge cannot rate {absent}")
     notes = [judge.usage.summary()]
-    if chosen.fit:
+    if chosen.inputs():
         notes.append("Cross-validated: each reply was rated by a fit that never saw its character.")
     _print(found, [*warnings, *judge.usage.warnings()], notes, as_json=as_json)
     if unscored := sum(agreement.unscored for agreement in found.values()):

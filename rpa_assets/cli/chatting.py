@@ -19,7 +19,7 @@ from rpa_core.errors import UserError
 from rpa_core.rollouts import Turn
 
 if TYPE_CHECKING:
-    from rpa_core.serving.chat import Said
+    from rpa_core.serving.chat import ChatTurn
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,14 @@ def hold_chat(given: str, beside: str | None, character: str | None, wishes: Wis
 
     from transformers.utils.logging import disable_progress_bar
 
-    from rpa_core.serving.chat import Chat, Steering
+    from rpa_core.serving.chat import ChatSession, Steering
 
     disable_progress_bar()
     opening = [Turn("character", text) for text in card.greetings[: int(wishes.greeting)]]
     decoding = DecodingSettings(temperature=wishes.temperature, max_new_tokens=wishes.max_new_tokens, seed=wishes.seed)
-    chats = [Chat(model.weights, model.style, card, opening, decoding, wishes.dtype, wishes.user) for model in models]
+    chats = [
+        ChatSession(model.weights, model.style, card, opening, decoding, wishes.dtype, wishes.user) for model in models
+    ]
     steering = Steering(wishes.best_of, score) if score else None
     for turn in opening:
         console(stderr=True).print(printable(f"{card.called}: {turn.text}"))
@@ -88,7 +90,7 @@ def _user_turns() -> Iterator[str]:
             yield line.strip()
 
 
-def _remarks(said: "Said", wishes: Wishes) -> Iterator[str]:
+def _remarks(said: "ChatTurn", wishes: Wishes) -> Iterator[str]:
     if scores := [score for score in said.scores if score is not None]:
         yield f"the best of {len(scores)} by the rubric: {max(scores):.2f}, against {min(scores):.2f} for the worst"
     if unscored := said.scores.count(None):
@@ -103,7 +105,7 @@ def _remarks(said: "Said", wishes: Wishes) -> Iterator[str]:
         yield "the model gave no reply"
 
 
-def _row(title: str, text: str, said: "Said", *, thought: bool) -> dict[str, Any]:
+def _row(title: str, text: str, said: "ChatTurn", *, thought: bool) -> dict[str, Any]:
     return {
         "model": title,
         "user": text,

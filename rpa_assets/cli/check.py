@@ -12,7 +12,6 @@ from rpa_assets.catalog import find_plan
 from rpa_assets.cli.estimates import HEADINGS, cost_cells, estimate_json, print_estimate
 from rpa_assets.cli.terminal import console, print_json, print_table, printable, table
 from rpa_assets.planning.estimate import estimate
-from rpa_assets.sources.data import read_data
 from rpa_assets.sources.resolving import find_all
 from rpa_assets.stages.arcane.data import GDPVAL
 from rpa_assets.stages.arcane.split import TaskSplitStage
@@ -100,7 +99,7 @@ def _rehearse_split(plan: Plan, run: Resolution) -> tuple[dict[str, list[Prompt]
     split = next(stage for stage in plan.stages if isinstance(stage, SplitStage))
 
     def read(data: DataStage) -> Reading:
-        return read_data(data.source.form, run.sources[data.source].path)
+        return data.source.read(run.sources[data.source])
 
     if not run.knows(split):
         return {}, []

@@ -15,14 +15,12 @@ from rpa_assets.sources.registered import RegisteredSource
 from rpa_assets.sources.resolving import require_all
 from rpa_assets.stages.arcane.synthesis import RubricsStage
 from rpa_assets.stages.building import current_manifest
-from rpa_assets.stages.seats import open_seat
-from rpa_assets.stages.speakers import AnyModel, ServedModel, named_model
+from rpa_assets.stages.speakers import AnyModel, ServedModel, named_model, open_agent
 from rpa_assets.stages.stage import Resolution, in_order
 from rpa_assets.stages.training import Model
 from rpa_assets.storage.files import write_text
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.agents.manager import Consultation, consult, task_brief
-from rpa_core.agents.seats import Seat
 from rpa_core.config.agents import ManagerSettings
 from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.config.evaluation import REGISTRY_SCHEME, SpeakerSettings
@@ -31,7 +29,7 @@ from rpa_core.config.problems import problems
 from rpa_core.config.text_file import read_text
 from rpa_core.config.training import ComputeSettings
 from rpa_core.errors import UserError, suggestion
-from rpa_core.evaluation.speakers import UNSTYLED
+from rpa_core.inference.chat import UNSTYLED, ChatModel
 from rpa_core.rubrics.files import dump_rubric
 
 MAX_TASK_MEGABYTES = 1
@@ -55,7 +53,7 @@ def hold_consultation(task: Path, manager: str, save: Path | None, seed: int, *,
     errors.print("The manager is reading the task. Answer each question on one line, or press Enter to pass.")
     brief = replace(task_brief(task.name, text, settings), must_ask=1)
     (held,) = consult([(brief, seed)], seat, at_the_terminal(), settings)
-    if seat.facts()["trimmed"]:
+    if seat.facts().get("trimmed"):
         errors.print("The consultation was too long for the model's window, so the manager did not see all of it.")
     _deliver(held, save, as_json=as_json)
 
@@ -114,10 +112,10 @@ def _of_study(study: str, name: str) -> tuple[AnyModel, ManagerSettings, Compute
     return managers[name], plan.study.arcane.manager, plan.study.compute
 
 
-def _open(model: AnyModel, compute: ComputeSettings, given: str) -> Seat:
+def _open(model: AnyModel, compute: ComputeSettings, given: str) -> ChatModel:
     workspace, trained = Workspace.from_environment().create(), list(model.inputs().values())
     sources = dict.fromkeys([model.base, *(one for stage in in_order(trained) for one in stage.sources().values())])
     run = Resolution(workspace, require_all(sources, lambda source: source.resolve(workspace, download=True)))
     if not all(current_manifest(stage, run) for stage in trained):
         raise UserError(f"{given} has not been trained with the study's present settings. Run the study first.")
-    return open_seat(model, run, compute)
+    return open_agent(model, run, compute)

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from rpa_assets.cli.terminal import console, print_json, printable
-from rpa_assets.sources.data import PUBLISHED, read_data
+from rpa_core.benchmarks.registry import PUBLISHED
 from rpa_core.config.prompts import PromptSettings
 from rpa_core.datasets.messages import messages
 from rpa_core.datasets.notices import Notice, summarise
 from rpa_core.datasets.reading import Reading, Rejected
+from rpa_core.datasets.source import OWN_FILES
 from rpa_core.errors import UserError, suggestion
 from rpa_core.rollouts import Prompt
 
@@ -28,7 +29,7 @@ def inspect_data(kind: str, path: Path, *, items: bool, as_json: bool) -> None:
         from rpa_assets.cli.inspect_cast import inspect_cast
 
         return inspect_cast(kind, path, items=items, as_json=as_json)
-    reading = read_data(kind, path)
+    reading = PUBLISHED.get(kind, OWN_FILES).read(path)
     shown = _items(reading) if items else []
     if as_json:
         counts = {"read": reading.read, "repaired": reading.repaired, "rejected": list(map(asdict, reading.rejected))}

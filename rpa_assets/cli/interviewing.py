@@ -6,7 +6,7 @@ from rpa_assets.cli.terminal import console, printable
 from rpa_assets.sources.resolving import require_all
 from rpa_assets.sources.rubrics import file_stems
 from rpa_assets.stages.character_rubrics import rubrics_stage
-from rpa_assets.stages.seats import open_seat
+from rpa_assets.stages.speakers import open_agent
 from rpa_assets.stages.stage import Resolution
 from rpa_assets.stages.written import described, shown_items
 from rpa_assets.storage.workspace import Workspace
@@ -33,7 +33,7 @@ def interview_author(study: str, character: str, *, overwrite: bool) -> None:
     if (file := drafts.editable.read().get(stem)) and file.is_edited and not overwrite:
         raise UserError(f"{file.path} is already your own. Add --overwrite to replace it")
     found = require_all([drafts.manager.base], lambda source: source.resolve(workspace, download=True))
-    manager = open_seat(drafts.manager, Resolution(workspace, found), drafts.compute)
+    manager = open_agent(drafts.manager, Resolution(workspace, found), drafts.compute)
     (held,) = consult_authors([everyone[name]], manager, at_the_terminal(), drafts.drafting)
     if held.rubric is None:
         raise UserError(f"the manager wrote no rubric: {held.problem}")

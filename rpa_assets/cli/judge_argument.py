@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rpa_core.errors import UserError, suggestion
-from rpa_core.progress import Progress
+from rpa_core.progress import Progress, no_progress
 
 if TYPE_CHECKING:
     from rpa_assets.stages.judges import StudyJudge
-    from rpa_assets.stages.stage import Stage
     from rpa_assets.storage.workspace import Workspace
     from rpa_core.judges.usage import MeteredJudge
 
@@ -43,25 +42,16 @@ def find_judge(given: str) -> "StudyJudge":
     return single_judge("judge", LocalJudgeSettings(kind="local", model=given))
 
 
-def open_judge(judge: "StudyJudge", workspace: "Workspace", progress: Progress | None = None) -> "MeteredJudge":
-    """Finds its models and keys, and builds in this process any stage that it needs."""
-    from rpa_assets.sources.resolving import require_all
-    from rpa_assets.stages.building import build_stage, is_complete
-    from rpa_assets.stages.stage import Resolution
+def open_judge(judge: "StudyJudge", workspace: "Workspace", progress: Progress = no_progress) -> "MeteredJudge":
+    """Find its models and keys, and build in this process any stage that it needs."""
+    from rpa_assets.engine.runner import StageRunner, sources_of
+    from rpa_assets.stages.stage import in_order
 
-    stages = list(dict.fromkeys(stage for needed in judge.inputs().values() for stage in _after_its_inputs(needed)))
-    sources = dict.fromkeys([*judge.sources().values(), *(s for stage in stages for s in stage.sources().values())])
-    workspace.create()
-    run = Resolution(workspace, require_all(sources, lambda source: source.resolve(workspace, download=True)))
+    runner, stages = StageRunner(workspace, progress=lambda key: progress), in_order(judge.inputs().values())
+    run = runner.resolve([*judge.sources().values(), *sources_of(stages)])
     for stage in stages:
-        with run.folder(stage).lock():
-            if not is_complete(stage, run):
-                build_stage(stage, run, progress or (lambda done, total, note="": None))
+        runner.ensure_built(stage, run)
     return judge.open(run)
-
-
-def _after_its_inputs(stage: "Stage") -> list["Stage"]:
-    return [*(earlier for needed in stage.upstream() for earlier in _after_its_inputs(needed)), stage]
 
 
 def _endpoint(given: str) -> "StudyJudge":
@@ -82,19 +72,11 @@ def _endpoint(given: str) -> "StudyJudge":
 
 def _in_file(file: Path) -> "StudyJudge":
     from rpa_assets.stages.judges import single_judge
-    from rpa_core.config.judges import EndpointJudgeSettings, LightJudgeSettings, LocalJudgeSettings
+    from rpa_core.config.judges import OneJudge
     from rpa_core.config.loading import validate
     from rpa_core.config.yaml_file import read_yaml
 
     read = read_yaml(file)
-    kinds: dict[str, type[EndpointJudgeSettings | LocalJudgeSettings | LightJudgeSettings]] = {
-        "endpoint": EndpointJudgeSettings,
-        "local": LocalJudgeSettings,
-        "light": LightJudgeSettings,
-    }
-    if (kind := str(read.values.get("kind"))) not in kinds:
-        raise UserError(
-            f"{read.place('kind')}: expected endpoint, local or light. "
-            f"A panel, or any judge in a study's file, is named {file.name}:NAME"
-        )
-    return single_judge("judge", validate(read, kinds[kind]), file=file.absolute())
+    if "kind" not in read.values:
+        raise UserError(f"{read.place('kind')}: expected a judge's `kind`. A study's judge is named {file.name}:NAME")
+    return single_judge("judge", validate(read, OneJudge).root, file=file.absolute())

@@ -13,6 +13,6 @@ def schema(
 ) -> None:
     """Print the JSON Schema of a study or of a rubric, for an editor."""
     from rpa_assets.cli.terminal import print_json
-    from rpa_core.config.json_schema import rubric_schema, study_schema
+    from rpa_core.study.schema import rubric_schema, study_schema
 
     print_json(study_schema() if kind == "study" else rubric_schema())

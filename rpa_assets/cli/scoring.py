@@ -7,28 +7,20 @@ from typing import Any
 
 from rpa_assets.cli.progress_bar import progress_bar
 from rpa_assets.cli.terminal import console, print_json, print_table, printable, table
-from rpa_assets.sources.data import PUBLISHED, read_data
-from rpa_assets.sources.labels import LabelsSource
+from rpa_assets.sources.data import LabelFiles
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.config.benchmarks import BERTSCORE, JUDGED
-from rpa_core.datasets.splits import select
+from rpa_core.benchmarks.benchmark import Benchmark, JudgeMaterial
+from rpa_core.benchmarks.registry import PUBLISHED
+from rpa_core.config.benchmarks import BERTSCORE
+from rpa_core.datasets.source import in_language
 from rpa_core.errors import UserError, suggestion
-from rpa_core.evaluation import characterbench, rolemrc
-from rpa_core.evaluation.characterbench_upstream import export_replies, upstream_examiner
-from rpa_core.evaluation.columns import AVERAGE, COLUMNS
 from rpa_core.evaluation.elsewhere import Answered, Column, read_answered, summarise
-from rpa_core.evaluation.judged import Examiner, judge_replies
-from rpa_core.evaluation.personagym import personagym_examiner, read_rubrics
-from rpa_core.evaluation.rules import score_by_rules
+from rpa_core.evaluation.judged import judge_replies
 from rpa_core.rollouts import Language
 from rpa_core.rows import ScoreRow
 
-_ONLY_FOR = {
-    "judge": JUDGED,
-    "templates": ("characterbench",),
-    "export": ("characterbench",),
-    "bertscore": ("rolemrc",),
-}
+_OPTIONS = {"judge": "judges", "templates": "templates", "export": "export", "bertscore": "bertscore"}
+"""The command's options that apply to only some benchmarks, with their names in `Benchmark.options`."""
 
 
 @dataclass(frozen=True)
@@ -45,21 +37,21 @@ class Scoring:
 
 
 def score_file(asked: Scoring, as_json: bool) -> None:
-    _check_options(asked)
-    answered = _read(asked)
+    benchmark = _check_options(asked)
+    answered = _read(asked, benchmark)
     warnings, notes = list(answered.warnings), []
     if asked.export:
         texts = {reply.item: reply.reply for reply in answered.replies if not reply.failure}
-        files = export_replies(asked.data, texts, asked.language or "en", asked.export)
+        files = benchmark.export(asked.data, texts, asked.language or "en", asked.export)
         notes.append(f"Wrote {', '.join(file.name for file in files)} in {asked.export}")
-    by_rules = score_by_rules(asked.benchmark, answered.prompts, answered.replies)
+    by_rules = benchmark.score_replies(answered.prompts, answered.replies)
     rows = by_rules.rows + (_bertscore(answered) if asked.bertscore else [])
     if asked.judge:
         rows += _judge(asked, asked.judge, answered, warnings, notes)
-    elif asked.benchmark in JUDGED and not asked.export:
+    elif benchmark.judged and not asked.export:
         warnings.append(f"{asked.benchmark}'s judged columns need --judge")
-    columns = summarise(asked.benchmark, rows)
-    average = _average(asked.benchmark, columns)
+    columns = summarise(benchmark, rows)
+    average = _average(benchmark, columns)
     if as_json:
         shown = {metric: asdict(column) for metric, column in columns.items()}
         print_json(
@@ -71,42 +63,40 @@ def score_file(asked: Scoring, as_json: bool) -> None:
         raise UserError(f"{unscored} verdicts are missing. The same command asks the judge for those alone.")
 
 
-def _check_options(asked: Scoring) -> None:
-    if asked.benchmark not in PUBLISHED:
+def _check_options(asked: Scoring) -> Benchmark:
+    if (benchmark := PUBLISHED.get(asked.benchmark)) is None:
         raise UserError(f"There is no benchmark called '{asked.benchmark}'. {suggestion(asked.benchmark, PUBLISHED)}")
-    for option, benchmarks in _ONLY_FOR.items():
-        if getattr(asked, option) and asked.benchmark not in benchmarks:
-            raise UserError(f"--{option} applies only to {', '.join(benchmarks)}")
+    for flag, option in _OPTIONS.items():
+        if getattr(asked, flag) and option not in benchmark.options:
+            names = (name for name, other in PUBLISHED.items() if option in other.options)
+            raise UserError(f"--{flag} applies only to {', '.join(names)}")
     if asked.templates and not asked.judge:
         raise UserError("--templates needs --judge")
+    return benchmark
 
 
-def _read(asked: Scoring) -> Answered:
-    reading = read_data(asked.benchmark, asked.data)
+def _read(asked: Scoring, benchmark: Benchmark) -> Answered:
+    reading = benchmark.read(asked.data)
     rejected = [f"rejected {record.where}: {record.reason}" for record in reading.rejected]
     if not reading.prompts:
         raise UserError("\n".join([f"{asked.data}: no record could be read", *rejected[:3]]))
-    both = asked.benchmark == "socialbench" and asked.language is None
-    prompts = list(reading.prompts) if both else select(reading.prompts, asked.language or "en")
-    answered = read_answered(asked.replies, prompts, (prompt.item for prompt in reading.prompts), partial=asked.partial)
+    items = [prompt.item for prompt in reading.prompts]
+    # Where each item has one language, a file may answer both.
+    both = asked.language is None and len(set(items)) == len(items)
+    prompts = list(reading.prompts) if both else in_language(reading.prompts, asked.language or "en")
+    answered = read_answered(asked.replies, benchmark, prompts, items, partial=asked.partial)
     return replace(answered, warnings=[*rejected, *answered.warnings])
-
-
-def _examiner(asked: Scoring) -> Examiner:
-    if asked.templates:
-        return upstream_examiner(asked.templates, asked.data, asked.language or "en")
-    if asked.benchmark == "personagym":
-        return personagym_examiner(read_rubrics(asked.data))
-    return rolemrc.examine if asked.benchmark == "rolemrc" else characterbench.examine
 
 
 def _judge(asked: Scoring, given: str, answered: Answered, warnings: list[str], notes: list[str]) -> list[ScoreRow]:
     from rpa_assets.cli.judge_argument import find_judge, open_judge
 
-    examiner, chosen = _examiner(asked), find_judge(given)
-    if chosen.inputs() and (asked.benchmark != "characterbench" or asked.language == "zh" or asked.templates):
-        raise UserError("The light judge rates only CharacterBench in English, and reads no templates")
-    chosen = chosen.fitted_on(LabelsSource(str(asked.data), None))
+    benchmark, language, chosen = PUBLISHED[asked.benchmark], asked.language or "en", find_judge(given)
+    templates = asked.data if benchmark.templates_with_data else asked.templates
+    examiner = benchmark.judge_prompts(JudgeMaterial(language, asked.data, templates))
+    if reason := chosen.refusal(benchmark, language, bool(asked.templates)):
+        raise UserError(f"--judge: {reason}")
+    chosen = chosen.fitted_on(LabelFiles(str(asked.data), None, asked.benchmark))
     with progress_bar("Judging") as progress:
         judge = open_judge(chosen, Workspace.from_environment(), progress)
         judged = judge_replies(answered.prompts, answered.replies, examiner, judge, progress)
@@ -127,20 +117,12 @@ def _bertscore(answered: Answered) -> list[ScoreRow]:
         return score_bertscore(answered.prompts, answered.replies, encoder.path, BERTSCORE.layer, progress)
 
 
-def _average(benchmark: str, columns: dict[str, Column]) -> dict[str, Any] | None:
+def _average(benchmark: Benchmark, columns: dict[str, Column]) -> dict[str, Any] | None:
     """The mean of the means of the benchmark's own columns."""
-    own = COLUMNS[benchmark]
-    scores = [column.score for metric, column in columns.items() if metric in own and column.score is not None]
-    if not scores:
-        return None
-    partial = len(scores) < len(own)
-    return {
-        "name": AVERAGE[benchmark],
-        "score": fmean(scores),
-        "columns": len(scores),
-        "of": len(own),
-        "partial": partial,
-    }
+    average = benchmark.averages[0]
+    scores = [one.score for metric, one in columns.items() if metric in average.columns and one.score is not None]
+    counts = {"columns": len(scores), "of": len(average.columns), "partial": len(scores) < len(average.columns)}
+    return {"name": average.metric, "score": fmean(scores), **counts} if scores else None
 
 
 def _print(

@@ -13,10 +13,10 @@ from rpa_assets.sources.data import EXAMPLE_CARDS
 from rpa_assets.starting import Draft, draft_study
 from rpa_assets.study_files import SHIPPED, SUFFIXES, users_folder
 from rpa_assets.templates import render
-from rpa_core.config.json_schema import study_schema
 from rpa_core.datasets.cast import Cast, read_cast
 from rpa_core.datasets.notices import Notice, summarise
 from rpa_core.errors import UserError
+from rpa_core.study.schema import study_schema
 
 MOST_LISTED = 10
 NAME_LETTERS = 60

@@ -12,6 +12,7 @@ from rpa_assets.stages.training import Model
 from rpa_assets.storage.differences import Comparison, Side, compare, headline, scope_notes
 from rpa_assets.storage.results import Query, querying
 from rpa_assets.storage.workspace import Workspace
+from rpa_core.benchmarks.registry import reported
 from rpa_core.characters.probes import KINDS
 from rpa_core.config.rewards import PROBES
 
@@ -28,7 +29,11 @@ SHOWN = [f"probe/heldout/{kind}/0/{twin}" for kind, twins in KINDS.items() for t
 
 def print_verdicts(output: Console, workspace: Workspace, plan: Plan) -> None:
     """The study's last model, against each model that it was trained from."""
-    if plan.study.arcane or not plan.entrants or all(one.name != PROBES for one in plan.study.evaluate.benchmarks):
+    if (
+        plan.study.arcane
+        or not plan.entrants
+        or not any(reported(one.name).of_cards for one in plan.study.evaluate.benchmarks)
+    ):
         return
     study, (last, *earlier) = plan.study.name, _lineage(plan)
     if not earlier:

@@ -6,17 +6,16 @@ import subprocess
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
 from rpa_assets.doctor.finding import Finding
 from rpa_assets.housekeeping.folders import size_text
 from rpa_assets.launchers.devices import visible_gpus
-from rpa_assets.sources.data import PUBLISHED
-from rpa_assets.sources.gdpval import data_folder
+from rpa_assets.sources.data import data_folder
 from rpa_assets.storage.provenance import running_code, running_hardware
 from rpa_assets.storage.tables import damaged_results
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.datasets import personagym_files, sources, task_sources
+from rpa_core.benchmarks.registry import PUBLISHED
+from rpa_core.datasets import task_sources
 from rpa_core.errors import UserError
 from rpa_core.rubrics.sandbox.bubblewrap import sandbox_problem
 
@@ -86,11 +85,18 @@ def check_data(workspace: Workspace) -> Iterator[Finding]:
         yield Finding("data", "fail", f"RPA_DATA_DIR is {given}, which is no folder.", "Correct it, or unset it.")
         return
     present, absent = [], []
-    for name in (*PUBLISHED, "gdpval"):
+    for name, source in PUBLISHED.items():
         try:
-            present.append(name + _count(name, given, workspace))
+            part = source.absent_files(source.locate(given, workspace.downloads, download=False))
+            present.append(f"{name} ({part})" if part else name)
         except UserError:
             absent.append(name)
+    try:
+        for locate in (task_sources.locate_gdpval, task_sources.locate_gold_rubrics):
+            locate(given, workspace.downloads, download=False)
+        present.append("gdpval")
+    except UserError:
+        absent.append("gdpval")
     if present:
         yield Finding("data", "ok", f"In {given or workspace.downloads}: {', '.join(present)}")
     if absent and given:
@@ -99,18 +105,3 @@ def check_data(workspace: Workspace) -> Iterator[Finding]:
     elif absent:
         advice = "A run that needs one downloads it. Without a network, set RPA_DATA_DIR."
         yield Finding("data", "note", f"Not downloaded: {', '.join(absent)}", advice)
-
-
-def _count(name: str, given: Path | None, workspace: Workspace) -> str:
-    """Says how many of its files are here, if some are not. It reads none of them."""
-    if name == "personagym":
-        personagym_files.locate(given, workspace.downloads, download=False)
-    elif name == "gdpval":
-        task_sources.locate_gdpval(given, workspace.downloads, download=False)
-        task_sources.locate_gold_rubrics(given, workspace.downloads, download=False)
-    else:
-        published = next(known for known in sources.SOURCES if known == name)
-        here = len(sources.files(published, sources.locate(published, given, workspace.downloads, download=False)))
-        if here < (whole := len(sources.SOURCES[published].sha256)):
-            return f" ({here} of {whole} files)"
-    return ""

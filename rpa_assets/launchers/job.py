@@ -5,16 +5,15 @@ import shutil
 import signal
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, Self
 
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
+from rpa_assets.stages.building import LEANER
 
-    from rpa_assets.stages.plan import Plan
+if TYPE_CHECKING:
     from rpa_assets.stages.stage import Resolution, Stage
 
 log = logging.getLogger(__name__)
@@ -23,26 +22,6 @@ log = logging.getLogger(__name__)
 WORKER = (sys.executable, "-P", "-m", "rpa_assets.worker")
 OUTPUT = "output.log"
 """In a job's folder: what a worker prints where it cannot inherit the step's streams."""
-LEANER = (
-    "Try `compute.gradient_checkpointing: true`, `tuning: lora`, "
-    "a lower `prompt.max_tokens` or `compute.sampling_tokens`, or a smaller model."
-)
-
-
-def writing_lock(stage: "Stage", run: "Resolution") -> "BaseFileLock":
-    """The worker's own. The stage's lock dies with its step, and a worker takes a moment longer."""
-    return run.workspace.lock(f"{stage.kind}-{run.fingerprint(stage)}-writing")
-
-
-def await_writer(stage: "Stage", run: "Resolution") -> None:
-    """For the holder of the stage's lock, before it looks at the stage's folders."""
-    lock = writing_lock(stage, run)
-    try:
-        lock.acquire(timeout=2)
-    except TimeoutError:
-        log.info("Waiting for the worker of an earlier run to end")
-        lock.acquire(poll_interval=0.5)
-    lock.release()
 
 
 @contextmanager
@@ -100,8 +79,12 @@ class Launcher(Protocol):
     def slots(self) -> int:
         """How many heavy steps are worth starting at once. It asks no server."""
 
-    def inspect(self, plan: "Plan", run: "Resolution") -> None:
-        """Raise `UserError` if the machines that would build the plan lack something that this one has."""
+    def inspect(self, stages: Sequence[Stage], run: Resolution, missing: Callable[[], list[str]]) -> None:
+        """Raise `UserError` if the machines that would build the stages lack a source, or what `missing` names."""
 
     def run(self, job: Job) -> Ending:
         """Run `WORKER` on the stage's devices. However this call ends, even by `kill -9`, the worker ends too."""
+
+
+class WorkerCrashed(Exception):
+    """The worker ended without a stage, and not for a mistake of the user's. Its traceback is in the step's log."""

@@ -13,8 +13,7 @@ from typing import Any
 from dagster import AssetExecutionContext, PipesFileContextInjector, PreviewWarning, open_pipes_session
 
 from rpa_assets.journal import JOURNAL_VARIABLE, Entry, write_entry
-from rpa_assets.launchers.choice import chosen_launcher
-from rpa_assets.launchers.job import Ending, Job, job_folder
+from rpa_assets.launchers.job import Ending, Job, Launcher, WorkerCrashed, job_folder
 from rpa_assets.launchers.relay import Relay
 from rpa_assets.stages.stage import CheckFailed, Resolution, Stage
 from rpa_core.errors import UserError
@@ -22,10 +21,6 @@ from rpa_core.errors import UserError
 log = logging.getLogger(__name__)
 
 ATTEMPTS = 3
-
-
-class WorkerCrashed(Exception):
-    """The worker ended without a stage, and not for a mistake of the user's. Its traceback is in the step's log."""
 
 
 def launch(
@@ -66,7 +61,7 @@ def _attempt(
     cancelled: threading.Event,
 ) -> tuple[Ending, list[Any]]:
     extras = {"job": base64.b64encode(pickle.dumps((stage, run))).decode()}
-    launcher = chosen_launcher()
+    launcher: Launcher = context.resources.launcher
     with job_folder(run, remote=launcher.remote) as folder:
         relay = Relay(folder, hear)
 

@@ -2,14 +2,15 @@
 
 import logging
 import os
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from rpa_assets.launchers.devices import lease_devices, visible_gpus
 from rpa_assets.launchers.job import WORKER, Ending, Gpus, Job
 from rpa_assets.launchers.supervisor import supervised
+from rpa_assets.stages.stage import Stage
 
 if TYPE_CHECKING:
-    from rpa_assets.stages.plan import Plan
     from rpa_assets.stages.stage import Resolution
 
 log = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ class LocalLauncher:
     def slots(self) -> int:
         return len(visible_gpus()) or 1
 
-    def inspect(self, plan: "Plan", run: "Resolution") -> None:
+    def inspect(self, stages: Sequence[Stage], run: Resolution, missing: Callable[[], list[str]]) -> None:
         """There is no other machine."""
 
     def run(self, job: Job) -> Ending:

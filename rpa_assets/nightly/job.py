@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
-from functools import partial
 from typing import Any
 
 from dagster import (
@@ -19,8 +18,9 @@ from dagster import (
 )
 
 from rpa_assets.assets.executor import DEVICE_TAG
-from rpa_assets.assets.step import reporting, use_stage
-from rpa_assets.launchers.launching import WorkerCrashed
+from rpa_assets.assets.resources import RESOURCES
+from rpa_assets.assets.step import reporting, runner_of
+from rpa_assets.launchers.job import WorkerCrashed
 from rpa_assets.nightly.gate import ADVISORY, CHECKS, Findings
 from rpa_assets.nightly.night import Night, evaluate_study
 from rpa_assets.nightly.schedule import nightly_schedule
@@ -48,19 +48,20 @@ def nightly_definitions(catalog: Catalog) -> Definitions:
             for name, text in CHECKS.items()
         ],
         op_tags={DEVICE_TAG: "true"},
+        required_resource_keys=set(RESOURCES),
     )
     def step(context: AssetExecutionContext) -> Iterator:
         with reporting(context, ASSET):
             yield from _run(context, catalog)
 
     job = define_asset_job(JOB, [step], description=ABOUT)
-    return Definitions(assets=[step], jobs=[job], schedules=[nightly_schedule(JOB)])
+    return Definitions(assets=[step], jobs=[job], schedules=[nightly_schedule(JOB)], resources=RESOURCES)
 
 
 def _run(context: AssetExecutionContext, catalog: Catalog) -> Iterator[MaterializeResult[None] | AssetCheckResult]:
     run_id = context.run.run_id
     try:
-        night = Night(Workspace.from_environment().create(), run_id, datetime.now(UTC), partial(use_stage, context))
+        night = Night(runner_of(context), datetime.now(UTC))
         mend_results(night.workspace)
         studies = {name: _findings(night, name, catalog) for name in watched_studies(night.workspace, catalog)}
         metadata = _metadata(night.workspace, studies)

@@ -1,15 +1,15 @@
 """One study's night: its contenders go through the study's own evaluation stages, and then the gate."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from rpa_assets.engine.runner import StageRunner, sources_of, study_rows
 from rpa_assets.lineage.figures import with_builds
 from rpa_assets.nightly.contenders import Contender, Lineup
 from rpa_assets.nightly.copies import copy_fingerprint
 from rpa_assets.nightly.gate import Findings, check_coverage, check_regressions
 from rpa_assets.nightly.rejudging import RejudgeStage, judges_of, sample_file
-from rpa_assets.sources.resolving import require_all, resolve_once
 from rpa_assets.stages.calibration import CalibrationStage
 from rpa_assets.stages.judges import StudyJudge
 from rpa_assets.stages.plan import Plan
@@ -17,18 +17,23 @@ from rpa_assets.stages.stage import Label, Resolution, Stage, in_order
 from rpa_assets.stages.training import Model
 from rpa_assets.storage.differences import Side
 from rpa_assets.storage.mlflow_store import registry
-from rpa_assets.storage.results import StudyStage, querying, record_nightly, suppose_study
+from rpa_assets.storage.results import querying, record_nightly, suppose_study
 from rpa_assets.storage.uses import announce
 from rpa_assets.storage.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Night:
-    workspace: Workspace
-    run_id: str
+    runner: StageRunner
     run_at: datetime
-    build: Callable[[Stage, Resolution], object]
-    """Builds a stage unless it is complete, and publishes it."""
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.runner.workspace
+
+    @property
+    def run_id(self) -> str:
+        return self.runner.run_id
 
 
 def evaluate_study(night: Night, plan: Plan, findings: Findings) -> None:
@@ -41,9 +46,7 @@ def evaluate_study(night: Night, plan: Plan, findings: Findings) -> None:
     contenders = [one for one in (lineup.champion, lineup.former, *lineup.tracked) if one]
     stages = {one.title: _stages(plan, one) for one in contenders}
     needed = in_order(stage for own in stages.values() for stage in own)
-    sources = dict.fromkeys(source for stage in needed for source in stage.sources().values())
-    found = require_all(sources, lambda source: resolve_once(source, night.workspace, night.run_id))
-    run = Resolution(night.workspace, found)
+    run = night.runner.resolve(sources_of(needed))
     announce(night.workspace, night.run_id, map(run.folder, needed))
     if contenders := [one for one in contenders if not _is_copied_by(lineup.champion, one, run)]:
         built = _Builder(night, plan, run, findings).build([stages[one.title] for one in contenders])
@@ -90,7 +93,7 @@ class _Builder:
     def _build(self, stages: Iterable[Stage]) -> None:
         for stage in in_order(stage for stage in stages if self.changed.isdisjoint(self._judges(stage))):
             if stage not in self.built:
-                self.night.build(stage, self.run)
+                self.night.runner.ensure_built(stage, self.run)
                 self.built.append(stage)
                 warnings = self.run.folder(stage).finished().warnings
                 self.findings.warnings += (f"{stage.label.key}: {warning}" for warning in warnings)
@@ -99,14 +102,14 @@ class _Builder:
         study, findings = self.plan.study, self.findings
         label, least = Label(f"rejudge/{study.name}/{judge.name}", "", study.name), study.nightly.min_coverage
         stage = RejudgeStage(label, judge, self.night.run_id, self.plan.evaluating.judges, judged, least)
-        self.night.build(stage, self.run)
+        self.night.runner.ensure_built(stage, self.run)
         manifest = self.run.folder(stage).finished()
         cases, rated = int(manifest.facts["cases"]), int(manifest.facts["rated"])
         if change := manifest.facts["change"]:
             self.changed.add(judge)
             findings.failures["judges_unchanged"].append(
                 f"The judge {judge.name} has changed: {change}. Nothing that it rates is compared. "
-                f"To judge every model anew, {_remedy(judge)}."
+                f"To judge every model anew, {judge.remedy}."
             )
         elif rated < least * cases:
             cause = f"The judge {judge.name} rated only {rated} of its {cases} fixed cases."
@@ -115,20 +118,12 @@ class _Builder:
             findings.results.append(f"The judge {judge.name} shows no change on {rated} fixed cases.")
 
 
-def _remedy(judge: StudyJudge) -> str:
-    return "give it a new `id`" if judge.kind == "endpoint" else "give it another `dtype`"
-
-
 def _judge_night(
     night: Night, plan: Plan, run: Resolution, contenders: Sequence[Contender], built: list[Stage], findings: Findings
 ) -> None:
     study, by_title = plan.study, {one.title: one for one in contenders}
     calibrations = [stage for stage in plan.stages if isinstance(stage, CalibrationStage) and run.knows(stage)]
-    stages = [
-        StudyStage(at.key, stage.kind, run.fingerprint(stage), at.model, at.seed, at.method, at.benchmark, at.part)
-        for stage in (*built, *calibrations)
-        if (at := stage.label)
-    ]
+    stages = study_rows([*built, *calibrations], run)
     pairs = []
     if contenders[0].role == "champion":
         champion, *others = (Side(study.name, one.title) for one in contenders)

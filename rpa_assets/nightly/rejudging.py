@@ -1,7 +1,7 @@
 """A judge rates a fixed sample again, past the cache."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -19,7 +19,6 @@ from rpa_assets.stages.verdicts import VerdictsStage
 from rpa_assets.storage.files import write_text
 from rpa_core.errors import UserError
 from rpa_core.judges.judge import Case, Verdict
-from rpa_core.judges.usage import MeteredJudge, Usage
 from rpa_core.progress import Progress
 
 SAMPLE = 48
@@ -39,7 +38,7 @@ def judges_of(stage: Stage, judges: Mapping[str, StudyJudge]) -> list[StudyJudge
         named = [stage.judge]
     elif isinstance(stage, ScoresStage) and stage.rewards:
         named = [judges[reward.judge] for reward in stage.rewards.resolved.values() if reward.judge]
-    return [one for judge in named for one in judge.members or (judge,) if one.kind != "light"]
+    return [one for judge in named for one in judge.members or (judge,) if one.remedy]
 
 
 def sample_file(judge: StudyJudge, run: Resolution) -> Path:
@@ -95,7 +94,8 @@ class RejudgeStage(Stage):
 
     def _draw(self, run: Resolution, progress: Progress) -> list[tuple[Case, Verdict]]:
         """Each stage is scored once more, from the cache and for nothing, with an ear on the judge."""
-        overheard = _Overheard(**vars(self.judge))
+        heard: list[tuple[Case, Verdict]] = []
+        overheard = replace(self.judge, recorded=heard)
         judges = {
             name: replace(judge, members=tuple(overheard if one is self.judge else one for one in judge.members))
             for name, judge in self.study_judges.items()
@@ -103,7 +103,7 @@ class RejudgeStage(Stage):
         for stage in self.judged:
             with TemporaryDirectory() as scratch:
                 _with_judges(stage, judges).build(run, Path(scratch), progress)
-        scored = list({case.text: (case, said) for case, said in overheard.heard if said.score is not None}.values())
+        scored = list({case.text: (case, said) for case, said in heard if said.score is not None}.values())
         return Random(0).sample(scored, min(SAMPLE, len(scored)))
 
 
@@ -118,37 +118,4 @@ def _with_judges(stage: Stage, judges: Mapping[str, StudyJudge]) -> Stage:
         return replace(stage, judge=judges[stage.judge.name])
     assert isinstance(stage, ScoresStage) and stage.rewards
     own = stage.rewards
-    return replace(stage, rewards=Rewards(own.resolved, own.study_file, judges, own.characters))
-
-
-@dataclass(frozen=True, eq=False)
-class _Overheard(StudyJudge):
-    heard: list[tuple[Case, Verdict]] = field(default_factory=list)
-
-    def open(self, run: Resolution, *, fresh: bool = False) -> MeteredJudge:
-        return _Ear(super().open(run, fresh=fresh), self.heard)
-
-
-@dataclass(frozen=True)
-class _Ear:
-    judge: MeteredJudge
-    heard: list[tuple[Case, Verdict]]
-
-    @property
-    def usage(self) -> Usage:
-        return self.judge.usage
-
-    @property
-    def pages(self) -> int:
-        return self.judge.pages
-
-    def fits(self, deliverables: str) -> bool:
-        return self.judge.fits(deliverables)
-
-    def covers(self, case: Case) -> bool:
-        return self.judge.covers(case)
-
-    def rate(self, cases: Sequence[Case], progress: Progress | None = None) -> list[Verdict]:
-        verdicts = self.judge.rate(cases, progress)
-        self.heard.extend(zip(cases, verdicts, strict=True))
-        return verdicts
+    return replace(stage, rewards=Rewards(own.resolved, own.study_file, judges, own.characters, own.probing))

@@ -7,11 +7,11 @@ from statistics import fmean
 from rpa_assets.planning import rates
 from rpa_assets.planning.costs import Cost, Loaded, calling, in_turn
 from rpa_assets.planning.knowns import Items, Knowns, Unknown
+from rpa_assets.sources.endpoints import EndpointSource
 from rpa_assets.sources.models import ModelSource
 from rpa_assets.stages.calibration import CalibrationStage
 from rpa_assets.stages.conversations import ConversationsStage, DriftStage
 from rpa_assets.stages.dpo import DpoStage
-from rpa_assets.stages.examiners import Examination
 from rpa_assets.stages.judges import StudyJudge
 from rpa_assets.stages.likelihood import LikelihoodStage
 from rpa_assets.stages.policy import PolicyStage
@@ -27,7 +27,6 @@ from rpa_assets.stages.training import Model, TrainingStage
 from rpa_assets.stages.verdicts import VerdictsStage
 from rpa_assets.stages.written import WrittenStage
 from rpa_core.characters.probes import KINDS, RARE
-from rpa_core.config.judges import EndpointJudgeSettings, LocalJudgeSettings
 from rpa_core.config.supervised import EpochSettings
 from rpa_core.config.training import ComputeSettings, OptimizerSettings
 from rpa_core.datasets.characterbench import DIMENSIONS
@@ -103,9 +102,11 @@ def _policy(stage: PolicyStage, known: Knowns) -> Cost:
     replies = method.group_size * reply
     tokens, length = groups * (items.prompt - card + replies), items.prompt + reply
     rereads = bool(method.kl_coefficient) + 1 - 1 / method.updates_per_step
-    drawn = method.group_size + (method.method == "remax")
+    drawn = method.group_size + method.greedy_replies
     step = _drawing(stage, model, groups, items.prompt, drawn, reply, card)
-    step += model.read(rereads * tokens, length) + _method_work(stage, model, known, items.prompt, reply) * groups
+    step += model.read(rereads * tokens + groups * method.extra_tokens(items.prompt, reply), length)
+    if method.env:
+        raise Unknown("the length of an environment's episodes is not known")
     step += _learning(stage, method, model, method.passes * tokens, length, items.longest + replies, replies)
     validations = math.ceil(method.steps / method.validate_every) + 1
     check = _drawing(stage, model, checks.count, checks.prompt, 1, reply, card)
@@ -132,24 +133,6 @@ def _drawing(
     return _holding(
         model.sample(prompts / ranks, length, replies, reply, stage.compute, shared) * ranks, model.weights_gb
     )
-
-
-def _method_work(stage: PolicyStage, model: Loaded, known: Knowns, prompt: float, reply: float) -> Cost:
-    """What a method does with one group, beyond what GRPO does."""
-    method, length = stage.method, prompt + reply
-    group = prompt + method.group_size * reply
-    work = Cost()
-    if method.method == "oar_p":
-        known.assume("Half of a reply is its thought, and OAR-P reads the reply again for each token of that.")
-        work = model.read(group + method.group_size * reply * reply / 2, length)
-    elif method.method == "oar_g":
-        work = model.read(3 * group, length)
-    elif method.method == "dapo":
-        known.assume("DAPO samples no group again.")
-    if method.log_identification_entropy and not getattr(method, "anchors", 0):
-        groups = method.groups_per_step
-        work += _drawing(stage, model, groups, prompt, 1, reply) * (1 / groups) + model.read(length, length)
-    return work
 
 
 def _sft(stage: SftStage, known: Knowns) -> Cost:
@@ -297,15 +280,6 @@ def _answering(
     return _holding(work, loaded.weights_gb * (1 + adapted))
 
 
-def _questions(stage: VerdictsStage, known: Knowns) -> float:
-    """For each item."""
-    sample, name = known.sample(f"items_{stage.replies.benchmark}"), stage.benchmark.name
-    if name != "rolemrc" or not sample:
-        return 1
-    examine = Examination(name).examiner(known.run)
-    return fmean(len(examine(prompt, "")) for prompt in sample)
-
-
 def _rewarding(rewards: Rewards, known: Knowns, replies: float, length: float, gpus: int = 1) -> Cost:
     """Each of the `gpus` has its own copy of a local judge."""
     if rewards.characters and rewards.characters.judge:
@@ -320,15 +294,23 @@ def _judging(judge: StudyJudge, known: Knowns, cases: float, length: float) -> C
         return _beside(*(_judging(member, known, cases, length) for member in judge.members))
     known.assume("No verdict is cached yet, and none is asked for twice.")
     read = length + rates.QUESTION_TOKENS
-    if isinstance(judge.chosen, EndpointJudgeSettings):
+    if isinstance(judge.source, EndpointSource):
         known.assume(f"A server answers a call in {rates.CALL_SECONDS:g} seconds.")
-        cost = calling(judge.chosen, cases, read, rates.VERDICT_TOKENS)
-        price = judge.chosen.price.of(round(cost.tokens_read), round(cost.tokens_written)) if judge.chosen.price else 0
-        return replace(cost, judge_calls=cases, judge_cost=price)
-    if isinstance(judge.chosen, LocalJudgeSettings) and isinstance(judge.source, ModelSource):
+        cost, price = calling(judge.source.settings, cases, read, rates.VERDICT_TOKENS), judge.source.settings.price
+        paid = price.of(round(cost.tokens_read), round(cost.tokens_written)) if price else 0
+        return replace(cost, judge_calls=cases, judge_cost=paid)
+    if isinstance(judge.source, ModelSource):
         model = known.loaded(judge.source, judge.chosen.dtype)
         return _holding(model.load() + model.read(cases * read, read) + Cost(judge_calls=cases), model.weights_gb)
     return Cost(judge_calls=cases, seconds=cases * rates.LIGHT_VERDICT_SECONDS * (not known.machine.gpus))
+
+
+def _questions(stage: VerdictsStage, known: Knowns) -> float:
+    """How many a judge is asked about each item. Authors' templates ask one."""
+    if stage.examination.sources() or not (sample := known.sample(f"items_{stage.replies.benchmark}")):
+        return 1
+    questions = stage.examination.open(known.run)
+    return fmean(len(questions(prompt, "")) for prompt in sample)
 
 
 def _holding(cost: Cost, gigabytes: float) -> Cost:

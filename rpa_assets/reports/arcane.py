@@ -10,7 +10,7 @@ from rpa_assets.reports.charts import CANDIDATES, Panel
 from rpa_assets.reports.figures import Figure, figure, with_intervals
 from rpa_assets.reports.headings import best_of_sizes
 from rpa_assets.storage.results import Query, Row, grouped
-from rpa_core.evaluation.candidates import GAIN, GDPVAL
+from rpa_core.benchmarks.gdpval import GAIN
 from rpa_core.evaluation.statistics import FEW_CLUSTERS
 from rpa_core.evaluation.wilcoxon import SignedRanks, signed_rank_test
 
@@ -58,7 +58,7 @@ class Conditions:
 def read_conditions(run: Query, study: str, boards: Sequence[Board], colour: Mapping[str, str]) -> list[Conditions]:
     """One for each judge of the gold rubrics."""
     found = []
-    for board in (board for board in boards if board.benchmark == GDPVAL):
+    for board in (board for board in boards if board.ranks_candidates):
         sizes = {row["model"]: row for row in run(SIZES, [study])}
         own = [sizes[line.model] for line in board.lines if line.model in sizes]
         found.append(Conditions(board, _plot(board, colour), _measures(board), list(_tests(run, study, board)), own))

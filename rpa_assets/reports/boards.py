@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 from rpa_assets.reports.headings import (
-    ASPECTS,
     average_columns,
     best_of_columns,
     best_of_sizes,
@@ -17,12 +16,13 @@ from rpa_assets.reports.headings import (
 )
 from rpa_assets.reports.queries import read_sql
 from rpa_assets.reports.samples import cut
-from rpa_assets.storage.averages import BY_LIKELIHOOD, average_of
-from rpa_assets.storage.differences import CONVERSATION_FAULTS, headline, read_training_runs, unchanged_mark
+from rpa_assets.storage.averages import average_of
+from rpa_assets.storage.differences import headline, read_training_runs, unchanged_mark
 from rpa_assets.storage.results import Query, Row, grouped
+from rpa_core.benchmarks.registry import reported
 from rpa_core.characters.probes import GUARDS
 from rpa_core.config.rewards import FORM_REWARDS
-from rpa_core.evaluation.candidates import GDPVAL
+from rpa_core.evaluation.conversation_scores import CONVERSATION_FAULTS
 from rpa_core.evaluation.statistics import FEW_CLUSTERS
 
 BOARD = ("benchmark", "language", "judge", "part", "average")
@@ -93,6 +93,10 @@ class Board:
         ends = [0.0, *(row[end] or 0.0 for row in self.estimates(self.lead) for end in ("mean", "low", "high"))]
         return round(100 * (value - min(ends)) / (max(ends) - min(ends) or 1), 2)
 
+    @property
+    def ranks_candidates(self) -> bool:
+        return reported(self.benchmark).ranks_candidates
+
 
 def _merit(estimate: Row) -> tuple[float, float]:
     """The mean at its worst and at its best, whatever the missing items would have scored. Higher is better."""
@@ -132,11 +136,11 @@ def _board(
     rows: Sequence[Row], counts: Mapping[str, Row], stages: Sequence[Row], facts: Row, untaught: Set[str]
 ) -> Board:
     """`facts` are those of the stage that found the best constant output."""
-    first = rows[0]
+    first, benchmark = rows[0], reported(rows[0]["benchmark"])
     metrics = {row["metric"]: row for row in sorted(rows, key=lambda row: metric_order(row["metric"]))}
     if average := average_of(first["benchmark"], first["metric"]):
-        columns, lead = average_columns(average, len(metrics.keys() & set(average.columns))), average.metric
-    elif first["benchmark"] == GDPVAL:
+        columns, lead = average_columns(benchmark, average, len(metrics.keys() & set(average.columns))), average.metric
+    elif benchmark.ranks_candidates:
         columns, lead = best_of_columns(metrics), list(best_of_sizes(metrics))[-1]
     else:
         shown = [row for row in metrics.values() if headline(row) or row["metric"] in ALSO_SHOWN] or list(
@@ -153,9 +157,9 @@ def _board(
     lines += [Line(model, {}, 0, ("not scored yet",)) for model in waiting]
     return Board(
         benchmark=first["benchmark"],
-        title=title_of(first["benchmark"]) + ", by likelihood" * bool(average and lead.endswith(BY_LIKELIHOOD)),
+        title=title_of(first["benchmark"]) + (average.suffix.replace("_", ", by ") if average else ""),
         tags=tags_of(first),
-        aspects=ASPECTS.get(first["benchmark"], {}) if average else {},
+        aspects=dict(benchmark.column_groups) if average else {},
         columns=columns,
         lead=lead,
         folded=tuple(metric for metric in metrics if metric not in columns),
@@ -213,7 +217,7 @@ def _remarks(rows: Sequence[Row]) -> tuple[str, ...]:
         remarks.append("Two seeds say little about how seeds vary, so those intervals are wide. A third narrows them.")
     if any(row["coverage"] < 1 and row["better"] != "neither" for row in rows):
         remarks.append("A mean is over the scored items. Its interval holds whatever the others would have scored.")
-    if rows[0]["benchmark"] == GDPVAL:
+    if reported(rows[0]["benchmark"]).ranks_candidates:
         remarks += _task_remarks(rows)
     elif by_item := {row["metric"] for row in rows if row["clustered_by"] == "item"}:
         names = f": {', '.join(sorted(by_item, key=metric_order))}" if clusters else ""

@@ -3,33 +3,18 @@
 import re
 from collections.abc import Iterable
 
-from rpa_assets.storage.averages import AVERAGES, BY_LIKELIHOOD, Average
 from rpa_assets.storage.results import Row
-from rpa_core.characters.probes import GUARDS, KINDS
-from rpa_core.config.rewards import BUILT_IN_REWARDS, PROBES
-from rpa_core.evaluation.candidates import BEST_OF
+from rpa_core.benchmarks.benchmark import Average, Benchmark
+from rpa_core.benchmarks.gdpval import BEST_OF
+from rpa_core.benchmarks.registry import REPORTED, reported
+from rpa_core.config.rewards import BUILT_IN_REWARDS
 from rpa_core.evaluation.degeneracy import DEGENERACY_METRICS
 
-TITLES = {
-    "heldout": "Held-out split",
-    "validation": "Validation split",
-    "probes": "Probes",
-    "characterbench": "CharacterBench",
-    "socialbench": "SocialBench",
-    "personagym": "PersonaGym",
-    "rolemrc": "RoleMRC",
-    "conversations": "Whole conversations",
-    "gdpval": "GDPVal: gold rubric score of the best of N",
-}
 REWARD_COLUMNS = {"reward": "Reward", "format": "Form", "focus": "Focus", "style": "Style"}
-ASPECTS = {
-    "characterbench": {"Memory": 1, "Knowledge": 2, "Persona": 4, "Emotion": 2, "Morality": 2, "Believability": 2},
-}
-"""How many columns each spans, as in the CRPO paper's table 3."""
 
 
 def title_of(benchmark: str) -> str:
-    return TITLES.get(benchmark) or benchmark
+    return reported(benchmark).title or benchmark
 
 
 def tags_of(row: Row) -> tuple[str, ...]:
@@ -47,12 +32,12 @@ def panel_title(row: Row) -> str:
     return f"{name} ({row['calibration']})" if row["judge"] else name
 
 
-def average_columns(average: Average, present: int) -> dict[str, str]:
+def average_columns(benchmark: Benchmark, average: Average, present: int) -> dict[str, str]:
     """The heading of each column, then the average's, as in the CRPO paper's tables 3 and 4."""
-    name, whole = average.metric.removesuffix(BY_LIKELIHOOD), len(average.columns)
+    name, whole = average.metric.removesuffix(average.suffix), len(average.columns)
     heading = name[0].upper() + name[1:] if present == whole else f"Partial {name} ({present} of {whole})"
-    columns = {column: column.removesuffix(BY_LIKELIHOOD) for column in average.columns}
-    if average.benchmark not in ASPECTS:
+    columns = {column: column.removesuffix(average.suffix) for column in average.columns}
+    if not benchmark.column_groups:
         columns = {column: text.replace("_", " ") for column, text in columns.items()}
     return columns | {average.metric: heading}
 
@@ -71,9 +56,10 @@ def best_of_columns(metrics: Iterable[str]) -> dict[str, str]:
 
 def metric_order(metric: str) -> tuple[int, str]:
     """Averages and the reward come first, and what only describes the replies comes last."""
-    columns = (column for average in AVERAGES for column in average.columns)
-    known = [*(average.metric for average in AVERAGES), *REWARD_COLUMNS, *columns, "task", *BUILT_IN_REWARDS, "faulty"]
-    known += [PROBES, *KINDS, *GUARDS]
+    averages = [average for benchmark in REPORTED.values() for average in benchmark.averages]
+    averaged = (column for average in averages for column in average.columns)
+    known = [*(average.metric for average in averages), *REWARD_COLUMNS, *averaged, "task", *BUILT_IN_REWARDS]
+    known += (column for benchmark in REPORTED.values() for column in benchmark.columns)
     if metric in DEGENERACY_METRICS:
         return len(known) + 1 + DEGENERACY_METRICS.index(metric), metric
     return known.index(metric) if metric in known else len(known), metric

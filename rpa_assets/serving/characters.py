@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from rpa_assets.serving.finding import Found, plan_behind
-from rpa_assets.sources.data import PUBLISHED, DataSource, read_data
+from rpa_assets.sources.data import DataFiles
 from rpa_assets.sources.resolving import require_all
 from rpa_assets.stages.character_rubrics import rubrics_stage
 from rpa_assets.stages.plan import Plan
@@ -47,11 +47,11 @@ def find_scorer(
 
 def _cast_of(plan: Plan, workspace: Workspace) -> Cast:
     data = plan.study.data
-    source = DataSource(data.source, plan.file.parent, named_at=(plan.file, ("data", "source")))
-    path = source.resolve(workspace, download=False).path
-    if data.source not in PUBLISHED:
-        return read_cast(path)
-    prompts = read_data(source.form, path).prompts
+    source = DataFiles(data.source, plan.file.parent, named_at=(plan.file, ("data", "source")))
+    resolved = source.resolve(workspace, download=False)
+    if source.data.has_cards:
+        return read_cast(resolved.path)
+    prompts = source.read(resolved).prompts
     return _as_cast(cards_of(prompt for prompt in prompts if prompt.language == data.language))
 
 

@@ -1,21 +1,13 @@
 """GDPVal's tasks, their reference files, and ARCANE's gold rubrics."""
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from rpa_assets.sources.data import published_revision
+from rpa_assets.sources.data import data_folder, published_revision
 from rpa_assets.sources.digests import content_identity
 from rpa_assets.sources.source import Resolved, Source
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.config.fingerprints import fingerprint
-
-
-def data_folder() -> Path | None:
-    """None when the files are downloaded."""
-    given = os.environ.get("RPA_DATA_DIR")
-    return Path(given).expanduser().absolute() if given else None
 
 
 @dataclass(frozen=True)

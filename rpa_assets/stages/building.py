@@ -12,7 +12,6 @@ from uuid import uuid4
 from pydantic_core import to_json
 
 from rpa_assets.launchers.devices import visible_gpus
-from rpa_assets.launchers.job import LEANER
 from rpa_assets.launchers.ranks import run_ranks
 from rpa_assets.sources.endpoints import EndpointSource
 from rpa_assets.stages.stage import Outcome, Part, Resolution, Stage
@@ -139,3 +138,9 @@ def _varies(stage: Stage) -> bool:
 
 def _discard(partial: Path) -> None:
     shutil.rmtree(partial.rename(partial.with_name(f".{uuid4().hex}.tmp")))
+
+
+LEANER = (
+    "Try `compute.gradient_checkpointing: true`, `tuning: lora`, "
+    "a lower `prompt.max_tokens` or `compute.sampling_tokens`, or a smaller model."
+)

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rpa_assets.sources.data import DataSource
+from rpa_assets.sources.data import DataFiles
 from rpa_assets.sources.source import Source
 from rpa_assets.stages.judges import StudyJudge
 from rpa_assets.stages.stage import Label, Outcome, Resolution, Stage
-from rpa_core.config.study import Study
+from rpa_core.benchmarks.registry import reported
 from rpa_core.progress import Progress
 from rpa_core.rollouts import Language
 from rpa_core.rows import CalibrationRow, append_rows, read_rows
+from rpa_core.study.study import Study
 
-LABELS = DataSource("characterbench", None)
+LABELS = DataFiles("characterbench", None)
 ROWS = "calibrations.jsonl"
 
 
@@ -82,16 +83,15 @@ class CalibrationStage(Stage):
 
 
 def calibration_stages(study: Study, judges: Mapping[str, StudyJudge]) -> list[CalibrationStage]:
-    """For each judge that asks, and for a light judge always, since its labelled replies' features are cached."""
     stages = []
     for name, judge in judges.items():
-        asked = judge.chosen.calibrate
-        if asked or judge.kind == "light":
-            languages: list[Language] = ["en"] if judge.kind == "light" else _languages(study, name)
-            for language in languages:
-                about = f"How {name} agrees with CharacterBench's human labels."
-                label = Label(f"calibration/{study.name}/{name}/{language}", about, study.name)
-                stages.append(CalibrationStage(label, judge, language, asked.max_items if asked else None))
+        for language in judge.calibration_languages(_languages(study, name)):
+            about = f"How {name} agrees with CharacterBench's human labels."
+            label, asked = (
+                Label(f"calibration/{study.name}/{name}/{language}", about, study.name),
+                judge.chosen.calibrate,
+            )
+            stages.append(CalibrationStage(label, judge, language, asked.max_items if asked else None))
     return stages
 
 
@@ -100,6 +100,6 @@ def _languages(study: Study, judge: str) -> list[Language]:
     rated = {
         benchmark.language or study.data.language
         for benchmark in study.evaluate.benchmarks
-        if benchmark.name == "characterbench" and (benchmark.judges is None or judge in benchmark.judges)
+        if reported(benchmark.name).labelled and (benchmark.judges is None or judge in benchmark.judges)
     }
     return sorted(rated) or [study.data.language]

@@ -9,10 +9,10 @@ from rpa_assets.sources.rubrics import RubricFolder
 from rpa_assets.sources.source import placed
 from rpa_assets.stages.character_rubrics import CharacterRubricsStage
 from rpa_assets.stages.drafts import DraftsStage
-from rpa_assets.stages.judges import StudyJudge
+from rpa_assets.stages.judges import StudyJudge, judge_named
 from rpa_assets.stages.probes import Probing
-from rpa_assets.stages.rewards import Rewards, rubric_judge
-from rpa_assets.stages.speakers import AnyModel, Voice, named_model
+from rpa_assets.stages.rewards import Rewards
+from rpa_assets.stages.speakers import AnyModel, ChatModelSpec, named_model
 from rpa_assets.stages.split import SplitStage
 from rpa_assets.stages.stage import Label
 from rpa_assets.stages.written import WrittenStage
@@ -20,9 +20,9 @@ from rpa_core.config.characters import CharactersSettings, Role
 from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.config.loading import place
 from rpa_core.config.rewards import DEFAULT_EMBEDDER, resolve_rewards
-from rpa_core.config.study import Study
 from rpa_core.errors import UserError
-from rpa_core.evaluation.speakers import UNSTYLED
+from rpa_core.inference.chat import UNSTYLED
+from rpa_core.study.study import Study
 from rpa_core.training.dialogues import USER_TOKENS
 
 
@@ -36,7 +36,7 @@ def plan_characters(
             cause = "the characters' rubrics need a manager to write them: add `characters: {teacher: ...}`"
             raise UserError(f"{place(file, 'rewards', name)}: {cause}")
         return split, Rewards(resolved, file, judges, probing=Probing(split, study.probes))
-    if split.data is None or study.data.is_benchmark:
+    if split.data is None or split.source.published:
         raise UserError(
             f"{place(file, 'characters')}: it is for a study that trains or evaluates on its own characters"
         )
@@ -50,9 +50,9 @@ def plan_characters(
 
 
 def _written(file: Path, study: Study, chosen: CharactersSettings, split: SplitStage) -> WrittenStage:
-    def voice(role: Role, tokens: int) -> Voice:
+    def voice(role: Role, tokens: int) -> ChatModelSpec:
         decoding = DecodingSettings(temperature=chosen.temperature, max_new_tokens=tokens, seed=chosen.seed)
-        return Voice(_model(file, chosen, role), decoding, study.compute)
+        return ChatModelSpec(_model(file, chosen, role), decoding, study.compute)
 
     assert split.data
     label = Label(f"data/{study.name}/written", "Dialogues that models wrote from the cards.", study.name)
@@ -72,7 +72,7 @@ def _rubrics(
     named_at = (file, ("rewards", name, "embedder"))
     embedder = ModelSource(reward.embedder or DEFAULT_EMBEDDER, file.parent, chat=False, named_at=named_at)
     with placed(file, "rewards", name):
-        judge = rubric_judge(reward.judge, judges) if reward.judge else None
+        judge = judge_named(reward.judge, judges) if reward.judge else None
     label = Label(f"rubrics/{study.name}/{name}", "Each character's rubric, edited or not, and checked.", study.name)
     return CharacterRubricsStage(label, drafts, embedder, judge, chosen.min_preferred)
 

@@ -11,7 +11,7 @@ from rpa_assets.sources.source import Source
 from rpa_assets.stages.display import verbatim
 from rpa_assets.stages.judges import StudyJudge
 from rpa_assets.stages.scores import ItemScoresStage, write_scores
-from rpa_assets.stages.speakers import Voice
+from rpa_assets.stages.speakers import ChatModelSpec
 from rpa_assets.stages.split import SplitStage
 from rpa_assets.stages.stage import Outcome, Part, Resolution, Stage
 from rpa_core.config.evaluation import ConversationSettings
@@ -27,8 +27,8 @@ from rpa_core.rows import SplitBy, append_rows, read_rows
 
 @dataclass(frozen=True, eq=False)
 class ConversationsStage(Stage):
-    voice: Voice
-    user: Voice
+    voice: ChatModelSpec
+    user: ChatModelSpec
     split: SplitStage
     chosen: ConversationSettings
 

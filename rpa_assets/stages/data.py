@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
-from rpa_assets.sources.data import DataSource, read_data
+from rpa_assets.sources.data import DataFiles
 from rpa_assets.sources.source import Resolved, Source
 from rpa_assets.stages.display import verbatim
 from rpa_assets.stages.stage import Outcome, Part, Resolution, Stage
@@ -26,7 +26,7 @@ SHOWN_WARNINGS = 10
 
 @dataclass(frozen=True, eq=False)
 class DataStage(Stage):
-    source: DataSource
+    source: DataFiles
 
     kind = "data"
     version = 2
@@ -46,7 +46,7 @@ class DataStage(Stage):
 
     def digests(self, run: Resolution) -> Mapping[str, str]:
         """None for published data, which nobody edits, nor for what models write."""
-        if self.source.form == "characters" and not self.writes:
+        if self.source.data.has_cards and not self.writes:
             # The build names the mistake.
             with suppress(UserError):
                 return remembered(run.workspace, run.fingerprint(self), lambda: _digests(self.preview(run)))
@@ -68,7 +68,7 @@ class DataStage(Stage):
 
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
         path = run.sources[self.source].path
-        reading = read_data(self.source.form, path)
+        reading = self.source.read(run.sources[self.source])
         rejected = [f"{record.where}: {record.reason}" for record in reading.rejected]
         if not reading.prompts and not reading.cards:
             raise UserError("\n".join([f"{path}: no record could be read", *rejected[:3]]))
@@ -84,7 +84,7 @@ class DataStage(Stage):
         if reading.absent:
             warnings.append(f"Absent, so any average over this set is partial: {', '.join(reading.absent)}")
         counts = {"records": reading.read, "repaired": reading.repaired, "rejected": len(rejected)}
-        named = {CONTENT: fingerprint(_digests(reading))} if self.source.form == "characters" else {}
+        named = {CONTENT: fingerprint(_digests(reading))} if self.source.data.has_cards else {}
         characters = {prompt.character for prompt in reading.prompts} - {""} | {card.name for card in reading.cards}
         return Outcome({**counts, "prompts": len(reading.prompts), "characters": len(characters), **named}, warnings)
 
@@ -98,9 +98,9 @@ def _digests(reading: Reading) -> dict[str, str]:
 
 
 @lru_cache(maxsize=1)
-def _reading(source: DataSource, resolved: Resolved, workspace: Workspace) -> Reading:
+def _reading(source: DataFiles, resolved: Resolved, workspace: Workspace) -> Reading:
     """Studies that share their data are loaded one after the other."""
     source.refuse_change(workspace, resolved)
-    reading = read_data(source.form, resolved.path)
+    reading = source.read(resolved)
     source.refuse_change(workspace, resolved)
     return reading

@@ -9,15 +9,13 @@ from typing import Any
 from rpa_assets.sources.rubrics import RubricFolder
 from rpa_assets.sources.source import Source
 from rpa_assets.stages.display import verbatim
-from rpa_assets.stages.seats import open_seat
-from rpa_assets.stages.speakers import AnyModel
+from rpa_assets.stages.speakers import AnyModel, open_agent
 from rpa_assets.stages.split import SplitStage
 from rpa_assets.stages.stage import Outcome, Part, Resolution, Stage
 from rpa_assets.stages.training import Model
 from rpa_assets.stages.written import described
 from rpa_core.agents.character_rubrics import consult_authors, draft, portraits, simulated_author
 from rpa_core.agents.manager import Consultation
-from rpa_core.agents.seats import Ask, Said, Seat
 from rpa_core.config.characters import DraftSettings
 from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.config.rubrics import Rubric
@@ -26,7 +24,9 @@ from rpa_core.datasets.card import Card
 from rpa_core.datasets.ordering import stable_seed
 from rpa_core.datasets.reading import read_prompts, write_prompts
 from rpa_core.errors import UserError
+from rpa_core.inference.chat import ChatModel, ChatRequest
 from rpa_core.progress import Progress
+from rpa_core.roles import Message
 from rpa_core.rollouts import Prompt
 from rpa_core.rows import read_rows
 from rpa_core.rubrics.preference import Lines
@@ -75,9 +75,9 @@ class DraftsStage(Stage):
 
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
         train = self.split.read(run, "train")
-        cast, manager = portraits(self.cards(run), train), open_seat(self.manager, run, self.compute)
-        seat = manager if self.author.base == self.manager.base else open_seat(self.author, run, self.compute)
-        held = consult_authors(cast, manager, simulated_author(seat, cast, self.drafting), self.drafting, progress)
+        cast, manager = portraits(self.cards(run), train), open_agent(self.manager, run, self.compute)
+        model = manager if self.author.base == self.manager.base else open_agent(self.author, run, self.compute)
+        held = consult_authors(cast, manager, simulated_author(model, cast, self.drafting), self.drafting, progress)
         if failed := [one for one in held if one.status == "failed"]:
             raise UserError(f"{len(failed)} of {len(held)} consultations failed. {failed[0].item}: {failed[0].problem}")
         rows = (
@@ -98,18 +98,21 @@ class DraftsStage(Stage):
         held = [Consultation.from_json(row) for row in read_rows(run.path(self) / "drafts.jsonl")][:SAMPLES]
         return {"editable_rubrics": self.editable.as_path, "consultations": verbatim(map(_transcript, held))}
 
-    def _as_an_assistant(self, seat: Seat, prompts: Sequence[Prompt]) -> list[Prompt]:
+    def _as_an_assistant(self, model: ChatModel, prompts: Sequence[Prompt]) -> list[Prompt]:
         """The manager's model answers the same messages, with no character."""
         spoken = [prompt for prompt in prompts if prompt.turns]
         asks = [
-            Ask(
-                (Said("system", "You are a helpful assistant."), Said("user", prompt.turns[-1].text)),
+            ChatRequest(
+                (
+                    Message(role="system", content="You are a helpful assistant."),
+                    Message(role="user", content=prompt.turns[-1].text),
+                ),
                 stable_seed(self.drafting.seed, prompt.item),
             )
             for prompt in spoken
         ]
         decoding = DecodingSettings(temperature=self.drafting.temperature, max_new_tokens=ASSISTANT_TOKENS)
-        replies = seat.reply(asks, decoding) if asks else []
+        replies = model.complete(asks, decoding) if asks else []
         if failure := next((reply.failure for reply in replies if reply.failure), None):
             raise UserError(f"the manager's model failed to answer as an assistant: {failure}")
         # A line that the token limit broke off would lose for that alone.

@@ -14,12 +14,11 @@ from rpa_assets.stages.split import SplitStage
 from rpa_assets.stages.stage import Label
 from rpa_assets.stages.teacher import Teaching, plan_teaching
 from rpa_assets.stages.training import Model, TrainingStage
-from rpa_core.config.lineage import lineage_conflicts, policy_runs, supervised_runs
 from rpa_core.config.loading import place
-from rpa_core.config.study import Study
-from rpa_core.config.supervised import NeekoSettings, PreferenceSettings, RarSettings, SftSettings, SupervisedSettings
+from rpa_core.config.supervised import PreferenceSettings, SftSettings, SupervisedSettings
 from rpa_core.config.training import MethodSettings
 from rpa_core.errors import UserError
+from rpa_core.study.study import Study, lineage_conflicts, policy_runs, supervised_runs
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class Entrant:
 
 def trained_entrants(file: Path, study: Study, split: SplitStage, rewards: Rewards) -> list[Entrant]:
     """Each pretrained model, followed by what is trained from it."""
-    for keys, reason in lineage_conflicts(study):
+    for keys, reason in lineage_conflicts(study, study.traits(file.parent)):
         raise UserError(f"{place(file, *keys)}: {reason}")
     teaching = plan_teaching(file, study, split, rewards.probing)
     grids = (_Grid(file, study, index, split, rewards, teaching) for index in range(len(study.model)))
@@ -48,6 +47,7 @@ class _Grid:
         self, file: Path, study: Study, index: int, split: SplitStage, rewards: Rewards, teaching: Teaching | None
     ) -> None:
         self.file, self.study, self.split, self.rewards, self.teaching = file, study, split, rewards, teaching
+        self.traits = study.traits(file.parent)
         chosen, several = study.model[index], len(study.model) > 1
         self.prefix = f"{chosen.name}_" if several else ""
         named_at = (file, ("model", index) if several else ("model",))
@@ -71,23 +71,21 @@ class _Grid:
     def _supervised(
         self, name: str, settings: SupervisedSettings, starts: Mapping[str, Model], seed: int
     ) -> list[TrainingStage]:
-        pinned = settings.seed is not None
+        """A method's SFT stage, its DPO stage, or one after the other."""
+        study, pinned = self.study, settings.seed is not None
         seed = seed if settings.seed is None else settings.seed
-        if isinstance(settings, PreferenceSettings):
-            label = self._label("dpo", name, "dpo", "DPO on users' chosen and rejected replies.", seed, pinned)
+        sft, dpo, about = settings.sft(), settings.preferences(), settings.description
+        if sft is None:
+            assert isinstance(settings, PreferenceSettings)
+            label = self._label("dpo", name, settings.method, about, seed, pinned)
             return [self._dpo(label, settings, starts[str(settings.start)], seed)]
-        if not isinstance(settings, RarSettings):
-            description = f"Supervised fine-tuning{' of a gated LoRA' if settings.method == 'neeko' else ''}."
-            return [self._sft(self._label("sft", name, settings.method, description, seed, pinned), settings, seed)]
+        if dpo is None:
+            return [self._sft(self._label("sft", name, settings.method, about, seed, pinned), sft, seed)]
         assert self.teaching
-        description = "RAR's first step: supervised fine-tuning on the teacher's thoughts and replies."
-        sft = self._sft(self._label("sft", f"{name}_sft", "sft", description, seed, pinned), settings.sft(), seed)
-        label = self._label("dpo", name, "rar", "RAR's second step: DPO on two styles of thought.", seed, pinned)
-        shared = (self.split, sft.style, self.study.lora, self.study.compute, seed)
-        return [
-            sft,
-            DpoStage(label, sft.result(), *shared, settings.preferences(), self.teaching.pairs, gpus=self.study.gpus),
-        ]
+        first = self._sft(self._label("sft", f"{name}_sft", "sft", about, seed, pinned), sft, seed)
+        label = self._label("dpo", name, settings.method, about, seed, pinned)
+        shared = (self.split, first.style, study.lora, study.compute, seed)
+        return [first, DpoStage(label, first.result(), *shared, dpo, self.teaching.pairs, gpus=study.gpus)]
 
     def _dpo(self, label: Label, settings: PreferenceSettings, start: Model, seed: int) -> DpoStage:
         study = self.study
@@ -98,7 +96,7 @@ class _Grid:
 
     def _sft(self, label: Label, settings: SftSettings, seed: int) -> SftStage:
         study = self.study
-        lora = settings.lora if isinstance(settings, NeekoSettings) else study.lora
+        lora = settings.adapter(study.lora)
         teacher = self.teaching.lessons if self.teaching and settings.learn_from == "teacher" else None
         style = study.prompt.style(taught=True, form=settings.form)
         return SftStage(
@@ -123,7 +121,7 @@ class _Grid:
         named_at = (self.file, ("rl", "methods", position))
         teacher = self.teaching.lessons if self.teaching and method.wants_teacher else None
         shared = (self.split, style, study.lora, study.compute, seed)
-        return PolicyStage(label, start, *shared, method, self.rewards, named_at, teacher, gpus=study.gpus)
+        return PolicyStage(label, start, *shared, method, self.rewards, named_at, self.traits, teacher, gpus=study.gpus)
 
     def _label(self, kind: str, name: str, method: str, description: str, seed: int, pinned: bool = False) -> Label:
         study, model = self.study, self.prefix + name

@@ -1,90 +1,57 @@
-"""How a study puts one benchmark's replies to its judges: by whose templates, and with which examples."""
+"""What a benchmark's judge prompts rest on in one study: the authors' templates, and example answers."""
 
 from dataclasses import dataclass
 from functools import cache
 
+from rpa_assets.sources.data import TemplateFiles
 from rpa_assets.sources.source import Source
-from rpa_assets.sources.templates import CharacterBenchTemplates, PersonaGymRubrics
 from rpa_assets.stages.examples import ExamplesStage
 from rpa_assets.stages.split import SplitStage
 from rpa_assets.stages.stage import Label, Resolution, Stage
-from rpa_core.config.benchmarks import OWN_SPLITS
-from rpa_core.evaluation import characterbench, rolemrc, unseen
-from rpa_core.evaluation.characterbench_upstream import upstream_examiner
-from rpa_core.evaluation.judged import Examiner
-from rpa_core.evaluation.personagym import personagym_examiner, read_rubrics
+from rpa_core.benchmarks.benchmark import JudgeMaterial
+from rpa_core.evaluation.judged import JudgePrompts
 
 
 @dataclass(frozen=True, eq=False)
-class Examination:
-    """By our own prompts."""
-
-    benchmark: str
-
-    def inputs(self) -> dict[str, Stage]:
-        return {}
-
-    def sources(self) -> dict[str, Source]:
-        return {}
-
-    def identity(self, run: Resolution) -> list[str]:
-        """What, beside the judge, two figures must share to be compared."""
-        return []
-
-    def examiner(self, run: Resolution) -> Examiner:
-        own_splits = dict.fromkeys(OWN_SPLITS, unseen.examine)
-        return {"characterbench": characterbench.examine, "rolemrc": rolemrc.examine, **own_splits}[self.benchmark]
-
-
-@dataclass(frozen=True, eq=False)
-class _ByUpstream(Examination):
-    templates: CharacterBenchTemplates
-    records: Source
-
-    def sources(self) -> dict[str, Source]:
-        return {"templates": self.templates, "records": self.records}
-
-    def identity(self, run: Resolution) -> list[str]:
-        return [run.sources[self.templates].identity]
-
-    def examiner(self, run: Resolution) -> Examiner:
-        checkout, data = run.sources[self.templates].path, run.sources[self.records].path
-        return upstream_examiner(checkout, data, self.templates.language)
-
-
-@dataclass(frozen=True, eq=False)
-class _ByRubrics(Examination):
-    rubrics: PersonaGymRubrics
-    examples: ExamplesStage | None
+class JudgePromptSpec:
+    split: SplitStage
+    key: str
+    templates: TemplateFiles | None = None
+    records: Source | None = None
+    """The benchmark's files, where its templates quote more of a record than an item holds."""
+    examples: ExamplesStage | None = None
 
     def inputs(self) -> dict[str, Stage]:
         return {"examples": self.examples} if self.examples else {}
 
     def sources(self) -> dict[str, Source]:
-        return {"templates": self.rubrics}
+        return {role: one for role, one in (("templates", self.templates), ("records", self.records)) if one}
 
     def identity(self, run: Resolution) -> list[str]:
-        writer = [run.sources[self.examples.writer].identity] if self.examples else []
-        return [run.sources[self.rubrics].identity, *writer]
+        """What, beside the judge, two figures must share to be compared."""
+        return [run.sources[one].identity for one in (self.templates, self.examples and self.examples.writer) if one]
 
-    def examiner(self, run: Resolution) -> Examiner:
-        examples = self.examples.read(run) if self.examples else None
-        return personagym_examiner(read_rubrics(run.sources[self.rubrics].path), examples)
+    def open(self, run: Resolution) -> JudgePrompts:
+        data, templates = (run.sources[one].path if one else None for one in (self.records, self.templates))
+        language, examples = (
+            self.split.benchmarks[self.key].language,
+            self.examples.read(run) if self.examples else None,
+        )
+        return self.split.benchmark(self.key).judge_prompts(JudgeMaterial(language or "en", data, templates, examples))
 
 
 @cache
-def examination_of(split: SplitStage, key: str) -> Examination:
+def judge_prompts_of(split: SplitStage, key: str) -> JudgePromptSpec:
     """One for all of a study's models and judges, so that they share one stage of examples."""
-    benchmark, file = split.benchmarks[key], split.study_file
-    if benchmark.templates:
+    chosen, file, study = split.benchmarks[key], split.study_file, split.label.study
+    name, language = chosen.name, chosen.language or "en"
+    if chosen.templates:
         named_at = (file, (*split.keys_of(key), "templates"))
-        checkout = CharacterBenchTemplates(
-            benchmark.templates, file.parent, benchmark.language or "en", named_at=named_at
-        )
-        return _ByUpstream(benchmark.name, checkout, split.published[benchmark.name].source)
-    if benchmark.name != "personagym":
-        return Examination(benchmark.name)
-    rubrics, study = PersonaGymRubrics("personagym's rubrics", None), split.label.study
+        checkout = TemplateFiles(chosen.templates, file.parent, name, language, named_at=named_at)
+        return JudgePromptSpec(split, key, checkout, split.published[name].source)
+    if not split.benchmark(key).templates_with_data:
+        return JudgePromptSpec(split, key)
+    templates = TemplateFiles(f"{name}'s rubrics", None, name, language)
     label = Label(f"examples/{study}/{key}", "For each question, an example answer at each score.", study)
-    examples = ExamplesStage(label, split, key, rubrics, benchmark.examples) if benchmark.examples else None
-    return _ByRubrics(benchmark.name, rubrics, examples)
+    examples = ExamplesStage(label, split, key, templates, chosen.examples) if chosen.examples else None
+    return JudgePromptSpec(split, key, templates, examples=examples)

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from rpa_assets.sources.data import TemplateFiles
 from rpa_assets.sources.endpoints import EndpointSource
 from rpa_assets.sources.source import Source
-from rpa_assets.sources.templates import PersonaGymRubrics
 from rpa_assets.stages.split import SplitStage
 from rpa_assets.stages.stage import Outcome, Part, Resolution, Stage
 from rpa_assets.storage.files import write_text
 from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.config.fingerprints import fingerprint
 from rpa_core.evaluation.personagym import examples_request, parse_examples, read_rubrics
-from rpa_core.generation.completions import Chat, Completion
+from rpa_core.generation.completions import EndpointRequest, EndpointResponse
 from rpa_core.judges.spending import PaidEndpoint
 from rpa_core.progress import Progress
 
@@ -27,7 +27,7 @@ AGAIN = "That could not be read. Write the five examples again, briefly: five li
 class ExamplesStage(Stage):
     split: SplitStage
     benchmark: str
-    rubrics: PersonaGymRubrics
+    rubrics: TemplateFiles
     endpoint: EndpointSettings
 
     kind = "examples"
@@ -62,7 +62,7 @@ class ExamplesStage(Stage):
         due = [prompt for prompt in prompts if not _file(folder, prompt.item).exists()]
         reasked: Counter[int] = Counter()
 
-        def keep(index: int, completion: Completion) -> Chat | None:
+        def keep(index: int, completion: EndpointResponse) -> EndpointRequest | None:
             if examples := _examples(completion):
                 write_text(_file(folder, due[index].item), examples)
             elif completion.text is not None and reasked[index] < REASKS:
@@ -73,7 +73,9 @@ class ExamplesStage(Stage):
 
         endpoint = PaidEndpoint(self.endpoint, run.workspace.verdicts)
         requests = (examples_request(rubrics, prompt) for prompt in due)
-        chats = [Chat([{"role": "user", "content": text}], MAX_NEW_TOKENS, temperature=0.0) for text in requests]
+        chats = [
+            EndpointRequest([{"role": "user", "content": text}], MAX_NEW_TOKENS, temperature=0.0) for text in requests
+        ]
         done = endpoint.complete(list(chats), progress, arrived=keep)
         failures = Counter(one.failure or "the answer is not five whole examples" for one in done if not _examples(one))
         usage = {"input_tokens": endpoint.usage.input_tokens, "output_tokens": endpoint.usage.output_tokens}
@@ -83,7 +85,7 @@ class ExamplesStage(Stage):
         )
 
 
-def _examples(completion: Completion) -> str | None:
+def _examples(completion: EndpointResponse) -> str | None:
     return parse_examples(completion.reply) if completion.finished else None
 
 

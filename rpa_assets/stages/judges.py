@@ -1,134 +1,275 @@
-"""A study's judge, as the stages that use it see it."""
+"""The kinds of judge. Each says what it rests on and what it can rate, and opens itself."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar, Self
 
 from rpa_assets.sources.endpoints import EndpointSource
 from rpa_assets.sources.models import ModelSource
-from rpa_assets.sources.source import Source
+from rpa_assets.sources.plugins import ClassSource
+from rpa_assets.sources.source import Source, placed
+from rpa_assets.stages.light_judge import LightJudgeStage, light_judge_stage
 from rpa_assets.stages.stage import Resolution, Stage
+from rpa_core.benchmarks.benchmark import Benchmark
 from rpa_core.config.fingerprints import fingerprint
 from rpa_core.config.judges import (
+    CustomJudgeSettings,
     EndpointJudgeSettings,
     JudgeSettings,
     LightJudgeSettings,
     LocalJudgeSettings,
     PanelSettings,
 )
-from rpa_core.config.study import Study
+from rpa_core.errors import UserError, suggestion
 from rpa_core.judges.cached import VERSION
 from rpa_core.judges.endpoint_judge import EndpointJudge
+from rpa_core.judges.judge import Case, Verdict
 from rpa_core.judges.panel import Panel
-from rpa_core.judges.usage import Metered, MeteredJudge
+from rpa_core.judges.usage import Metered, MeteredJudge, Recording
+from rpa_core.plugins import call_plugin
+from rpa_core.rollouts import Language
+from rpa_core.study.study import Study
 
-if TYPE_CHECKING:
-    from rpa_assets.stages.light_judge import LightJudgeStage
+Keys = tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class StudyJudge:
-    """The roles of its sources and inputs hold its name, so a stage can merge those of several judges."""
+class StudyJudge(ABC):
+    """A judge under its name in a study. Its sources' roles hold that name, so a stage can merge several judges'."""
 
     name: str
-    chosen: JudgeSettings
-    source: EndpointSource | ModelSource | None = None
-    fit: "LightJudgeStage | None" = None
+    chosen: Any
+    """Its settings, of its kind's class."""
+    source: Source | None = None
     members: tuple["StudyJudge", ...] = ()
+    recorded: list[tuple[Case, Verdict]] | None = None
+    """If it is a list, every verdict that the opened judge gives is added to it."""
 
-    @property
-    def kind(self) -> str:
-        return self.chosen.kind
+    remedy: ClassVar[str | None] = None
+    """How to judge everything anew once it has changed behind its name. None for a judge that cannot change."""
+    caches_locally: ClassVar[bool] = False
+    """Whether it runs here and keeps its verdicts, so that shards can divide its work."""
+
+    @classmethod
+    @abstractmethod
+    def create(cls, name: str, chosen: Any, study: str | None, file: Path | None, keys: Keys) -> Self:
+        """`file` and `keys` say where the settings stand. A judge from the command line may have neither."""
+
+    @abstractmethod
+    def _open(self, run: Resolution, fresh: bool) -> MeteredJudge: ...
 
     @property
     def devices(self) -> int:
-        return int(any(judge.kind in ("local", "light") for judge in self._singles()))
+        return 0
 
     @property
     def concurrency(self) -> int | None:
         """How many calls it makes at once. None unless servers do all its work."""
-        servers = [judge.chosen for judge in self._singles() if isinstance(judge.chosen, EndpointJudgeSettings)]
-        return max(server.concurrency for server in servers) if len(servers) == len(self._singles()) else None
+        return None
+
+    def refusal(self, benchmark: Benchmark | None = None, language: str = "en", templates: bool = False) -> str | None:
+        """Why it cannot rate a benchmark or, with none, a rubric's free questions."""
+        return None
+
+    def calibration_languages(self, asked: Sequence[Language]) -> Sequence[Language]:
+        """Those in which it is measured against people, of the ones in which the study uses it."""
+        return asked if self.chosen.calibrate else ()
 
     def settings(self) -> dict[str, Any]:
         """What changes a verdict and is neither a source nor an input."""
-        own: dict[str, Any] = {"kind": self.kind, "version": VERSION}
-        match self.chosen:
-            case EndpointJudgeSettings():
-                return own | self.chosen.asking() | self.chosen.sight()
-            case LocalJudgeSettings():
-                return own | {"dtype": self.chosen.dtype} | self.chosen.sight()
-            case PanelSettings():
-                return own | {"members": {member.name: member.settings() for member in self.members}}
-        return own
+        return {"kind": self.chosen.kind, "version": VERSION}
 
     def sources(self) -> Mapping[str, Source]:
-        return {f"judge_{judge.name}": judge.source for judge in self._singles() if judge.source}
+        return {f"judge_{self.name}": self.source} if self.source else {}
 
     def inputs(self) -> Mapping[str, Stage]:
-        return {f"judge_{judge.name}": judge.fit for judge in self._singles() if judge.fit}
+        return {}
 
-    def fitted_on(self, labels: Source) -> "StudyJudge":
-        """With other labels for the light judge, alone or in a panel."""
-        members = tuple(member.fitted_on(labels) for member in self.members)
-        return replace(self, fit=replace(self.fit, labels=labels) if self.fit else None, members=members)
+    def fitted_on(self, labels: Source) -> Self:
+        """The same judge with other labels, if it is fitted on any."""
+        return self
 
     def fingerprint(self, run: Resolution) -> str:
         """What the judge is, whatever a study calls it. Scores are comparable only under one."""
-        if self.members:
-            return fingerprint(sorted(member.fingerprint(run) for member in self.members))
-        found = self.source and run.sources[self.source].identity
-        return fingerprint([self.settings(), found, self.fit and run.fingerprint(self.fit)])
+        fit = next(map(run.fingerprint, self.inputs().values()), None)
+        return fingerprint([self.settings(), self.source and run.sources[self.source].identity, fit])
 
     def open(self, run: Resolution, *, fresh: bool = False) -> MeteredJudge:
         """With `fresh`, it neither reads nor writes the workspace's verdicts."""
-        cache = run.workspace.verdicts
-        if isinstance(self.chosen, EndpointJudgeSettings):
-            return EndpointJudge(self.chosen, cache, fresh=fresh)
-        if isinstance(self.chosen, LocalJudgeSettings) and isinstance(self.source, ModelSource):
-            from rpa_core.judges.local_judge import LocalJudge
+        judge = self._open(run, fresh)
+        return judge if self.recorded is None else Recording(judge, self.recorded)
 
-            found = run.sources[self.source]
-            weights, dtype, characters = self.source.weights(found), self.chosen.dtype, self.chosen.max_characters
-            return LocalJudge(weights, found.identity, cache, dtype=dtype, fresh=fresh, max_characters=characters)
-        if self.fit:
-            return Metered(self.fit.open(run))
+
+class EndpointKind(StudyJudge):
+    remedy = "give it a new `id`"
+
+    @classmethod
+    def create(cls, name: str, chosen: EndpointJudgeSettings, study: str | None, file: Path | None, keys: Keys) -> Self:
+        return cls(name, chosen, EndpointSource.of(chosen, (file, (*keys, "key_variable")) if file else None))
+
+    @property
+    def concurrency(self) -> int:
+        return self.chosen.concurrency
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | self.chosen.asking() | self.chosen.sight()
+
+    def _open(self, run: Resolution, fresh: bool) -> MeteredJudge:
+        return EndpointJudge(self.chosen, run.workspace.verdicts, fresh=fresh)
+
+
+class LocalKind(StudyJudge):
+    source: ModelSource
+    devices = 1
+    remedy = "give it another `dtype`"
+    caches_locally = True
+
+    @classmethod
+    def create(cls, name: str, chosen: LocalJudgeSettings, study: str | None, file: Path | None, keys: Keys) -> Self:
+        named_at = (file, (*keys, "model")) if file else None
+        return cls(name, chosen, ModelSource(chosen.model, _folder(file), chosen.revision, named_at=named_at))
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"dtype": self.chosen.dtype} | self.chosen.sight()
+
+    def _open(self, run: Resolution, fresh: bool) -> MeteredJudge:
+        from rpa_core.judges.local_judge import LocalJudge
+
+        found, own = run.sources[self.source], self.chosen.model_dump(include={"dtype", "max_characters"})
+        return LocalJudge(self.source.weights(found), found.identity, run.workspace.verdicts, fresh=fresh, **own)
+
+
+@dataclass(frozen=True, eq=False)
+class LightKind(StudyJudge):
+    fit: LightJudgeStage = field(kw_only=True)
+    devices = 1
+
+    @classmethod
+    def create(cls, name: str, chosen: LightJudgeSettings, study: str | None, file: Path | None, keys: Keys) -> Self:
+        return cls(name, chosen, fit=light_judge_stage(chosen, name, study, file))
+
+    def refusal(self, benchmark: Benchmark | None = None, language: str = "en", templates: bool = False) -> str | None:
+        if benchmark and benchmark.labelled and language == "en" and not templates:
+            return None
+        return "the light judge rates only CharacterBench in English, and reads no templates or rubrics"
+
+    def calibration_languages(self, asked: Sequence[Language]) -> Sequence[Language]:
+        """Always, since the features of its labelled replies are cached."""
+        return ("en",)
+
+    def inputs(self) -> Mapping[str, Stage]:
+        return {f"judge_{self.name}": self.fit}
+
+    def fitted_on(self, labels: Source) -> Self:
+        return replace(self, fit=replace(self.fit, labels=labels))
+
+    def _open(self, run: Resolution, fresh: bool) -> MeteredJudge:
+        return Metered(self.fit.open(run))
+
+
+class PanelKind(StudyJudge):
+    @classmethod
+    def create(cls, name: str, chosen: PanelSettings, study: str | None, file: Path | None, keys: Keys) -> Self:
+        if study is None:
+            raise UserError(f"{file}: a panel, or any judge in a study's file, is named STUDY:NAME")
+        return cls(name, chosen)
+
+    @property
+    def devices(self) -> int:
+        return max(member.devices for member in self.members)
+
+    @property
+    def concurrency(self) -> int | None:
+        each = [member.concurrency or 0 for member in self.members]
+        return max(each) if all(each) else None
+
+    def refusal(self, benchmark: Benchmark | None = None, language: str = "en", templates: bool = False) -> str | None:
+        return next(filter(None, (member.refusal(benchmark, language, templates) for member in self.members)), None)
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"members": {member.name: member.settings() for member in self.members}}
+
+    def sources(self) -> Mapping[str, Source]:
+        return {role: source for member in self.members for role, source in member.sources().items()}
+
+    def inputs(self) -> Mapping[str, Stage]:
+        return {role: stage for member in self.members for role, stage in member.inputs().items()}
+
+    def fitted_on(self, labels: Source) -> Self:
+        return replace(self, members=tuple(member.fitted_on(labels) for member in self.members))
+
+    def fingerprint(self, run: Resolution) -> str:
+        return fingerprint(sorted(member.fingerprint(run) for member in self.members))
+
+    def _open(self, run: Resolution, fresh: bool) -> MeteredJudge:
         return Panel({member.name: member.open(run, fresh=fresh) for member in self.members})
 
-    def _singles(self) -> tuple["StudyJudge", ...]:
-        return self.members or (self,)
+
+@dataclass(frozen=True, eq=False)
+class CustomKind(StudyJudge):
+    """A user's subclass of `Judge`."""
+
+    needs_device: bool = False
+    remedy = "change its code or its `options`"
+
+    @classmethod
+    def create(cls, name: str, chosen: CustomJudgeSettings, study: str | None, file: Path | None, keys: Keys) -> Self:
+        named_at = (file, (*keys, "kind")) if file else None
+        source = ClassSource(chosen.implementation, _folder(file), "Judge", tuple(chosen.options), named_at=named_at)
+        with placed(file, *keys, "kind") if file else nullcontext():
+            return cls(name, chosen, source, needs_device=getattr(source.load(), "needs_device", False))
+
+    @property
+    def devices(self) -> int:
+        return int(self.needs_device)
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"options": self.chosen.options}
+
+    def _open(self, run: Resolution, fresh: bool) -> MeteredJudge:
+        assert isinstance(self.source, ClassSource)
+        return Metered(call_plugin(partial(self.source.load(), **self.chosen.options)))
 
 
-def study_judges(study: Study, file: Path) -> dict[str, StudyJudge]:
-    singles = {
-        name: single_judge(name, chosen, study.name, file, ("judges", name))
-        for name, chosen in study.judges.items()
-        if not isinstance(chosen, PanelSettings)
-    }
-    return {
-        name: StudyJudge(name, chosen, members=tuple(singles[member] for member in chosen.members))
-        if isinstance(chosen, PanelSettings)
-        else singles[name]
-        for name, chosen in study.judges.items()
-    }
+JUDGE_KINDS: dict[str, type[StudyJudge]] = {
+    "endpoint": EndpointKind,
+    "local": LocalKind,
+    "light": LightKind,
+    "panel": PanelKind,
+    "custom": CustomKind,
+}
 
 
 def single_judge(
-    name: str,
-    chosen: EndpointJudgeSettings | LocalJudgeSettings | LightJudgeSettings,
-    study: str | None = None,
-    file: Path | None = None,
-    keys: tuple[str, ...] = (),
+    name: str, chosen: JudgeSettings, study: str | None = None, file: Path | None = None, keys: Keys = ()
 ) -> StudyJudge:
-    """`file` and `keys` say where the settings stand. A judge from the command line may have neither."""
-    if isinstance(chosen, EndpointJudgeSettings):
-        named_at = (file, (*keys, "key_variable")) if file else None
-        return StudyJudge(name, chosen, EndpointSource.of(chosen, named_at))
-    if isinstance(chosen, LocalJudgeSettings):
-        named_at = (file, (*keys, "model")) if file else None
-        folder = file.parent if file else Path.cwd()
-        return StudyJudge(name, chosen, ModelSource(chosen.model, folder, chosen.revision, named_at=named_at))
-    from rpa_assets.stages.light_judge import light_judge_stage
+    return JUDGE_KINDS[chosen.kind].create(name, chosen, study, file, keys)
 
-    return StudyJudge(name, chosen, fit=light_judge_stage(chosen, name, study, file))
+
+def study_judges(study: Study, file: Path) -> dict[str, StudyJudge]:
+    judges = {name: single_judge(name, one, study.name, file, ("judges", name)) for name, one in study.judges.items()}
+    members = {name: tuple(judges[one] for one in getattr(judges[name].chosen, "members", ())) for name in judges}
+    return {name: replace(judge, members=members[name]) if members[name] else judge for name, judge in judges.items()}
+
+
+def judge_named(
+    name: str,
+    judges: Mapping[str, StudyJudge],
+    benchmark: Benchmark | None = None,
+    language: str = "en",
+    templates: bool = False,
+) -> StudyJudge:
+    """The study's judge of that name, if it can rate the benchmark or, with none, a rubric's questions."""
+    if name not in judges:
+        raise UserError(f"`judges` has no '{name}'. {suggestion(name, judges) if judges else ''}".strip())
+    if reason := judges[name].refusal(benchmark, language, templates):
+        raise UserError(f"'{name}' cannot be used here: {reason}")
+    return judges[name]
+
+
+def _folder(file: Path | None) -> Path:
+    return file.parent if file else Path.cwd()

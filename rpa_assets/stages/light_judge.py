@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rpa_assets.sources.data import DataSource
+from rpa_assets.sources.data import DataFiles
 from rpa_assets.sources.models import ModelSource
 from rpa_assets.sources.source import Source
 from rpa_assets.stages.stage import Label, Outcome, Resolution, Stage
@@ -79,4 +79,4 @@ def light_judge_stage(chosen: LightJudgeSettings, name: str, study: str | None, 
     }
     key = "/".join(filter(None, ("judge", study, name)))
     label = Label(key, "The light judge, fitted on CharacterBench's human labels.", study)
-    return LightJudgeStage(label, DataSource("characterbench", None), models)
+    return LightJudgeStage(label, DataFiles("characterbench", None), models)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 
 from rpa_assets.launchers.choice import chosen_launcher
-from rpa_assets.launchers.job import Gpus
+from rpa_assets.launchers.job import Gpus, Launcher
 from rpa_assets.sources.model_files import window_of
 from rpa_assets.stages.conversations import ConversationsStage
 from rpa_assets.stages.plan import Plan
@@ -19,9 +19,9 @@ from rpa_core.errors import UserError
 from rpa_core.rubrics.sandbox.bubblewrap import sandbox_problem
 
 
-def obstacles(plan: Plan, run: Resolution) -> list[str]:
-    """A model that the run did not find is passed over."""
-    launcher = chosen_launcher()
+def obstacles(plan: Plan, run: Resolution, launcher: Launcher | None = None) -> list[str]:
+    """A message for each thing that would stop the study. A model that the run did not find is passed over."""
+    launcher = launcher or chosen_launcher()
     try:
         found = list(_missing_gpus(plan, launcher.gpus(), remote=launcher.remote))
     except UserError as error:
@@ -72,8 +72,8 @@ def _quantizes(plan: Plan) -> bool:
     return any(isinstance(stage, TrainingStage) and stage.settings().get("tuning") == "qlora" for stage in plan.stages)
 
 
-def refuse_obstacles(plan: Plan, run: Resolution) -> None:
-    if found := obstacles(plan, run):
+def refuse_obstacles(plan: Plan, run: Resolution, launcher: Launcher | None = None) -> None:
+    if found := obstacles(plan, run, launcher):
         raise UserError("\n".join(found))
 
 

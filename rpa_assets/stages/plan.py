@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from rpa_assets.engine.runner import sources_of
 from rpa_assets.sources.registered import RegisteredSource
 from rpa_assets.sources.source import Source
 from rpa_assets.stages.arcane.plan import ArcanePlan
@@ -18,10 +19,10 @@ from rpa_assets.stages.speakers import named_model
 from rpa_assets.stages.split import plan_split
 from rpa_assets.stages.stage import Label, Stage, in_order
 from rpa_assets.stages.training import Model
-from rpa_core.config.loading import load_study, place
-from rpa_core.config.method_conflicts import method_warnings
-from rpa_core.config.study import Study
+from rpa_core.config.loading import place
 from rpa_core.errors import UserError
+from rpa_core.study.loading import load_study
+from rpa_core.study.study import Study, method_warnings
 
 LONGEST_NAME = 63
 """Names become the values of Dagster's tags."""
@@ -47,7 +48,7 @@ class Plan:
         return self._of_characters()[1]
 
     def sources(self) -> list[Source]:
-        return list(dict.fromkeys(source for stage in self.stages for source in stage.sources().values()))
+        return sources_of(self.stages)
 
     def evaluations(self, name: str, source: RegisteredSource) -> list[Stage]:
         """The stages that would evaluate one more model as the study's own are. None of their inputs trains."""
@@ -81,7 +82,13 @@ def load_plan(file: Path) -> Plan:
         style = study.prompt.untaught(chosen.form)
         model = named_model(chosen, style, file, ("evaluate", "models", index))
         wanted += evaluating.of(chosen.name, Label("", "", study.name, chosen.name), model)
-    return Plan(file, study, _reported(study, wanted, judges), (tuple(entrants), evaluating), method_warnings(study))
+    return Plan(
+        file,
+        study,
+        _reported(study, wanted, judges),
+        (tuple(entrants), evaluating),
+        method_warnings(study, study.traits(file.parent)),
+    )
 
 
 def _reported(study: Study, wanted: Sequence[Stage], judges: Mapping[str, StudyJudge]) -> tuple[Stage, ...]:

@@ -6,16 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rpa_assets.sources.methods import MethodSource
 from rpa_assets.sources.models import ModelSource
+from rpa_assets.sources.plugins import EnvSource, MethodSource
 from rpa_assets.sources.source import Source
 from rpa_assets.stages.probes import unanswered
 from rpa_assets.stages.rewards import Rewards, judges_outcome
 from rpa_assets.stages.sft import SftStage
 from rpa_assets.stages.stage import Outcome, Part, Resolution, Stage
 from rpa_assets.stages.training import TrainingStage, outcome_of
-from rpa_core.config.rewards import filled_streams
-from rpa_core.config.training import CrpoSettings, CustomSettings, MethodSettings
+from rpa_core.config.training import MethodSettings, StudyTraits
 from rpa_core.progress import Progress
 
 if TYPE_CHECKING:
@@ -28,6 +27,7 @@ class PolicyStage(TrainingStage):
     rewards: Rewards
     named_at: tuple[Path, tuple[str | int, ...]]
     """The study's file, and the method's keys in it."""
+    traits: StudyTraits
     teacher: "TeacherStage | None" = None
     """Whose answers guidance follows. Without one, it follows the data's references."""
 
@@ -41,16 +41,10 @@ class PolicyStage(TrainingStage):
         return self.start.trained.sft.attribute_tokens if isinstance(self.start.trained, SftStage) else None
 
     def settings(self) -> dict[str, Any]:
-        said_by_inputs = ("name", "embedder", "form", "start", "guide_from")
+        said_by_inputs = ("name", "embedder", "form", "start", "guide_from", "env")
         unused = () if self.method.groups_characters else ("character_groups",)
         settings = self.training_settings(self.method, *said_by_inputs, *unused) | {"rewards": self.rewards.settings()}
-        if isinstance(self.method, CrpoSettings):
-            for key in ("ratio", "mean"):
-                if settings[key] == CrpoSettings.model_fields[key].default:
-                    del settings[key]
-            if self.method.dual_stream and len(filled_streams(self.rewards.resolved, self.split.splitting.source)) < 2:
-                settings["empty_stream"] = "gives its share"
-        return settings
+        return self.method.fingerprinted(settings, self.traits)
 
     def inputs(self) -> Mapping[str, Stage | Part]:
         cast = {"cast": self.split.cast()} if self.rewards.probing else {}
@@ -69,40 +63,44 @@ class PolicyStage(TrainingStage):
             found["embedder"] = ModelSource(method.embedder, file.parent, chat=False, named_at=named_at)
         if self.rewards.probing and method.validation_items:
             found["guard_embedder"] = self.rewards.probing.embedder
-        if isinstance(method, CustomSettings):
-            options = tuple(method.options)
-            found["method"] = MethodSource(method.implementation, file.parent, options, named_at=self.named_at)
+        if method.plugin:
+            options = tuple(method.arguments())
+            found["method"] = MethodSource(method.plugin, file.parent, options, named_at=self.named_at)
+        if method.env:
+            found["env"] = EnvSource(method.env, file.parent, named_at=(file, (*keys, "env")))
         return found
 
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
+        from rpa_core.agents.rendering import DialogueRenderer
+        from rpa_core.envs.chat import ChatEnv
+        from rpa_core.training.methods import find_method
         from rpa_core.training.rl import train_rl
 
-        embedder = self.sources().get("embedder")
-        judges = self.rewards.open_judges(run)
+        method, sources, judges = self.method, self.sources(), self.rewards.open_judges(run)
         train, validation = self.split.read(run, "train"), self.split.read(run, "validation")
-        taught, guard_embed = self.teacher.taught(run, "train") if self.teacher else train, None
+        guides, guard_embed = self.teacher.taught(run, "train") if self.teacher else train, None
         if probing := self.rewards.probing:
-            train, validation = probing.for_rl(run, self.method, self.seed), []
-            taught = [*(one for one in taught if not one.probe), *(one for one in train if one.probe)]
-            if checked := self.method.validation_items:
+            train, validation = probing.for_rl(run, method, self.seed), []
+            guides = [*(one for one in guides if not one.probe), *(one for one in train if one.probe)]
+            if checked := method.validation_items:
                 validation, guard_embed = probing.for_validation(run, checked), probing.embed(run)
+        start = self.start.weights(run)
+        renderer = DialogueRenderer.from_folder(start.folder, self.style, method.max_new_tokens)
+        env = own.load() if isinstance(own := sources.get("env"), EnvSource) else ChatEnv
         summary = train_rl(
-            self.start.weights(run),
+            start,
+            env(renderer, self.rewards.vector(run, judges), guides, method.max_new_tokens, self.attribute_tokens),
             unanswered(train),
             validation,
-            settings=self.method,
-            vector=self.rewards.vector(run, judges),
+            settings=method,
+            algorithm=find_method(method, self.named_at[0].parent),
             lora=self.lora,
-            style=self.style,
             compute=self.compute,
             seed=self.seed,
-            embedder=run.sources[embedder].path if embedder else None,
             folder=folder,
             progress=progress,
-            taught=taught,
+            embedder=run.sources[sources["embedder"]].path if "embedder" in sources else None,
             guard_embed=guard_embed,
-            attribute_tokens=self.attribute_tokens,
-            search=self.named_at[0].parent,
             before_saving=partial(run.refuse_changes, self),
         )
         self.note_training_data(run, folder)

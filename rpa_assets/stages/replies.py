@@ -11,7 +11,7 @@ from rpa_assets.sources.source import Source
 from rpa_assets.stages.display import verbatim
 from rpa_assets.stages.leakage import without_trained
 from rpa_assets.stages.shards import DivisibleStage, ShardStage, shard_facts
-from rpa_assets.stages.speakers import AnyModel, ServedModel, Voice
+from rpa_assets.stages.speakers import AnyModel, ChatModelSpec, ServedModel
 from rpa_assets.stages.split import SplitStage
 from rpa_assets.stages.stage import Outcome, Part, Resolution, Stage
 from rpa_assets.storage.files import appearing
@@ -41,8 +41,8 @@ class RepliesStage(DivisibleStage):
     tools = ("huggingface",)
 
     @property
-    def voice(self) -> Voice:
-        return Voice(self.model, self.decoding, self.compute)
+    def voice(self) -> ChatModelSpec:
+        return ChatModelSpec(self.model, self.decoding, self.compute)
 
     @property
     def devices(self) -> int:
@@ -54,7 +54,7 @@ class RepliesStage(DivisibleStage):
 
     @property
     def asks_questions(self) -> bool:
-        return self.split.benchmarks[self.benchmark].name == "socialbench"
+        return self.split.benchmark(self.benchmark).asks_questions
 
     def stands(self, manifest: Manifest, run: Resolution) -> bool:
         return LOST in manifest.facts or not (

@@ -4,15 +4,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rpa_assets.sources.functions import FunctionSource
 from rpa_assets.sources.models import ModelSource
+from rpa_assets.sources.plugins import FunctionSource
 from rpa_assets.sources.source import Source, placed
+from rpa_assets.stages.judges import judge_named
 from rpa_assets.stages.stage import Outcome, Part, Resolution, Stage
 from rpa_core.characters.probes import probes_version
 from rpa_core.config.fingerprints import fingerprint
 from rpa_core.config.rewards import DEFAULT_EMBEDDER, PROBES, RewardSettings, has_probes
 from rpa_core.config.rubrics import Rubric
-from rpa_core.errors import UserError, suggestion
+from rpa_core.errors import UserError
 from rpa_core.judges.ahead import Background
 from rpa_core.judges.judge import Judge
 from rpa_core.judges.usage import Usage
@@ -46,7 +47,7 @@ class Rewards:
             if reward.rubric and not reward.per_character:
                 with placed(study_file, "rewards", name):
                     self._rubrics[name] = load_rubric(reward.rubric, study_file.parent)
-                    judge = rubric_judge(reward.judge, judges or {}) if reward.judge else None
+                    judge = judge_named(reward.judge, judges or {}) if reward.judge else None
                     _check_verifiers(self._rubrics[name], judge)
             if reward.judge and judges:
                 self._judges[reward.judge] = judges[reward.judge]
@@ -156,14 +157,6 @@ def judges_outcome(judges: Mapping[str, "MeteredJudge"]) -> Outcome:
     usages = {name: judge.usage.over_ranks() for name, judge in judges.items()}
     used = sum(usages.values(), Usage()).facts() if judges else {}
     return Outcome(used, [f"{name}: {line}" for name, usage in usages.items() for line in usage.warnings()])
-
-
-def rubric_judge(name: str, judges: Mapping[str, "StudyJudge"]) -> "StudyJudge":
-    if name not in judges:
-        raise UserError(f"`judges` has no '{name}'. {suggestion(name, judges) if judges else ''}".strip())
-    if judges[name].inputs():
-        raise UserError(f"'{name}' rests on the light judge, which knows CharacterBench's dimensions and no rubric")
-    return judges[name]
 
 
 def _check_verifiers(rubric: Rubric, judge: "StudyJudge | None") -> None:

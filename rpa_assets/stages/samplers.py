@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from rpa_assets.sources.model_files import window_of
 from rpa_assets.stages.plan import Plan
 from rpa_assets.stages.policy import PolicyStage
-from rpa_assets.stages.speakers import Voice
+from rpa_assets.stages.speakers import ChatModelSpec
 from rpa_assets.stages.stage import Resolution, Stage
 from rpa_assets.stages.training import Model
 from rpa_core.config.loading import place
@@ -60,7 +60,7 @@ def _needs(stage: Stage) -> Iterator[_Need]:
     if isinstance(stage, PolicyStage) and stage.method.tuning != "qlora":
         yield _Need(stage.result(), stage.method.max_new_tokens, stage.method.top_p < 1)
     for voice in (getattr(stage, role, None) for role in ("voice", "user", "teacher")):
-        if isinstance(voice, Voice) and isinstance(voice.model, Model):
+        if isinstance(voice, ChatModelSpec) and isinstance(voice.model, Model):
             yield _Need(voice.model, voice.decoding.max_new_tokens)
 
 

@@ -116,11 +116,12 @@ class ScoresStage(ReplyScoresStage):
         return {**super().inputs(), **(self.rewards.inputs() if self.rewards else {}), **whole}
 
     def sources(self) -> Mapping[str, Source]:
-        return self.rewards.sources() if self.rewards else {}
+        data = self.replies.split.published.get(self.benchmark.name)
+        own_code = {"benchmark": data.source} if data and data.source.plugin else {}
+        return (self.rewards.sources() if self.rewards else {}) | own_code
 
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
         from rpa_core.evaluation.rewards import score_rewards
-        from rpa_core.evaluation.rules import score_by_rules
 
         prompts, replies = self.replies.answered(run)
         rows: list[ScoreRow] = []
@@ -134,7 +135,7 @@ class ScoresStage(ReplyScoresStage):
             constant = _constant_facts(prompts, vector, self.rewards, out_of_reach)
         if self.rewards and self.guarded:
             rows += _guards(prompts, replies, self.rewards, judges, run)
-        by_rules = score_by_rules(self.benchmark.name, prompts, replies)
+        by_rules = self.replies.split.benchmark(self.replies.benchmark).score_replies(prompts, replies)
         judging = judges_outcome(judges)
         # A user's reward may be called `repetition`, and keeps its name.
         taken = self.rewards.resolved if self.rewards else ()

@@ -4,75 +4,69 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from rpa_assets.sources.models import ModelSource
+from rpa_assets.sources.source import placed
 from rpa_assets.stages.bertscore import BertScoreStage
-from rpa_assets.stages.examiners import examination_of
-from rpa_assets.stages.judges import StudyJudge
+from rpa_assets.stages.examiners import judge_prompts_of
+from rpa_assets.stages.judges import StudyJudge, judge_named
 from rpa_assets.stages.likelihood import LikelihoodStage
+from rpa_assets.stages.probe_scores import ProbeScoresStage
+from rpa_assets.stages.probes import Probing
 from rpa_assets.stages.replies import RepliesStage
 from rpa_assets.stages.rewards import Rewards
 from rpa_assets.stages.scores import ScoresStage
+from rpa_assets.stages.split import SplitStage
 from rpa_assets.stages.stage import Label, Stage
 from rpa_assets.stages.training import Model
 from rpa_assets.stages.verdicts import VerdictsStage
-from rpa_core.config.benchmarks import JUDGED, OWN_SPLITS
 from rpa_core.config.loading import place
-from rpa_core.errors import UserError, suggestion
+from rpa_core.errors import UserError
+from rpa_core.study.study import Study
 
 
 def scoring_stages(
-    replies: RepliesStage, rewards: Rewards, judges: Mapping[str, StudyJudge], *, guarded: bool = False
+    replies: RepliesStage, rewards: Rewards, judges: Mapping[str, StudyJudge], study: Study
 ) -> list[Stage]:
-    """Each comes after its inputs. A stage of examples is the same object for every model of a study.
-
-    `guarded`: the study's own splits also get the measures that training never uses.
-    """
+    """Each comes after its inputs. A stage of examples is the same object for every model of a study."""
     split, key = replies.split, replies.benchmark
-    benchmark, file, keys = split.benchmarks[key], split.study_file, split.keys_of(key)
-    # CharacterBench's items have the gold that the rewards need, whether or not the study trains on them.
-    rewarded = benchmark.name in (*OWN_SPLITS, "characterbench", split.splitting.source)
+    benchmark, chosen, file, keys = split.benchmark(key), split.benchmarks[key], split.study_file, split.keys_of(key)
+    if benchmark.of_cards:
+        label = _label(replies, "eval", "Pairs of probes, and the guards on ordinary conversation.")
+        return [ProbeScoresStage(label, replies, Probing(split, study.probes))]
+
+    rewarded = benchmark.rewarded or chosen.source == study.data.source
     label = _label(replies, "eval", "The metrics that need no judge, one row for each item and metric.")
-    stages: list[Stage] = [
-        ScoresStage(label, replies, rewards if rewarded else None, guarded and benchmark.name in OWN_SPLITS)
-    ]
-    if benchmark.likelihood:
+    guarded = bool(study.characters) and benchmark.of_study_data
+    stages: list[Stage] = [ScoresStage(label, replies, rewards if rewarded else None, guarded)]
+    if chosen.likelihood:
         if not isinstance(replies.model, Model):
             why = f"it needs a model's weights, and '{replies.label.model}' is an endpoint"
             raise UserError(f"{place(file, *keys, 'likelihood')}: {why}")
         label = _label(replies, "likelihood", "Accuracy by the likelihood of each option.")
         stages.append(LikelihoodStage(label, replies.model, split, key, replies.compute.dtype))
-    if benchmark.name == "rolemrc" and benchmark.bertscore:
-        encoder = ModelSource(benchmark.bertscore.model, file.parent, chat=False, named_at=(file, (*keys, "bertscore")))
+    if "bertscore" in benchmark.options and chosen.bertscore:
+        encoder = ModelSource(chosen.bertscore.model, file.parent, chat=False, named_at=(file, (*keys, "bertscore")))
         label = _label(replies, "bertscore", "BERTScore against the reference replies.")
-        stages.append(BertScoreStage(label, replies, encoder, benchmark.bertscore.layer))
-    for name in _judge_names(replies, judges):
-        if benchmark.name in OWN_SPLITS and rewards.asks(judges[name]):
-            why = f"'{name}' gives a reward, so it cannot show whether that was gamed; name another judge"
+        stages.append(BertScoreStage(label, replies, encoder, chosen.bertscore.layer))
+    for judge in _judges(split, key, judges):
+        if benchmark.of_study_data and rewards.asks(judge):
+            why = f"'{judge.name}' gives a reward, so it cannot show whether that was gamed; name another judge"
             raise UserError(f"{place(file, *keys, 'judges')}: {why}")
-        examination = examination_of(split, key)
-        label = _label(replies, "verdicts", f"The verdicts of the judge {name}.")
-        stages += examination.inputs().values()
-        stages.append(VerdictsStage(replace(label, key=f"{label.key}/{name}"), replies, judges[name], examination))
+        prompts, label = judge_prompts_of(split, key), _label(replies, "verdicts", f"The verdicts of {judge.name}.")
+        stages += prompts.inputs().values()
+        stages.append(VerdictsStage(replace(label, key=f"{label.key}/{judge.name}"), replies, judge, prompts))
     return list(dict.fromkeys(stages))
 
 
-def _judge_names(replies: RepliesStage, judges: Mapping[str, StudyJudge]) -> list[str]:
-    split, key = replies.split, replies.benchmark
-    benchmark, file, keys = split.benchmarks[key], split.study_file, split.keys_of(key)
-    # The light judge is fitted on CharacterBench's English labels, and reads no template.
-    light_serves = (benchmark.name, benchmark.language, benchmark.templates) == ("characterbench", "en", None)
-    judged = benchmark.name in JUDGED or bool(benchmark.judges)
-    able = [name for name, judge in judges.items() if judged and (light_serves or not judge.inputs())]
-    for name in benchmark.judges or ():
-        if name not in judges:
-            hint = suggestion(name, judges) if judges else ""
-            raise UserError(f"{place(file, *keys, 'judges')}: `judges` has no '{name}'. {hint}".strip())
-        if name not in able:
-            why = "rests on the light judge, which rates only CharacterBench in English, and reads no templates"
-            raise UserError(f"{place(file, *keys, 'judges')}: '{name}' {why}")
-    names = able if benchmark.judges is None else list(benchmark.judges)
-    if not names and (setting := "templates" if benchmark.templates else "examples" if benchmark.examples else None):
-        raise UserError(f"{place(file, *keys, setting)}: it is for a judge, and none rates {benchmark.name}")
-    return names
+def _judges(split: SplitStage, key: str, judges: Mapping[str, StudyJudge]) -> list[StudyJudge]:
+    benchmark, chosen, file, keys = split.benchmark(key), split.benchmarks[key], split.study_file, split.keys_of(key)
+    task = (benchmark, chosen.language or "en", bool(chosen.templates))
+    with placed(file, *keys, "judges"):
+        named = [judge_named(name, judges, *task) for name in chosen.judges or ()]
+    if chosen.judges is None and benchmark.judged:
+        named = [judge for judge in judges.values() if not judge.refusal(*task)]
+    if not named and (setting := "templates" if chosen.templates else "examples" if chosen.examples else None):
+        raise UserError(f"{place(file, *keys, setting)}: it is for a judge, and none rates {chosen.name}")
+    return named
 
 
 def _label(replies: RepliesStage, kind: str, description: str) -> Label:

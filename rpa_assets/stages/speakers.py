@@ -16,7 +16,8 @@ from rpa_core.config.evaluation import DecodingSettings, SpeakerSettings
 from rpa_core.config.prompts import PromptStyle
 from rpa_core.config.training import ComputeSettings
 from rpa_core.datasets.evidence import asks_about_memory
-from rpa_core.evaluation.speakers import Backend, EndpointBackend, Speaker
+from rpa_core.inference.chat import UNSTYLED, CachedModel, ChatModel
+from rpa_core.inference.endpoint_model import EndpointModel
 from rpa_core.rollouts import Prompt
 
 
@@ -50,7 +51,7 @@ def style_of(model: AnyModel, run: Resolution) -> PromptStyle:
 
 
 @dataclass(frozen=True, eq=False)
-class Voice:
+class ChatModelSpec:
     """A model, with all else that decides its answers."""
 
     model: AnyModel
@@ -83,18 +84,33 @@ class Voice:
         builds = (run.folder(given).finished().edition for given in self.model.inputs().values())
         return f"{'-'.join([role, *builds])}.jsonl"
 
-    def open(self, stage: Stage, run: Resolution, folder: Path, role: str = "answers") -> Speaker:
-        """It starts from the answers of the stage's last build, and of an interrupted one in `folder`."""
+    def open(self, stage: Stage, run: Resolution, folder: Path, role: str = "answers") -> CachedModel:
+        """Open the model with the answers of the stage's last build, and of an interrupted one in `folder`."""
         name = self.kept_in(run, role)
         if (run.path(stage) / name).exists() and not (folder / name).exists():
             with appearing(folder / name) as temporary:
                 shutil.copyfile(run.path(stage) / name, temporary)
-        return Speaker(self._backend(run, under_test=role == "answers"), folder / name)
+        model = open_model(self.model, run, self.compute, self.decoding, refusals_fail=role != "answers")
+        return CachedModel(model, folder / name)
 
-    def _backend(self, run: Resolution, *, under_test: bool) -> Backend:
-        if isinstance(self.model, ServedModel):
-            settings, cache = self.model.base.settings, run.workspace.verdicts
-            return EndpointBackend(settings, self.model.style, self.decoding, cache, under_test=under_test)
-        from rpa_core.evaluation.local_backend import LocalBackend
 
-        return LocalBackend(self.model.weights(run), style_of(self.model, run), self.decoding, self.compute)
+def open_model(
+    model: AnyModel,
+    run: Resolution,
+    compute: ComputeSettings,
+    decoding: DecodingSettings | None = None,
+    *,
+    refusals_fail: bool = False,
+) -> ChatModel:
+    if isinstance(model, ServedModel):
+        settings, cache = model.base.settings, run.workspace.verdicts
+        return EndpointModel(settings, cache, decoding, model.style, refusals_fail=refusals_fail)
+    from rpa_core.inference.local_model import StoredModel
+
+    # Agents' dialogues have no item, and so no style.
+    return StoredModel(model.weights(run), compute, decoding, style_of(model, run) if decoding else UNSTYLED)
+
+
+def open_agent(model: AnyModel, run: Resolution, compute: ComputeSettings) -> ChatModel:
+    """Open a stakeholder, a manager or a worker. Several share a device, so none starts vLLM."""
+    return open_model(model, run, compute.model_copy(update={"sampler": "transformers"}))

@@ -1,38 +1,42 @@
 """A study's train, validation and held-out splits, and each benchmark's items."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from rpa_assets.sources.data import PUBLISHED, SHARED, DataSource
+from rpa_assets.sources.data import DataFiles
 from rpa_assets.sources.source import placed
 from rpa_assets.stages.data import DataStage
 from rpa_assets.stages.stage import CheckFailed, Label, Outcome, Part, Resolution, Stage
 from rpa_assets.storage.contents import CHARACTERS, CONTENT, TRAINING, digest, remembered
+from rpa_core.benchmarks.benchmark import Benchmark, StudyData
+from rpa_core.benchmarks.registry import find_benchmark, find_data_source
 from rpa_core.characters.cast import about_facts, split_cast
-from rpa_core.characters.probes import probes_version, sample_probes
-from rpa_core.config.benchmarks import OWN_SPLITS, BenchmarkSettings, by_key
+from rpa_core.characters.probes import probes_version
+from rpa_core.config.benchmarks import BenchmarkSettings
 from rpa_core.config.data import DataSettings
 from rpa_core.config.fingerprints import fingerprint
 from rpa_core.config.loading import place
-from rpa_core.config.rewards import PROBES, has_probes
-from rpa_core.config.study import Study
+from rpa_core.config.rewards import has_probes
 from rpa_core.datasets.reading import Reading, read_prompts, write_prompts
 from rpa_core.datasets.shortfalls import shortfalls
-from rpa_core.datasets.splits import SPLITS, benchmark_items, find_leaks, follows_splits, select, split_prompts
+from rpa_core.datasets.source import DataSource
+from rpa_core.datasets.splits import SPLITS, find_leaks, split_prompts
 from rpa_core.errors import UserError
 from rpa_core.progress import Progress
 from rpa_core.rollouts import Prompt, Split
 from rpa_core.rows import SplitBy
+from rpa_core.study.evaluation import by_key
+from rpa_core.study.study import Study
 
 SHOWN_LEAKS = 5
 NO_DIALOGUES = (
     "the cards have no example dialogue and no chat, so there is nothing to train on or to measure. "
     "Add some, or add `characters: {teacher: ...}` to have dialogues written (docs/characters.md)"
 )
-PROBE_ITEMS, CHAT_SHARE = 504, 1 / 7
 Reader = Callable[[DataStage], Reading]
 
 
@@ -108,20 +112,24 @@ class SplitStage(Stage):
 
     def items(self, key: str) -> Part:
         """One benchmark's items alone."""
-        benchmark = self.benchmarks[key]
-        splits = self.training() if follows_splits(benchmark, self.splitting) else Part(self, {}, {})
-        published = {"benchmark": self.published[benchmark.name]} if benchmark.name in self.published else {}
-        settings = {**splits.settings, "benchmark": benchmark.choice_of_items()}
-        settings |= {"probes": probes_version()} if benchmark.name == PROBES else {}
+        benchmark, chosen = self.benchmark(key), self.benchmarks[key]
+        splits = (
+            self.training() if benchmark.follows_splits(chosen, self.splitting, self.source) else Part(self, {}, {})
+        )
+        published = {"benchmark": self.published[chosen.name]} if chosen.name in self.published else {}
+        settings = {**splits.settings, "benchmark": chosen.choice_of_items()}
+        settings |= {"probes": probes_version()} if benchmark.of_cards else {}
         return Part(self, settings, {**splits.inputs, **published}, () if published else (f"items_{key}",))
 
     def split_by(self, key: str) -> SplitBy:
-        """What a benchmark holds out. A published one has characters of its own."""
-        return "character" if self.benchmarks[key].name in PUBLISHED else self.splitting.split_by
+        """What a benchmark holds out. One with its own data has its own characters."""
+        is_own = self.benchmark(key).of_study_data or self.benchmarks[key].source == self.splitting.source
+        return self.splitting.split_by if is_own else "character"
 
     def label_of(self, key: str, model: Label) -> Label:
-        name = self.benchmarks[key].name
-        return replace(model, benchmark=name, part="held-out part" if name == self.splitting.source else None)
+        chosen = self.benchmarks[key]
+        part = "held-out part" if chosen.source == self.splitting.source else None
+        return replace(model, benchmark=chosen.name, part=part)
 
     def keys_of(self, key: str) -> tuple[str | int, ...]:
         """Where the study's file has the benchmark."""
@@ -154,7 +162,7 @@ class SplitStage(Stage):
             write_prompts(folder / f"{name}.jsonl", prompts)
             facts |= {name: len(prompts), f"{name}_characters": len({prompt.character for prompt in prompts} - {""})}
         if self.data and read(self.data).prompts:
-            chosen = select(read(self.data).prompts, self.splitting.language, self.splitting.dimensions)
+            chosen = self.source.select(read(self.data).prompts, self.splitting)
             facts["left_out_as_twins"] = len(chosen) - sum(len(files[split]) for split in SPLITS)
         if digests := self.digests(run):
             facts[CONTENT] = fingerprint(digests)
@@ -168,7 +176,7 @@ class SplitStage(Stage):
             own = list(read(self.data).prompts)
             with placed(self.study_file, "data"):
                 if own:
-                    splits = split_prompts(own, self.splitting, self.needed)
+                    splits = split_prompts(own, self.splitting, self.needed, self.source)
                 elif self.needed or not self.probed:
                     raise UserError(NO_DIALOGUES)
                 if self.probed:
@@ -178,26 +186,21 @@ class SplitStage(Stage):
             warnings += about_facts(casts)
         published = {name: list(read(stage).prompts) for name, stage in self.published.items()}
         files = {str(split): prompts for split, prompts in splits.items()}
-        for key, benchmark in self.benchmarks.items():
-            if benchmark.name == PROBES:
-                items, held_out = benchmark.max_items or PROBE_ITEMS, (splits["heldout"], casts["heldout"])
-                files[f"items_{key}"] = sample_probes(
-                    *held_out, "heldout", items, CHAT_SHARE, shared_cast=self.by_dialogue
-                )
-                continue
+        study = StudyData(self.splitting, self.source, splits, casts)
+        for key, chosen in self.benchmarks.items():
             with placed(self.study_file, *self.keys_of(key)):
-                files[f"items_{key}"], seen = benchmark_items(benchmark, self.splitting, splits, published)
+                files[f"items_{key}"], seen = self.benchmark(key).items(chosen, study, published.get(chosen.name, ()))
             if seen:
                 warnings.append(f"{seen} items of {key} are left out, because training has their characters.")
         if self.trains:
             self._refuse_leaks(files)
-        elif self.data and not self.splitting.is_benchmark:
+        elif self.data and not self.source.published:
             warnings += self._left_unscored(files)
         return files | {f"cast_{split}": cast for split, cast in casts.items() if split != "heldout"}, warnings
 
     def _left_unscored(self, files: Mapping[str, list[Prompt]]) -> list[str]:
         """Someone who trains nothing may expect all of their data to be scored."""
-        own = [key for key, benchmark in self.benchmarks.items() if benchmark.name in OWN_SPLITS]
+        own = [key for key in self.benchmarks if key in SPLITS]
         scored, items = sum(len(files[f"items_{key}"]) for key in own), sum(len(files[split]) for split in SPLITS)
         remedy = "To score all, give each character `split: heldout`, and set no `max_items`."
         return [f"{scored} of the data's {items} items are scored. {remedy}"] if 0 < scored < items else []
@@ -221,33 +224,45 @@ class SplitStage(Stage):
             heading = f"{place(self.study_file, 'data')}: the splits leak"
             raise CheckFailed("\n  ".join([heading, *leaks[:SHOWN_LEAKS], *more]))
 
+    @property
+    def source(self) -> DataSource:
+        return find_data_source(self.splitting.source, self.study_file.parent)
+
+    def benchmark(self, key: str) -> Benchmark:
+        return find_benchmark(self.benchmarks[key].source, self.study_file.parent)
+
 
 def plan_split(file: Path, study: Study, *, trains: bool) -> SplitStage:
     """Whether the study `trains` changes what is needed and checked, and never a benchmark's items."""
-    data, benchmarks = study.data, by_key(study.evaluate.benchmarks, study.data.language)
-    if data.source in PUBLISHED and not data.is_benchmark:
+    data, source = study.data, find_data_source(study.data.source, file.parent)
+    if not source.has_dialogues:
         raise UserError(f"{place(file, 'data', 'source')}: {data.source} has no dialogues to train on")
+    keyed = by_key(study.evaluate.benchmarks, data.language, file.parent)
+    benchmarks = [(chosen, find_benchmark(chosen.source, file.parent)) for chosen in keyed.values()]
     talked_to = study.evaluate.conversations.split if study.evaluate.conversations else None
     # Probes need only cards.
     on_items = trains and not has_probes(study.rewards)
-    needed = tuple(split for split in SPLITS if on_items or split in benchmarks or split == talked_to)
-    probed, own = (trains and not on_items) or PROBES in benchmarks, None
-    if needed or probed or any(follows_splits(benchmark, data) for benchmark in benchmarks.values()):
-        own = shared_data(data.source) if data.source in SHARED else _own_characters(file, study)
-    names = [benchmark.name for benchmark in benchmarks.values() if benchmark.name in PUBLISHED]
+    needed = tuple(split for split in SPLITS if on_items or split in keyed or split == talked_to)
+    probed = (trains and not on_items) or any(benchmark.of_cards for _, benchmark in benchmarks)
+
+    @cache
+    def data_stage(name: str) -> DataStage:
+        if find_data_source(name, file.parent).shared:
+            return shared_data(name)
+        is_own = name == data.source
+        files = DataFiles(name, file.parent, named_at=(file, ("data", "source") if is_own else ("evaluate",)))
+        last = "characters" if is_own else "benchmark_" + re.sub(r"[\W_]+", "_", name, flags=re.ASCII)
+        about = "The study's own characters" if is_own else f"The items of {name}"
+        return DataStage(Label(f"data/{study.name}/{last}", f"{about}, as prompts.", study.name), files)
+
+    is_used = needed or probed or any(one.follows_splits(chosen, data, source) for chosen, one in benchmarks)
+    published = {chosen.name: data_stage(chosen.source) for chosen, one in benchmarks if not one.of_study_data}
     label = Label(f"split/{study.name}", f"Splits by {data.split_by}, and each benchmark's items.", study.name)
-    return SplitStage(
-        label, file, own, data, benchmarks, {name: shared_data(name) for name in names}, trains, needed, probed
-    )
+    own = data_stage(data.source) if is_used else None
+    return SplitStage(label, file, own, data, keyed, published, trains, needed, probed)
 
 
 @cache
 def shared_data(name: str) -> DataStage:
     """One stage for a name, whoever asks for it."""
-    return DataStage(Label(f"data/{name}", f"The {name} data, as prompts."), DataSource(name, None))
-
-
-def _own_characters(file: Path, study: Study) -> DataStage:
-    source = DataSource(study.data.source, file.parent, named_at=(file, ("data", "source")))
-    label = Label(f"data/{study.name}/characters", "The study's own characters, as prompts.", study.name)
-    return DataStage(label, source)
+    return DataStage(Label(f"data/{name}", f"The {name} data, as prompts."), DataFiles(name, None))

@@ -9,37 +9,27 @@ from typing import Any
 from rpa_assets.sources.source import Source
 from rpa_assets.stages.display import verbatim
 from rpa_assets.stages.probes import Probing
-from rpa_assets.stages.speakers import AnyModel, Voice, named_model
+from rpa_assets.stages.speakers import AnyModel, ChatModelSpec, named_model
 from rpa_assets.stages.split import SplitStage
 from rpa_assets.stages.stage import Label, Outcome, Part, Resolution, Stage
 from rpa_core.characters.checks import check_replies
 from rpa_core.config.evaluation import DecodingSettings
-from rpa_core.config.study import Study
 from rpa_core.config.supervised import WritingSettings
 from rpa_core.config.training import ComputeSettings
 from rpa_core.datasets.ordering import balanced_order
 from rpa_core.datasets.pairs import Pair
 from rpa_core.errors import UserError
-from rpa_core.evaluation.speakers import Answer
+from rpa_core.inference.chat import ChatModel, ChatRequest, Completion, OnCompletion
 from rpa_core.progress import Progress
 from rpa_core.rollouts import Prompt, Split
 from rpa_core.rows import append_rows, read_rows
-from rpa_core.training.teacher import Ask, write_lessons, write_preferences
+from rpa_core.study.study import Study
+from rpa_core.training.teacher import AskTeacher, write_lessons, write_preferences
 
 ROWS = "model_written.jsonl"
 SAMPLES = 3
 MOST_FAILED = 0.1
 """Up to this share of failed calls is left out for good: a retry on a later run would train every model again."""
-
-
-def tolerated(answers: list[Answer], who: str = "teacher") -> list[Answer]:
-    failures = Counter(answer.failure for answer in answers if answer.failure)
-    if failures.total() > MOST_FAILED * len(answers):
-        raise UserError(
-            f"the {who} failed on {failures.total()} of {len(answers)} items "
-            f"({failures.most_common(1)[0][0]}). The next run asks for just those."
-        )
-    return answers
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,17 +55,17 @@ class _Writing(Stage):
     def sources(self) -> Mapping[str, Source]:
         return {"teacher": self.teacher.base}
 
-    def _voice(self, decoding: DecodingSettings) -> Voice:
-        return Voice(self.teacher, decoding, self.compute)
+    def _voice(self, decoding: DecodingSettings) -> ChatModelSpec:
+        return ChatModelSpec(self.teacher, decoding, self.compute)
 
     def _chosen(self, run: Resolution, split: Split) -> list[Prompt]:
         """In the order that RL takes its `max_items` from, so that those prompts come first."""
         most = self.writing.max_items if split == "train" else self.writing.validation_items
         return balanced_order(self.split.read(run, split), 0)[:most]
 
-    def _asking(self, run: Resolution, folder: Path, progress: Progress) -> Ask:
-        def ask(role: str, prompts: Sequence[Prompt], decoding: DecodingSettings) -> list[Answer]:
-            return tolerated(self._voice(decoding).open(self, run, folder, role).answer(prompts, progress))
+    def _asking(self, run: Resolution, folder: Path, progress: Progress) -> AskTeacher:
+        def ask(role: str, prompts: Sequence[Prompt], decoding: DecodingSettings) -> list[Completion]:
+            return MostlyAnswering(self._voice(decoding).open(self, run, folder, role)).answer(prompts, progress)
 
         return ask
 
@@ -180,3 +170,24 @@ def plan_teaching(file: Path, study: Study, split: SplitStage, probing: Probing 
 
 def _answered(prompt: Prompt, lesson: Mapping[str, str]) -> Prompt:
     return replace(prompt, thought=lesson["thought"], reference=lesson["reply"])
+
+
+class MostlyAnswering(ChatModel):
+    """Stops the stage when more than `MOST_FAILED` of a batch's calls fail. `role` names the model in the message."""
+
+    def __init__(self, model: ChatModel, role: str = "teacher") -> None:
+        super().__init__(model.decoding)
+        self._model, self._role = model, role
+
+    def stream(
+        self, requests: Sequence[ChatRequest], decoding: DecodingSettings, progress: Progress, emit: OnCompletion
+    ) -> None:
+        completions = self._model.complete(requests, decoding, progress)
+        failures = Counter(completion.failure for completion in completions if completion.failure)
+        if failures.total() > MOST_FAILED * len(completions):
+            raise UserError(
+                f"the {self._role} failed on {failures.total()} of {len(completions)} items "
+                f"({failures.most_common(1)[0][0]}). The next run asks for just those."
+            )
+        for index, completion in enumerate(completions):
+            emit(index, completion)

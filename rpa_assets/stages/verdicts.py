@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rpa_assets.sources.source import Source
-from rpa_assets.stages.examiners import Examination
+from rpa_assets.stages.examiners import JudgePromptSpec
 from rpa_assets.stages.judges import StudyJudge
 from rpa_assets.stages.scores import ReplyScoresStage, write_scores
 from rpa_assets.stages.shards import DivisibleStage, ShardStage, shard_facts
@@ -30,7 +30,7 @@ class _Asked:
 @dataclass(frozen=True, eq=False)
 class VerdictsStage(ReplyScoresStage, DivisibleStage):
     judge: StudyJudge
-    examination: Examination
+    examination: JudgePromptSpec
 
     kind = "verdicts"
     version = 1
@@ -42,7 +42,7 @@ class VerdictsStage(ReplyScoresStage, DivisibleStage):
     @property
     def most_shards(self) -> int:
         """A server's calls are concurrent already, and the light judge keeps no verdicts."""
-        return self.replies.compute.shards if self.judge.kind == "local" else 1
+        return self.replies.compute.shards if self.judge.caches_locally else 1
 
     @property
     def judge_name(self) -> str:
@@ -66,13 +66,13 @@ class VerdictsStage(ReplyScoresStage, DivisibleStage):
         prompts = shard.prompts(run)
         items = {prompt.item for prompt in prompts}
         replies = [reply for reply in self.replies.read(run) if reply.item in items]
-        judge_replies(prompts, replies, self.examination.examiner(run), self.judge.open(run), progress)
+        judge_replies(prompts, replies, self.examination.open(run), self.judge.open(run), progress)
 
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
         # The judge's cache holds every verdict that it has given, so a second build asks only for the failures.
         judge = self.judge.open(run)
         prompts, replies = self.replies.answered(run)
-        judged = judge_replies(prompts, replies, self.examination.examiner(run), judge, progress)
+        judged = judge_replies(prompts, replies, self.examination.open(run), judge, progress)
         (folder / "asked.jsonl").unlink(missing_ok=True)
         asked = (_Asked(question.case.prompt.item, question.metric, verdict) for question, verdict in judged.asked)
         append_rows(folder / "asked.jsonl", asked)
@@ -86,7 +86,7 @@ class VerdictsStage(ReplyScoresStage, DivisibleStage):
 
     def cases(self, run: Resolution) -> list[Case]:
         """Those that were put to the judge."""
-        examiner = self.examination.examiner(run)
+        examiner = self.examination.open(run)
         cases = {
             (prompt.item, question.metric): question.case
             for prompt, reply in match_replies(*self.replies.answered(run))

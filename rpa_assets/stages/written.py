@@ -9,9 +9,9 @@ from typing import Any
 from rpa_assets.sources.source import Source
 from rpa_assets.stages.data import DataStage
 from rpa_assets.stages.display import verbatim
-from rpa_assets.stages.speakers import ServedModel, Voice
+from rpa_assets.stages.speakers import ChatModelSpec, ServedModel
 from rpa_assets.stages.stage import Outcome, Part, Resolution, Stage
-from rpa_assets.stages.teacher import tolerated
+from rpa_assets.stages.teacher import MostlyAnswering
 from rpa_core.config.characters import DialogueSettings
 from rpa_core.config.data import DataSettings
 from rpa_core.datasets.card import Card
@@ -30,8 +30,8 @@ class WrittenStage(DataStage):
     data: DataStage
     splitting: DataSettings
     writing: DialogueSettings
-    teacher: Voice
-    user: Voice
+    teacher: ChatModelSpec
+    user: ChatModelSpec
 
     kind = "written"
     version = 2
@@ -64,11 +64,12 @@ class WrittenStage(DataStage):
         cards, own = described(self.cards(run), self.splitting), self.data.read(run)
         user, teacher = self.user.open(self, run, folder, "user"), self.teacher.open(self, run, folder, "teacher")
         items, off_topic = write_dialogues(
-            lambda prompts: tolerated(user.answer(prompts, progress), "simulated user"),
-            lambda prompts: tolerated(teacher.answer(prompts, progress)),
+            MostlyAnswering(user, "simulated user"),
+            MostlyAnswering(teacher),
             scripts(cards, self.writing.dialogues, self.splitting),
             shown_items(own, self.splitting),
             self.writing,
+            progress,
         )
         kept = without_duplicates(items, own)
         if not kept:

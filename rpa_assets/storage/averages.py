@@ -1,37 +1,17 @@
 """Which metrics each benchmark's averages are taken over."""
 
-from dataclasses import dataclass
-
 from rpa_assets.storage.tables import literal
-from rpa_core.datasets.socialbench import OPEN_ENDED
-from rpa_core.evaluation.columns import AVERAGE, COLUMNS
-
-BY_LIKELIHOOD = "_likelihood"
-
-
-@dataclass(frozen=True)
-class Average:
-    benchmark: str
-    metric: str
-    columns: tuple[str, ...]
-
-
-AVERAGES = (
-    *(Average(benchmark, AVERAGE[benchmark], columns) for benchmark, columns in COLUMNS.items()),
-    Average(
-        "socialbench",
-        AVERAGE["socialbench"] + BY_LIKELIHOOD,
-        tuple(column + BY_LIKELIHOOD for column in COLUMNS["socialbench"] if column != OPEN_ENDED),
-    ),
-)
+from rpa_core.benchmarks.benchmark import Average
+from rpa_core.benchmarks.registry import BENCHMARKS, reported
 
 
 def average_of(benchmark: str, metric: str) -> Average | None:
     """The average that the metric is, or is a column of."""
-    return next((one for one in AVERAGES if one.benchmark == benchmark and metric in (one.metric, *one.columns)), None)
+    return next((one for one in reported(benchmark).averages if metric in (one.metric, *one.columns)), None)
 
 
 def averaged_columns_view() -> str:
-    rows = ((one.benchmark, one.metric, column) for one in AVERAGES for column in one.columns)
+    averages = ((name, average) for name, benchmark in BENCHMARKS.items() for average in benchmark.averages)
+    rows = ((name, average.metric, column) for name, average in averages for column in average.columns)
     values = ", ".join(f"({', '.join(map(literal, row))})" for row in rows)
     return f"CREATE OR REPLACE VIEW averaged_columns AS FROM (VALUES {values}) AS given (benchmark, average, metric);"

@@ -7,9 +7,8 @@ from dataclasses import dataclass, fields, replace
 
 from rpa_assets.storage.results import Query, Row, grouped
 from rpa_assets.storage.views import read_script
-from rpa_core.characters.probes import GUARDS, KINDS
-from rpa_core.config.rewards import BUILT_IN_REWARDS, FORM_REWARDS, PROBES
-from rpa_core.evaluation.candidates import BEST_OF, GDPVAL
+from rpa_core.benchmarks.registry import reported
+from rpa_core.config.rewards import FORM_REWARDS
 from rpa_core.evaluation.statistics import (
     SEEDS_FOR_A_METHOD,
     About,
@@ -23,11 +22,6 @@ from rpa_core.rows import Better
 from rpa_core.training.summary import UNCHANGED
 
 CELL = ("study", "model", "benchmark", "metric", "judge", "language")
-REWARD_PARTS = {"task", *BUILT_IN_REWARDS} - {"focus"}
-CONVERSATION_FAULTS = ("repetition", "speaks_for_user", "breaks_character", "silence")
-"""Saying next to nothing avoids any one of these, so models are ranked by `faulty`, which counts that too."""
-CRITERION = "rubric/"
-"""Begins the metric of one criterion of a character's rubric. No name that a user gives has a slash."""
 TRAINING_RUNS = """
 SELECT
     study, model, count(DISTINCT seed) AS runs,
@@ -149,20 +143,8 @@ def unchanged_mark(trained: Row | None) -> str:
 
 
 def headline(row: Row) -> bool:
-    """All but a reward's small parts, the measures of ranking, and what a degenerate reply could win.
-
-    Each comparison that is added widens the others.
-    """
-    if row.get("benchmark") == GDPVAL:
-        return row["metric"].startswith(BEST_OF)
-    if row.get("benchmark") == PROBES:
-        return row["metric"] in (PROBES, *KINDS, *GUARDS)
-    if row.get("benchmark") == "conversations":
-        return row["metric"] not in CONVERSATION_FAULTS
-    # Without a judge it is three surface rules, which "Me." meets.
-    if row["metric"] == "role_style":
-        return bool(row["judge"])
-    return row["metric"] not in REWARD_PARTS and not row["metric"].startswith((CRITERION, f"{PROBES}/", "distinct-"))
+    """Whether a row of `leaderboard` is compared by default."""
+    return reported(row.get("benchmark")).is_headline(row["metric"], row.get("judge"))
 
 
 def compare(

@@ -8,7 +8,6 @@ from typing import Any
 from rpa_core.agents.kinds import KINDS, Kind
 from rpa_core.agents.manager import Brief, Consultation, consult
 from rpa_core.agents.rubric_form import RubricForm
-from rpa_core.agents.seats import Seat, shortened
 from rpa_core.agents.shapes import SENTENCE, listed, one_of
 from rpa_core.agents.stakeholder import ModelStakeholder, Stakeholder, Wishes
 from rpa_core.config.agents import ManagerSettings, StakeholderSettings
@@ -17,8 +16,10 @@ from rpa_core.config.rubrics import Criterion, Rubric, RubricStage
 from rpa_core.datasets.card import Card
 from rpa_core.datasets.ordering import stable_seed
 from rpa_core.datasets.vocabulary import distinctive_words
+from rpa_core.inference.chat import ChatModel
 from rpa_core.progress import Progress
 from rpa_core.rollouts import Prompt
+from rpa_core.words import without_middle
 
 EXAMPLE_LINES = 12
 QUOTED_LINES = 2
@@ -55,7 +56,7 @@ def portraits(cards: Sequence[Card], shown: Sequence[Prompt]) -> list[Portrait]:
     return [Portrait(card, lines[card.name], tuple(words[card.name])) for card in cards]
 
 
-def simulated_author(seat: Seat, cast: Sequence[Portrait], settings: DraftSettings) -> Stakeholder:
+def simulated_author(model: ChatModel, cast: Sequence[Portrait], settings: DraftSettings) -> Stakeholder:
     wishes = {one.card.name: Wishes("the author of this character", _AUTHORS_NOTES) for one in cast}
     answering = StakeholderSettings(
         manner="clear",
@@ -63,12 +64,12 @@ def simulated_author(seat: Seat, cast: Sequence[Portrait], settings: DraftSettin
         task_characters=settings.card_characters,
         temperature=settings.temperature,
     )
-    return ModelStakeholder(seat, wishes, answering)
+    return ModelStakeholder(model, wishes, answering)
 
 
 def consult_authors(
     cast: Sequence[Portrait],
-    manager: Seat,
+    manager: ChatModel,
     author: Stakeholder,
     settings: DraftSettings,
     progress: Progress | None = None,
@@ -90,7 +91,7 @@ def draft(portrait: Portrait, written: Rubric | None) -> Rubric:
 def _brief(portrait: Portrait, settings: DraftSettings) -> Brief:
     card, asks = portrait.card, int(settings.questions > 0)
     quoted = [f'{card.called}: "{line}"' for line in portrait.lines[:QUOTED_LINES]]
-    task = shortened("\n".join([f"The character: {card.called}", card.profile, *quoted]), settings.card_characters)
+    task = without_middle("\n".join([f"The character: {card.called}", card.profile, *quoted]), settings.card_characters)
     form = RubricForm(_kinds(portrait), (), min(2, settings.criteria), settings.criteria, settings.line_tokens)
     return Brief(card.name, INSTRUCTIONS, task, form, max(settings.questions, 1), asks, asks)
 

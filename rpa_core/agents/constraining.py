@@ -9,8 +9,8 @@ from llguidance import LLMatcher
 from llguidance.hf import from_tokenizer
 from torch import Tensor
 
-from rpa_core.agents.shapes import Shape
 from rpa_core.generation.sampling import Constraint
+from rpa_core.inference.chat import Shape
 
 
 class Constrainer:

@@ -6,14 +6,17 @@ from typing import Any, Literal
 
 from rpa_core.agents.kinds import KINDS
 from rpa_core.agents.rubric_form import GATE, RubricForm
-from rpa_core.agents.seats import Ask, Dialogue, Said, Seat, shortened
 from rpa_core.agents.shapes import QUESTION, Form, Lines, Unparsed, numbered_lines, shape_of_lines, token_budget
 from rpa_core.agents.stakeholder import Exchange, Meeting, Stakeholder
 from rpa_core.config.agents import ManagerSettings
 from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.config.rubrics import Rubric
 from rpa_core.datasets.ordering import stable_seed
+from rpa_core.envs.env import Env, run_episodes
+from rpa_core.inference.chat import ChatModel, ChatRequest, Completion
 from rpa_core.progress import Progress
+from rpa_core.roles import Dialogue, Message
+from rpa_core.words import without_middle
 
 STAGES = (GATE, "verification", "quality")
 INSTRUCTIONS = (
@@ -45,7 +48,9 @@ class Brief:
             f"questions, in up to {self.asking_turns} turns. Start each question's line with '{ASK} '."
         )
         parts = (self.instructions, asking if self.asking_turns else "", self.form.explanation)
-        return Said("system", "\n".join(part for part in parts if part)), Said("user", self.task)
+        return Message(role="system", content="\n".join(part for part in parts if part)), Message(
+            role="user", content=self.task
+        )
 
     def choices(self, asked: int) -> list[tuple[Lines, ...]]:
         """What it may write after `asked` turns of asking."""
@@ -54,14 +59,14 @@ class Brief:
             return [self.form.lines]
         return [questions] if asked < self.must_ask else [questions, self.form.lines]
 
-    def answered(self, answer: str, asked: int) -> Said:
-        return Said("user", (answer or NO_ANSWER) + (NOW_WRITE if asked >= self.asking_turns else ""))
+    def answered(self, answer: str, asked: int) -> Message:
+        return Message(role="user", content=(answer or NO_ANSWER) + (NOW_WRITE if asked >= self.asking_turns else ""))
 
 
 def task_brief(item: str, task: str, settings: ManagerSettings) -> Brief:
     kinds = tuple(KINDS[word] for word in dict.fromkeys(settings.kinds))
     form = RubricForm(kinds, STAGES, settings.min_criteria, settings.max_criteria, settings.line_tokens)
-    shown = shortened(task, settings.task_characters)
+    shown = without_middle(task, settings.task_characters)
     return Brief(item, INSTRUCTIONS, shown, form, settings.questions, settings.asking_turns)
 
 
@@ -91,20 +96,20 @@ class Consultation:
         return cls(values["item"], exchanges, values["text"], rubric, values["status"], values["problem"])
 
 
-@dataclass(frozen=True)
-class Talk:
+@dataclass
+class ConsultationEpisode:
     """A consultation's turns, as far as it has come."""
 
     brief: Brief
     seed: int
-    turns: tuple[Said, ...] = ()
+    turns: tuple[Message, ...] = ()
     failure: str | None = None
     cut_off: bool = False
 
     @property
     def exchanges(self) -> tuple[Exchange, ...]:
         return tuple(
-            Exchange(self._questions(asked), answer.text.removesuffix(NOW_WRITE))
+            Exchange(self._questions(asked), answer["content"].removesuffix(NOW_WRITE))
             for asked, answer in zip(self.turns[::2], self.turns[1::2], strict=False)
         )
 
@@ -115,7 +120,7 @@ class Talk:
         return self._questions(self.turns[-1]) if may_ask else ()
 
     def concluded(self) -> Consultation:
-        text = self.turns[-1].text if len(self.turns) % 2 else ""
+        text = self.turns[-1]["content"] if len(self.turns) % 2 else ""
         unparsed = Consultation(self.brief.item, self.exchanges, text, None, "unparsed")
         if self.failure or self.waiting:
             return replace(unparsed, status="failed", problem=self.failure or "the stakeholder did not answer")
@@ -126,86 +131,81 @@ class Talk:
         except Unparsed as error:
             return replace(unparsed, problem=str(error))
 
-    def _questions(self, said: Said) -> tuple[str, ...]:
-        lines = (line[len(ASK) :].strip() for _, line in numbered_lines(said.text) if line.lower().startswith(ASK))
+    def _questions(self, message: Message) -> tuple[str, ...]:
+        lines = (
+            line[len(ASK) :].strip() for _, line in numbered_lines(message["content"]) if line.lower().startswith(ASK)
+        )
         return tuple(dict.fromkeys(filter(None, lines)))[: self.brief.questions]
 
 
 def consult(
-    episodes: Sequence[tuple[Brief, int]],
-    manager: Seat,
+    briefs: Sequence[tuple[Brief, int]],
+    manager: ChatModel,
     stakeholder: Stakeholder,
     settings: ManagerSettings,
     progress: Progress | None = None,
 ) -> list[Consultation]:
-    """One consultation for each brief and seed."""
+    """Hold one consultation for each brief and seed."""
     decoding = DecodingSettings(temperature=settings.temperature, top_p=settings.top_p)
-    talks = [Talk(brief, seed) for brief, seed in episodes]
-    ended = converse(talks, manager, stakeholder, decoding, structured=settings.structured, progress=progress)
-    return [talk.concluded() for talk in ended]
+    episodes = [ConsultationEpisode(brief, seed) for brief, seed in briefs]
+    run_episodes(ConsultationEnv(stakeholder, settings), manager, episodes, decoding, progress)
+    return [episode.concluded() for episode in episodes]
 
 
-def converse(
-    talks: Sequence[Talk],
-    manager: Seat,
-    stakeholder: Stakeholder,
-    decoding: DecodingSettings,
-    *,
-    structured: bool = True,
-    writing: bool = True,
-    progress: Progress | None = None,
-) -> list[Talk]:
-    """Take all the talks to their end, a turn at a time. Without `writing`, they stop before the rubric."""
-    now = dict(enumerate(talks))
-    while True:
-        due = [
-            index
-            for index, talk in now.items()
-            if not (talk.failure or len(talk.turns) % 2) and (writing or len(talk.exchanges) < talk.brief.asking_turns)
+class ConsultationEnv(Env[ConsultationEpisode]):
+    """The stakeholder answers the manager's questions. Without `writes`, an episode ends before its rubric."""
+
+    def __init__(self, stakeholder: Stakeholder, settings: ManagerSettings, *, writes: bool = True) -> None:
+        self._stakeholder, self._structured, self._writes = stakeholder, settings.structured, writes
+        self.turns = settings.asking_turns + writes
+
+    def observe(self, episodes: Sequence[ConsultationEpisode]) -> list[Sequence[ChatRequest]]:
+        if waiting := [episode for episode in episodes if episode.waiting]:
+            self._answer(waiting)
+        return [[self._request(episode)] if self._is_managers_turn(episode) else [] for episode in episodes]
+
+    def step(self, episode: ConsultationEpisode, completions: Sequence[Completion]) -> None:
+        (completion,) = completions
+        if completion.failure:
+            episode.failure = f"the manager's call failed: {completion.failure}"
+        else:
+            episode.turns += (completion.message(),)
+            episode.cut_off = not completion.finished
+
+    def token_limit(self, episodes: Sequence[ConsultationEpisode]) -> int:
+        return max(
+            token_budget(lines, episode.brief.form.line_tokens)
+            for episode in episodes
+            for lines in episode.brief.choices(len(episode.exchanges))
+        )
+
+    def _is_managers_turn(self, episode: ConsultationEpisode) -> bool:
+        has_more = self._writes or len(episode.exchanges) < episode.brief.asking_turns
+        return has_more and not (episode.failure or len(episode.turns) % 2)
+
+    def _request(self, episode: ConsultationEpisode) -> ChatRequest:
+        brief, asked = episode.brief, len(episode.exchanges)
+        shape = shape_of_lines(brief.choices(asked), brief.form.line_tokens)
+        shape = shape if self._structured else replace(shape, schema=None)
+        return ChatRequest((*brief.opening(), *episode.turns), stable_seed(episode.seed, "manager", asked), shape)
+
+    def _answer(self, episodes: Sequence[ConsultationEpisode]) -> None:
+        seeds = (stable_seed(one.seed, "stakeholder", len(one.turns)) for one in episodes)
+        meetings = [
+            Meeting(one.brief.item, one.brief.task, one.exchanges, one.waiting, seed)
+            for one, seed in zip(episodes, seeds, strict=True)
         ]
-        if progress:
-            progress(len(now) - len(due), len(now))
-        if not due:
-            return list(now.values())
-        now |= zip(due, _speak([now[index] for index in due], manager, decoding, structured), strict=True)
-        if asking := [index for index in due if now[index].waiting]:
-            now |= zip(asking, _listen([now[index] for index in asking], stakeholder), strict=True)
+        for episode, answer in zip(episodes, self._stakeholder.answer(meetings), strict=True):
+            if answer.failure:
+                episode.failure = f"the stakeholder's call failed: {answer.failure}"
+            else:
+                episode.turns += (episode.brief.answered(answer.text, len(episode.exchanges) + 1),)
 
 
 def transcript(brief: Brief, consultation: Consultation) -> Dialogue:
     """The dialogue in which a manager with this brief would have held the consultation."""
-    turns: list[Said] = []
+    turns: list[Message] = []
     for asked, exchange in enumerate(consultation.exchanges, 1):
         questions = "\n".join(f"{ASK} {question}" for question in exchange.questions)
-        turns += Said("assistant", questions), brief.answered(exchange.answer, asked)
-    return (*brief.opening(), *turns, Said("assistant", consultation.text))
-
-
-def _speak(talks: Sequence[Talk], manager: Seat, decoding: DecodingSettings, structured: bool) -> list[Talk]:
-    asks, budget = [], 0
-    for talk in talks:
-        brief, asked = talk.brief, len(talk.exchanges)
-        shape = shape_of_lines(brief.choices(asked), brief.form.line_tokens)
-        budget = max(budget, *(token_budget(lines, brief.form.line_tokens) for lines in brief.choices(asked)))
-        seed = stable_seed(talk.seed, "manager", asked)
-        asks.append(Ask((*brief.opening(), *talk.turns), seed, shape if structured else replace(shape, schema=None)))
-    replies = manager.reply(asks, decoding.model_copy(update={"max_new_tokens": budget}))
-    return [
-        replace(talk, failure=f"the manager's call failed: {reply.failure}")
-        if reply.failure
-        else replace(talk, turns=(*talk.turns, reply.said()), cut_off=not reply.finished)
-        for talk, reply in zip(talks, replies, strict=True)
-    ]
-
-
-def _listen(talks: Sequence[Talk], stakeholder: Stakeholder) -> list[Talk]:
-    meetings = [
-        Meeting(t.brief.item, t.brief.task, t.exchanges, t.waiting, stable_seed(t.seed, "stakeholder", len(t.turns)))
-        for t in talks
-    ]
-    return [
-        replace(talk, failure=f"the stakeholder's call failed: {reply.failure}")
-        if reply.failure
-        else replace(talk, turns=(*talk.turns, talk.brief.answered(reply.text, len(talk.exchanges) + 1)))
-        for talk, reply in zip(talks, stakeholder.answer(meetings), strict=True)
-    ]
+        turns += Message(role="assistant", content=questions), brief.answered(exchange.answer, asked)
+    return (*brief.opening(), *turns, Message(role="assistant", content=consultation.text))

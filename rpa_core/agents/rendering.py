@@ -7,28 +7,27 @@ and some chat templates write an earlier turn differently from the last.
 import sys
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import cast
+from typing import Self
 
 from rpa_core.agents.constraining import Constrainer
-from rpa_core.agents.seats import Dialogue, Said, shortened
-from rpa_core.config.prompts import PromptStyle
 from rpa_core.datasets.prompts import Example, Rendered, Renderer
 from rpa_core.errors import UserError
-from rpa_core.roles import Message
+from rpa_core.inference.chat import UNSTYLED
+from rpa_core.roles import Dialogue, Message
 from rpa_core.rollouts import Origin, Rollout, Segment
-
-_NO_THOUGHT = PromptStyle(max_tokens=0, long_profile="keep", explain_form=False, form="plain")
+from rpa_core.words import without_middle
 
 
 class DialogueRenderer(Renderer):
     """Of the model's window, the opening has a half at most, and the next reply a quarter."""
 
     @classmethod
-    def load(cls, folder: Path) -> "DialogueRenderer":
-        return cast(DialogueRenderer, cls.from_folder(folder, _NO_THOUGHT))
+    def load(cls, folder: Path) -> Self:
+        return cls.from_folder(folder, UNSTYLED)
 
     @cached_property
     def constrainer(self) -> Constrainer:
@@ -48,27 +47,50 @@ class DialogueRenderer(Renderer):
         if cut := _length(segments) > room:
 
             def last_turns(characters: int) -> list[Segment]:
-                return self._segments([Said(said.role, shortened(said.text, characters)) for said in turns[-2:]])
+                return self._segments(
+                    [
+                        Message(role=message["role"], content=without_middle(message["content"], characters))
+                        for message in turns[-2:]
+                    ]
+                )
 
-            longest = max(len(said.text) for said in turns[-2:])
+            longest = max(len(message["content"]) for message in turns[-2:])
             segments = last_turns(_most(longest, lambda characters: _length(last_turns(characters)) <= room))
         tokens = (*opening.tokens, *chain.from_iterable(segment.tokens for segment in segments))
         return Rendered(tokens, self.tokenizer.decode(list(tokens)), dropped, cut or opening.cut)
 
     def rollout(self, dialogue: Dialogue, origin: Origin = "policy") -> Rollout:
         """Everything after the opening, of a dialogue whose turns this model sampled."""
-        segments, logprobs = self._whole(dialogue), list[float]()
-        for said, segment in zip(dialogue[2:], segments, strict=True):
-            logprobs += said.sampled.logprobs if said.sampled else [0.0] * len(segment.tokens)
-        return Rollout(tuple(segments), tuple(logprobs), origin, finished=segments[-1].tokens[-1] == self.end_of_turn)
+        self._whole(dialogue)
+        return self.joined(dialogue[2:], origin)
 
-    def turns(self, rollout: Rollout) -> list[Said]:
+    def joined(self, turns: Sequence[Message], origin: Origin) -> Rollout:
+        """The model's sampled turns and the answers between them, as one rollout."""
+        segments, logprobs = self._segments(turns), list[float]()
+        for message, segment in zip(turns, segments, strict=True):
+            logprobs += message["sampled"].logprobs if "sampled" in message else [0.0] * len(segment.tokens)
+        last = turns[-1].get("sampled")
+        finished = last.finished if last else segments[-1].tokens[-1] == self.end_of_turn
+        return Rollout(tuple(segments), tuple(logprobs), origin, finished, bool(last and last.by_engine))
+
+    def continued(self, opening: Rendered, turns: Sequence[Message]) -> Rendered:
+        """An item's prompt, followed by later turns. None of those is ever trimmed."""
+        later = tuple(chain.from_iterable(segment.tokens for segment in self._segments(turns)))
+        return replace(opening, tokens=opening.tokens + later, text=opening.text + self.tokenizer.decode(list(later)))
+
+    def fits(self, prompt: Rendered) -> bool:
+        return len(prompt.tokens) <= self._room
+
+    def turns(self, rollout: Rollout) -> list[Message]:
         """The inverse of `rollout`, as text."""
         before, after = self._around_answer
         return [
-            Said("assistant", self.reply_text(segment.tokens))
+            Message(role="assistant", content=self.reply_text(segment.tokens))
             if segment.trained
-            else Said("user", self.tokenizer.decode(list(segment.tokens)).split(before, 1)[-1].removesuffix(after))
+            else Message(
+                role="user",
+                content=self.tokenizer.decode(list(segment.tokens)).split(before, 1)[-1].removesuffix(after),
+            )
             for segment in rollout.segments
         ]
 
@@ -98,10 +120,13 @@ class DialogueRenderer(Renderer):
         return segments
 
     def _opening(self, dialogue: Dialogue) -> Rendered:
-        system, task = (said.text for said in dialogue[:2])
+        system, task = (message["content"] for message in dialogue[:2])
 
         def render(characters: int) -> Rendered:
-            chat = [Message(role="system", content=system), Message(role="user", content=shortened(task, characters))]
+            chat = [
+                Message(role="system", content=system),
+                Message(role="user", content=without_middle(task, characters)),
+            ]
             text = self.template.render(chat)
             return Rendered(tuple(self._encode(text)), text, cut=characters < len(task))
 
@@ -114,17 +139,21 @@ class DialogueRenderer(Renderer):
             raise UserError(f"{self.tokenizer.name_or_path}: an agent's instructions fill half of this model's window")
         return render(_most(len(task), fits))
 
-    def _segments(self, turns: Sequence[Said]) -> list[Segment]:
+    def _segments(self, turns: Sequence[Message]) -> list[Segment]:
         segments: list[Segment] = []
-        for said in turns:
-            if said.role == "assistant":
-                own = said.sampled.tokens if said.sampled else (*self._encode(self._plain(said.text)), self.end_of_turn)
+        for message in turns:
+            if message["role"] == "assistant":
+                own = (
+                    message["sampled"].tokens
+                    if "sampled" in message
+                    else (*self._encode(self._plain(message["content"])), self.end_of_turn)
+                )
                 segments.append(Segment(own))
             else:
                 before, after = self._around_answer
                 # A turn that the token limit cut off is closed by the template, and that is not the model's doing.
                 closing = () if segments[-1].tokens[-1] == self.end_of_turn else (self.end_of_turn,)
-                tokens = self._encode(before + self._plain(said.text) + after)
+                tokens = self._encode(before + self._plain(message["content"]) + after)
                 segments.append(Segment((*closing, *tokens), trained=False))
         return segments
 

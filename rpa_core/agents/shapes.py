@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from rpa_core.config.rubrics import Rubric
+from rpa_core.inference.chat import Shape
 
 _LETTER = r"[^\s\x00-\x1f\x7f.?!]"
 _REST = rf"{_LETTER}*( {_LETTER}+|\.{_LETTER}+|\. [a-z0-9]{_LETTER}*)*[.?!]?"
@@ -25,16 +26,6 @@ CLOSING_TOKENS = 20
 
 class Unparsed(Exception):
     """A model's text is not in the form that it was asked for. The message says where and why."""
-
-
-@dataclass(frozen=True)
-class Shape:
-    pattern: str
-    """For the whole reply."""
-    schema: Mapping[str, Any] | None = None
-    """An object of strings and lists of strings, which are the reply's lines in order."""
-    line_tokens: int | None = None
-    """A local model's line ends at the first chance once it has this many tokens."""
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from rpa_core.agents.seats import Ask, Reply, Said, Seat, shortened
 from rpa_core.config.agents import Manner, StakeholderSettings
 from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.config.rubrics import Rubric
 from rpa_core.datasets.ordering import stable_seed
-from rpa_core.words import ngrams, tokenize
+from rpa_core.inference.chat import ChatModel, ChatRequest, Completion
+from rpa_core.roles import Message
+from rpa_core.words import ngrams, tokenize, without_middle
 
 MANNERS: dict[Manner, tuple[float, str]] = {
     "clear": (0.2, "You know what you want, and say it plainly."),
@@ -48,7 +49,7 @@ class Meeting:
 
 
 class Stakeholder(Protocol):
-    def answer(self, meetings: Sequence[Meeting]) -> list[Reply]:
+    def answer(self, meetings: Sequence[Meeting]) -> list[Completion]:
         """One reply to all of a meeting's questions, for each meeting."""
 
 
@@ -75,14 +76,14 @@ def manner_of(item: str) -> Manner:
 
 
 class ModelStakeholder:
-    def __init__(self, seat: Seat, wishes: Mapping[str, Wishes], settings: StakeholderSettings) -> None:
-        self._seat, self._wishes, self._settings = seat, wishes, settings
+    def __init__(self, model: ChatModel, wishes: Mapping[str, Wishes], settings: StakeholderSettings) -> None:
+        self._model, self._wishes, self._settings = model, wishes, settings
 
-    def answer(self, meetings: Sequence[Meeting]) -> list[Reply]:
+    def answer(self, meetings: Sequence[Meeting]) -> list[Completion]:
         decoding = DecodingSettings(
             temperature=self._settings.temperature, max_new_tokens=self._settings.max_new_tokens
         )
-        replies = self._seat.reply([self._ask(meeting) for meeting in meetings], decoding)
+        replies = self._model.complete([self._ask(meeting) for meeting in meetings], decoding)
         return [
             replace(reply, text=_discreet(reply, self._wishes[meeting.item].outline, meeting.task))
             if reply.text or reply.finished
@@ -90,7 +91,7 @@ class ModelStakeholder:
             for meeting, reply in zip(meetings, replies, strict=True)
         ]
 
-    def _ask(self, meeting: Meeting) -> Ask:
+    def _ask(self, meeting: Meeting) -> ChatRequest:
         wishes = self._wishes[meeting.item]
         _, manner = MANNERS[self._settings.manner or manner_of(meeting.item)]
         system = (
@@ -98,14 +99,14 @@ class ModelStakeholder:
             f"Never quote your notes, or speak of their stages or points.\nWho you are: {wishes.role}. {manner}"
         )
         known = (
-            f"The work:\n{shortened(meeting.task, self._settings.task_characters)}\n\n"
+            f"The work:\n{without_middle(meeting.task, self._settings.task_characters)}\n\n"
             f"Your private notes:\n{wishes.outline}\n\nThe manager asks:\n"
         )
         first, *later = map("\n".join, (*(exchange.questions for exchange in meeting.exchanges), meeting.questions))
-        dialogue = [Said("system", system), Said("user", known + first)]
+        dialogue = [Message(role="system", content=system), Message(role="user", content=known + first)]
         for exchange, questions in zip(meeting.exchanges, later, strict=True):
-            dialogue += Said("assistant", exchange.answer), Said("user", questions)
-        return Ask(tuple(dialogue), meeting.seed)
+            dialogue += Message(role="assistant", content=exchange.answer), Message(role="user", content=questions)
+        return ChatRequest(tuple(dialogue), meeting.seed)
 
 
 class PersonStakeholder:
@@ -114,8 +115,8 @@ class PersonStakeholder:
     def __init__(self, ask: Callable[[str], str]) -> None:
         self._ask = ask
 
-    def answer(self, meetings: Sequence[Meeting]) -> list[Reply]:
-        return [Reply(self._answers(meeting.questions)) for meeting in meetings]
+    def answer(self, meetings: Sequence[Meeting]) -> list[Completion]:
+        return [Completion(self._answers(meeting.questions)) for meeting in meetings]
 
     def _answers(self, questions: Sequence[str]) -> str:
         """Each follows its question, since a bare "yes" would not say which it answers."""
@@ -123,7 +124,7 @@ class PersonStakeholder:
         return "\n".join(f"{question} {answer}" for question, answer in answers if answer)
 
 
-def _discreet(reply: Reply, notes: str, task: str) -> str:
+def _discreet(reply: Completion, notes: str, task: str) -> str:
     """Its first sentences, without those that quote the notes. Telling a small model not to quote is not enough."""
     headings = {run for line in _HEADING.findall(notes) for run in ngrams(tokenize(line), QUOTED_HEADING_WORDS)}
     secret = {*ngrams(tokenize(notes), QUOTED_WORDS), *headings, *map(tokenize, _STAGE_NUMBER.findall(notes))}

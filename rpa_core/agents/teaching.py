@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from rpa_core.agents.manager import Brief, Consultation, Talk, converse
+from rpa_core.agents.manager import Brief, Consultation, ConsultationEnv, ConsultationEpisode
 from rpa_core.agents.rubric_form import RubricForm
-from rpa_core.agents.seats import Said, Seat
 from rpa_core.agents.stakeholder import ModelStakeholder, Wishes, outline
 from rpa_core.config.agents import ManagerSettings, StakeholderSettings
 from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.config.rubrics import Rubric
 from rpa_core.datasets.ordering import stable_seed
+from rpa_core.envs.env import run_episodes
+from rpa_core.inference.chat import ChatModel
 from rpa_core.progress import Progress
+from rpa_core.roles import Message
 
 INSTRUCTIONS = (
     "You manage this task for a stakeholder. Do not do it. Ask short questions, as someone would who has read only "
@@ -36,23 +38,18 @@ class Lesson:
 
 def teach(
     lessons: Sequence[Lesson],
-    teacher: Seat,
+    teacher: ChatModel,
     settings: ManagerSettings,
     stakeholder: StakeholderSettings,
     progress: Progress | None = None,
 ) -> list[Consultation]:
-    """The teacher takes both seats. The last turn is not its own: it is the gold rubric, in the student's form."""
+    """The teacher plays both sides. The last turn is not its own: it is the gold rubric, in the student's form."""
     wishes = {lesson.brief.item: Wishes(lesson.role, outline(lesson.gold)) for lesson in lessons}
-    talks = converse(
-        [Talk(_teachers_brief(lesson), lesson.seed) for lesson in lessons],
-        teacher,
-        ModelStakeholder(teacher, wishes, stakeholder),
-        DecodingSettings(temperature=settings.temperature, top_p=settings.top_p),
-        structured=settings.structured,
-        writing=False,
-        progress=progress,
-    )
-    return [_concluded(talk, lesson) for talk, lesson in zip(talks, lessons, strict=True)]
+    env = ConsultationEnv(ModelStakeholder(teacher, wishes, stakeholder), settings, writes=False)
+    episodes = [ConsultationEpisode(_teachers_brief(lesson), lesson.seed) for lesson in lessons]
+    decoding = DecodingSettings(temperature=settings.temperature, top_p=settings.top_p)
+    run_episodes(env, teacher, episodes, decoding, progress)
+    return [_concluded(episode, lesson) for episode, lesson in zip(episodes, lessons, strict=True)]
 
 
 def _teachers_brief(lesson: Lesson) -> Brief:
@@ -62,11 +59,11 @@ def _teachers_brief(lesson: Lesson) -> Brief:
     return replace(lesson.brief, instructions=instructions, asking_turns=turns, must_ask=turns, invitation="First ask")
 
 
-def _concluded(talk: Talk, lesson: Lesson) -> Consultation:
-    if talk.failure:
-        return talk.concluded()
-    if talk.brief.asking_turns and not talk.exchanges:
+def _concluded(episode: ConsultationEpisode, lesson: Lesson) -> Consultation:
+    if episode.failure:
+        return episode.concluded()
+    if episode.brief.asking_turns and not episode.exchanges:
         problem = "the teacher asked no question"
-        return Consultation(lesson.brief.item, (), talk.turns[-1].text, None, "unparsed", problem)
-    turns = (*talk.turns[: 2 * len(talk.exchanges)], Said("assistant", lesson.target))
-    return Talk(lesson.brief, lesson.seed, turns).concluded()
+        return Consultation(lesson.brief.item, (), episode.turns[-1]["content"], None, "unparsed", problem)
+    turns = (*episode.turns[: 2 * len(episode.exchanges)], Message(role="assistant", content=lesson.target))
+    return ConsultationEpisode(lesson.brief, lesson.seed, turns).concluded()

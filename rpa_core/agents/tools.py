@@ -10,10 +10,11 @@ from tempfile import TemporaryDirectory
 from rpa_core.agents.desk import Desk, ToolError
 from rpa_core.agents.documents import docx_bytes, pdf_bytes
 from rpa_core.agents.passages import search
-from rpa_core.agents.shapes import SENTENCE, Shape, matching, one_of, schema_of
+from rpa_core.agents.shapes import SENTENCE, matching, one_of, schema_of
 from rpa_core.agents.tables import chart_bytes, csv_bytes, xlsx_bytes
 from rpa_core.config.agents import WorkerSettings
 from rpa_core.errors import suggestion
+from rpa_core.inference.chat import Shape
 from rpa_core.rubrics.deliverables import MAX_MEGABYTES, read_file
 from rpa_core.rubrics.sandbox.python import run_python
 

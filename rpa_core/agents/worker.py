@@ -7,16 +7,18 @@ from pathlib import Path
 from typing import Literal
 
 from rpa_core.agents.desk import Desk, ToolError
-from rpa_core.agents.seats import Ask, Reply, Said, Seat, shortened
 from rpa_core.agents.tools import DONE, Tools, split_call
 from rpa_core.config.agents import WorkerSettings
 from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.config.rubrics import Criterion, Rubric
 from rpa_core.datasets.ordering import stable_seed
 from rpa_core.errors import UserError
+from rpa_core.inference.chat import ChatModel, ChatRequest, Completion
 from rpa_core.progress import Progress
+from rpa_core.roles import Message
 from rpa_core.rubrics.sandbox.bubblewrap import sandbox_problem
 from rpa_core.rubrics.wording import wording
+from rpa_core.words import without_middle
 
 INSTRUCTIONS = "You do the user's task by writing files. Each reply is one call, on its first line. The calls:"
 
@@ -48,7 +50,7 @@ class Work:
     ending: Literal["done", "out of turns", "failed"] | None = None
     """`failed` is a server's fault. None while it goes on."""
     problem: str = ""
-    turns: tuple[Said, ...] = field(default=(), repr=False, compare=False)
+    turns: tuple[Message, ...] = field(default=(), repr=False, compare=False)
     """The steps as the model sees them."""
 
     @property
@@ -65,10 +67,10 @@ class Work:
 
 
 class Worker:
-    def __init__(self, seat: Seat, settings: WorkerSettings) -> None:
+    def __init__(self, model: ChatModel, settings: WorkerSettings) -> None:
         if "python" in settings.tools and (problem := sandbox_problem()):
             raise UserError(f"{problem}\nWithout it, leave python out of the worker's `tools`.")
-        self._seat, self._settings, self._tools = seat, settings, Tools(settings)
+        self._model, self._settings, self._tools = model, settings, Tools(settings)
 
     def work(self, assignments: Sequence[Assignment], progress: Progress | None = None) -> list[Work]:
         for assignment in assignments:
@@ -90,19 +92,22 @@ class Worker:
         decoding = DecodingSettings(
             temperature=chosen.temperature, top_p=chosen.top_p, max_new_tokens=chosen.max_new_tokens
         )
-        replies = iter(self._seat.reply([self._ask(work) for work in works if not work.ending], decoding))
+        replies = iter(self._model.complete([self._ask(work) for work in works if not work.ending], decoding))
         return [work if work.ending else self._after(work, next(replies)) for work in works]
 
-    def _ask(self, work: Work) -> Ask:
+    def _ask(self, work: Work) -> ChatRequest:
         desk, taken = work.desk(), len(work.steps)
-        opening = Said("system", f"{INSTRUCTIONS}\n{self._tools.usage(desk)}"), Said("user", self._task(work))
+        opening = (
+            Message(role="system", content=f"{INSTRUCTIONS}\n{self._tools.usage(desk)}"),
+            Message(role="user", content=self._task(work)),
+        )
         shape = self._tools.shape(desk, last=taken == self._settings.turns - 1)
-        return Ask((*opening, *work.turns), stable_seed(work.assignment.seed, taken), shape)
+        return ChatRequest((*opening, *work.turns), stable_seed(work.assignment.seed, taken), shape)
 
     def _task(self, work: Work) -> str:
         """The rubric comes after the task, so that workers under different rubrics share their prompts' beginning."""
         assignment, chosen = work.assignment, self._settings
-        parts = [shortened(assignment.task, chosen.task_characters)]
+        parts = [without_middle(assignment.task, chosen.task_characters)]
         if assignment.references and {"read", "search", "python"}.intersection(chosen.tools):
             parts.append("Reference files:\n" + "\n".join(f"- {path.name}" for path in assignment.references))
         if assignment.rubric:
@@ -112,7 +117,7 @@ class Worker:
         example = f"Reply with a call, such as: write report.{chosen.file_types[0]}"
         return "\n\n".join([*parts, f"Turns left: {chosen.turns}. {example}"])
 
-    def _after(self, work: Work, reply: Reply) -> Work:
+    def _after(self, work: Work, reply: Completion) -> Work:
         if reply.failure:
             return replace(work, ending="failed", problem=reply.failure)
         desk, (tool, argument, content) = work.desk(), split_call(reply.text)
@@ -121,10 +126,10 @@ class Worker:
         except ToolError as error:
             result, failed = str(error), True
         if failed or tool != "read":
-            result = shortened(result, self._settings.result_characters)
+            result = without_middle(result, self._settings.result_characters)
         steps = (*work.steps, Step(reply.text, result, failed))
         left = self._settings.turns - len(steps)
-        turns = (*work.turns, reply.said(), Said("user", f"{result}\n\nTurns left: {left}."))
+        turns = (*work.turns, reply.message(), Message(role="user", content=f"{result}\n\nTurns left: {left}."))
         work = replace(work, steps=steps, names=tuple(desk.names), turns=turns)
         if tool == DONE and not failed:
             return replace(work, ending="done")

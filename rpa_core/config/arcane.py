@@ -16,6 +16,7 @@ NOT_FOR_A_MANAGER = {
     "name",
     "start",
     "form",
+    "env",
     "max_items",
     "max_new_tokens",
     "character_groups",
@@ -79,6 +80,9 @@ class ManagerGspoSettings(PlainSettings):
         if unused := self.model_fields_set & NOT_FOR_A_MANAGER:
             raise ValueError(f"`{min(unused)}` is a setting of `rl`, and does not apply to a manager")
         return self
+
+    def arguments(self) -> dict[str, Any]:
+        return {"share": self.replay}
 
 
 def _by_source(value: Any) -> Any:

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from rpa_core.config.settings import PositiveShare, Seed, Settings
 from rpa_core.rollouts import Language
 
-Dimension = Literal[
+DimensionName = Literal[
     "memory_consistency",
     "fact_accuracy",
     "boundary_consistency",
@@ -23,16 +23,14 @@ Dimension = Literal[
     "engagement",
 ]
 
-TRAINABLE_BENCHMARKS = ("characterbench", "personagym")
-
 
 class DataSettings(Settings):
     source: str = Field("starter", min_length=1)
-    """`starter`, `troupe`, `characterbench`, `personagym`, or a file or folder of [characters](data.md), relative
-    to the study."""
+    """`starter`, `troupe`, `characterbench`, `personagym`, a file or folder of [characters](data.md) relative to the
+    study, or `module:Class` for [a source of your own](extending.md#a-data-source)."""
     language: Language = "en"
     """The language of the prompts."""
-    dimensions: tuple[Dimension, ...] | None = Field(None, min_length=1)
+    dimensions: tuple[DimensionName, ...] | None = Field(None, min_length=1)
     """The CharacterBench dimensions to use. By default, all that are present."""
     split_by: Literal["character", "dialogue"] = "character"
     """`character` holds out whole characters. `dialogue` trains every character, and [holds out](data.md#splits) some
@@ -44,19 +42,8 @@ class DataSettings(Settings):
     seed: Seed = 0
     """The seed of the split."""
 
-    @property
-    def is_benchmark(self) -> bool:
-        """Published data, whose repeated characters users cannot mend."""
-        return self.source in TRAINABLE_BENCHMARKS
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.validation + self.heldout >= 1:
             raise ValueError("validation and heldout together leave no characters to train on")
-        if self.dimensions and self.source != "characterbench":
-            raise ValueError("dimensions applies only to the source 'characterbench'")
-        if self.split_by == "dialogue" and self.is_benchmark:
-            raise ValueError("a benchmark is split by character; `split_by: dialogue` is for your own characters")
-        if self.source == "personagym" and self.language != "en":
-            raise ValueError("personagym is in English only")
         return self

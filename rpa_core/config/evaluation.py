@@ -4,7 +4,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from rpa_core.config.benchmarks import Benchmarks, BenchmarkSettings
 from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.config.settings import Count, Name, NonNegative, PositiveShare, Seed, Settings, as_list
 from rpa_core.form import Form
@@ -106,32 +105,3 @@ class ConversationSettings(Settings):
     generate."""
     judges: Annotated[tuple[Name, ...], BeforeValidator(as_list)] | None = None
     """Which of the study's judges rate `drift`. By default, all but the light judge."""
-
-
-class EvaluationSettings(DecodingSettings):
-    models: Annotated[tuple[ModelUnderTest, ...], BeforeValidator(as_list)] = ()
-    """Hub names, folders, registered versions and servers to [evaluate](evaluation.md) beside the models that the study
-    trains."""
-    benchmarks: Benchmarks = (BenchmarkSettings(name="heldout"),)
-    """The [benchmarks](benchmarks.md), each by name or as `{name, language, max_items, …}`."""
-    conversations: ConversationSettings | None = None
-    """[Whole conversations](evaluation.md#whole-conversations) with a simulated user."""
-
-    def decoding(self, trained_tokens: int = 0) -> DecodingSettings:
-        values = self.model_dump(include=set(DecodingSettings.model_fields))
-        if "max_new_tokens" not in self.model_fields_set:
-            values["max_new_tokens"] = max(self.max_new_tokens, trained_tokens)
-        return DecodingSettings(**values)
-
-    @field_validator("conversations", mode="before")
-    @classmethod
-    def _a_heading_alone(cls, value: Any) -> Any:
-        if value is None:
-            raise ValueError("it needs a `user`: the model that plays the user")
-        return value
-
-    @model_validator(mode="after")
-    def _something_to_answer(self) -> Self:
-        if not self.benchmarks and not self.conversations:
-            raise ValueError("`benchmarks` may be empty only beside `conversations`")
-        return self

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, RootModel, model_validator
 
 from rpa_core.config.endpoints import EndpointSettings
-from rpa_core.config.settings import Count, Name, NonNegative, Settings, Whole
+from rpa_core.config.settings import Count, Name, NonNegative, Plugin, Settings, Whole, expand_plugin
 from rpa_core.errors import suggestion
 
 MAX_CHARACTERS = 100_000
@@ -84,9 +84,28 @@ class PanelSettings(_JudgeSettings):
         return self
 
 
+class CustomJudgeSettings(_JudgeSettings):
+    kind: Literal["custom"]
+    """`module:Class` for [a judge of your own](extending.md#a-kind-of-judge)."""
+    implementation: Plugin
+    """`module:Class`. Writing that as the `kind` sets it."""
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+    """The arguments of the class."""
+
+
+def _expand_kind(values: Any) -> Any:
+    return expand_plugin(values, "kind", "custom")
+
+
 JudgeSettings = Annotated[
-    EndpointJudgeSettings | LocalJudgeSettings | LightJudgeSettings | PanelSettings, Field(discriminator="kind")
+    EndpointJudgeSettings | LocalJudgeSettings | LightJudgeSettings | PanelSettings | CustomJudgeSettings,
+    Field(discriminator="kind"),
+    BeforeValidator(_expand_kind),
 ]
+
+
+class OneJudge(RootModel[JudgeSettings]):
+    """A file that holds one judge's settings."""
 
 
 def _panels_name_judges(judges: dict[str, JudgeSettings]) -> dict[str, JudgeSettings]:

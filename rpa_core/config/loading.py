@@ -8,23 +8,12 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from rpa_core.config.problems import Problem, problems
-from rpa_core.config.study import Study
 from rpa_core.config.yaml_file import YamlFile, read_yaml
 from rpa_core.errors import UserError
 
-FORMAT = 1
 MAX_PROBLEMS_SHOWN = 30
 
 Model = TypeVar("Model", bound=BaseModel)
-
-
-def load_study(path: Path) -> Study:
-    file = read_yaml(path)
-    refuse_newer(file, "study", FORMAT)
-    try:
-        return Study.model_validate({"name": path.stem} | file.values)
-    except ValidationError as error:
-        raise _refusal(file, (_explain_default_name(file, problem) for problem in problems(error, Study))) from None
 
 
 def refuse_newer(file: YamlFile, kind: str, latest: int) -> None:
@@ -45,7 +34,7 @@ def validate(file: YamlFile, model: type[Model]) -> Model:
     try:
         return model.model_validate(file.values)
     except ValidationError as error:
-        raise _refusal(file, problems(error, model)) from None
+        raise refusal_of(file, problems(error, model)) from None
 
 
 def place(path: Path, *keys: str | int) -> str:
@@ -57,13 +46,7 @@ def place(path: Path, *keys: str | int) -> str:
         return YamlFile(path, {}, {(): 1}).place(*keys)
 
 
-def _explain_default_name(file: YamlFile, problem: Problem) -> Problem:
-    if problem.keys != ("name",) or "name" in file.values:
-        return problem
-    return Problem(problem.keys, f"{problem.cause}. It comes from the file's name: rename the file, or add `name:`")
-
-
-def _refusal(file: YamlFile, found: Iterable[Problem]) -> UserError:
+def refusal_of(file: YamlFile, found: Iterable[Problem]) -> UserError:
     ordered = sorted(found, key=lambda problem: file.line(problem.keys))
     lines = [f"{file.place(*problem.keys)}: {problem.cause}" for problem in ordered[:MAX_PROBLEMS_SHOWN]]
     if len(ordered) > len(lines):

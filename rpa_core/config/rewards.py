@@ -97,9 +97,9 @@ def has_probes(rewards: Mapping[str, RewardSettings]) -> bool:
     return PROBES in rewards and is_probes(PROBES, rewards[PROBES]) and rewards[PROBES].weight != 0
 
 
-def filled_streams(rewards: Mapping[str, RewardSettings], source: str) -> set[Stream]:
-    """The streams that surely have a reward on that data. PersonaGym has no gold for the built-in ones to compare."""
-    idle = BUILT_IN_REWARDS.keys() - {"format"} if source == "personagym" else set()
+def filled_streams(rewards: Mapping[str, RewardSettings], *, has_replies: bool) -> set[Stream]:
+    """The streams that surely have a reward. Without replies, the data has no gold for the built-in ones to compare."""
+    idle = set() if has_replies else BUILT_IN_REWARDS.keys() - {"format"}
     if has_probes(rewards):
         return {"task", "style"}
     return {one.stream for name, one in rewards.items() if one.stream and not one.per_character and name not in idle}

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from rpa_core.plugins import is_plugin
+
 LARGEST = 10**15
 """Far above any real setting, and small enough that products of several stay finite."""
 
@@ -45,3 +47,20 @@ Positive = Annotated[float, Field(gt=0, le=LARGEST), BeforeValidator(_not_boolea
 NonNegative = Annotated[float, Field(ge=0, le=LARGEST), BeforeValidator(_not_boolean)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_boolean)]
 PositiveShare = Annotated[float, Field(gt=0, le=1), BeforeValidator(_not_boolean)]
+
+
+def _check_plugin(spec: str) -> str:
+    if not is_plugin(spec):
+        raise ValueError(f"'{spec}' is not of the form module:Class")
+    return spec
+
+
+def expand_plugin(values: Any, key: str, stand_in: str | None = None) -> Any:
+    """Turn `{key: "module:Class"}` into an `implementation`, with `stand_in` or else the class's name under `key`."""
+    spec = values.get(key) if isinstance(values, dict) else None
+    if not isinstance(spec, str) or ":" not in spec:
+        return values
+    return {**values, key: stand_in or spec.partition(":")[2], "implementation": _check_plugin(spec)}
+
+
+Plugin = Annotated[str, AfterValidator(_check_plugin)]

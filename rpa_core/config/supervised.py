@@ -1,13 +1,13 @@
 """Settings of the supervised methods, and of the teacher that writes for them."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from rpa_core.config.evaluation import SpeakerSettings
 from rpa_core.config.settings import Count, Name, NonNegative, Positive, Seed, Settings, Whole, as_list
-from rpa_core.config.training import LoraSettings, OptimizerSettings
+from rpa_core.config.training import LoraSettings, OptimizerSettings, StudyTraits
 from rpa_core.errors import suggestion
 from rpa_core.form import Form
 
@@ -44,6 +44,9 @@ class EpochSettings(OptimizerSettings):
     micro_batch_size: Count = 4
     """The examples that go through the model at once."""
 
+    is_gated: ClassVar[bool] = False
+    """Whether its adapter differs for each character, so that no other method can go on from it."""
+
     def conflict(self) -> str | None:
         """Why these settings cannot work together. Asked once a method has inherited the shared settings."""
         if self.batch_size > self.micro_batch_size and self.batch_size % self.micro_batch_size:
@@ -79,6 +82,39 @@ class SftSettings(EpochSettings):
     """The examples of the validation loss after each epoch."""
     seed: Seed | None = None
     """One run with this seed starts every RL seed. By default each of the study's seeds has its own."""
+    description: ClassVar[str] = "Supervised fine-tuning."
+    keeps_form: ClassVar[bool] = False
+    """Whether it cannot be trained again in another form, for an RL method that wants one."""
+
+    def sft(self) -> "SftSettings | None":
+        """The settings of its SFT stage, if it has one."""
+        return self
+
+    def preferences(self) -> DpoSettings | None:
+        """The settings of its DPO stage, if it has one."""
+        return None
+
+    def adapter(self, shared: LoraSettings) -> LoraSettings:
+        return shared
+
+    def inherited(self, shared: Mapping[str, Any], earlier: Mapping[str, "SupervisedSettings"]) -> dict[str, Any]:
+        """Which of the section's `shared` settings it takes."""
+        return dict(shared)
+
+    def order_conflict(self, earlier: Mapping[str, "SupervisedSettings"]) -> str | None:
+        """Why it cannot follow the methods that are listed before it."""
+        return None
+
+    def data_conflict(self, study: StudyTraits) -> str | None:
+        """Why the study's data cannot teach it."""
+        if self.learn_from == "teacher":
+            return None if study.has_teacher else "it learns from a teacher, and the study has no `teacher`"
+        remedy = "give the study a `teacher`, and set `sft.learn_from: teacher`"
+        if not study.has_replies:
+            return f"{study.source} has no reference replies to learn from; {remedy}"
+        if self.form == "thought":
+            return f"reference replies have no thought to teach the form `thought`; {remedy}"
+        return None
 
 
 class PlainSftSettings(SftSettings):
@@ -103,6 +139,11 @@ class NeekoSettings(SftSettings):
     """The gated blocks that the adapter is cut into. It must divide the rank."""
     lora: NeekoLora = NeekoLora()
     """Neeko's own adapter: the study's `lora` does not apply."""
+    description = "Supervised fine-tuning of a gated LoRA."
+    is_gated = True
+
+    def adapter(self, shared: LoraSettings) -> LoraSettings:
+        return self.lora
 
     def conflict(self) -> str | None:
         if self.tuning != "lora":
@@ -121,6 +162,8 @@ class RarSettings(SftSettings):
     learn_from: Literal["teacher"] = "teacher"
     dpo: DpoSettings = DpoSettings()
     """The settings of the [DPO](methods/dpo.md) that follows its SFT."""
+    description = "RAR: SFT on the teacher's thoughts and replies, and then DPO on two styles of thought."
+    keeps_form = True
 
     @model_validator(mode="before")
     @classmethod
@@ -155,6 +198,33 @@ class PreferenceSettings(DpoSettings):
     """A seeded sample of this many pairs. By default, as the section says."""
     seed: Seed | None = None
     """One run with this seed serves all of the study's. By default, each has its own."""
+    description: ClassVar[str] = "DPO on users' chosen and rejected replies."
+    keeps_form: ClassVar[bool] = True
+
+    def sft(self) -> None:
+        return None
+
+    def inherited(self, shared: Mapping[str, Any], earlier: Mapping[str, "SupervisedSettings"]) -> dict[str, Any]:
+        """SFT's learning rate and epochs would wreck a model under DPO, so those stay its own."""
+        usable = set(PreferenceSettings.model_fields) - {"learning_rate", "epochs"}
+        start = self.start or next(iter(earlier), "base")
+        form = {"form": earlier[start].form} if start in earlier and not self.form else {}
+        return {**{key: value for key, value in shared.items() if key in usable}, "start": start, **form}
+
+    def order_conflict(self, earlier: Mapping[str, "SupervisedSettings"]) -> str | None:
+        if self.start == "base":
+            return None
+        if self.start not in earlier:
+            return f"no method '{self.start}' is listed before it. {suggestion(str(self.start), ['base', *earlier])}"
+        start = earlier[str(self.start)]
+        if start.is_gated:
+            return "DPO cannot go on from Neeko's gated adapter; set `start` to `base` or to another method"
+        if self.form != start.form:
+            return f"it writes in the form of '{self.start}', which it starts from; leave out its `form`"
+        return None
+
+    def data_conflict(self, study: StudyTraits) -> str | None:
+        return None if study.has_preferences else f"DPO learns from users' preferences, and {study.source} has none"
 
     def preferences(self) -> DpoSettings:
         return DpoSettings(**self.model_dump(include=set(DpoSettings.model_fields)))
@@ -184,9 +254,7 @@ class SftSection(SftSettings):
         for method in self.methods:
             shared = self.model_fields_set - {"methods"} - method.model_fields_set
             values = {key: getattr(self, key) for key in shared}
-            if isinstance(method, PreferenceSettings):
-                values = _for_preferences(method, values, runs)
-            runs[method.name or method.method] = method.model_copy(update=values)
+            runs[method.name or method.method] = method.model_copy(update=method.inherited(values, runs))
         return runs
 
     @model_validator(mode="after")
@@ -197,29 +265,6 @@ class SftSection(SftSettings):
             if names.count(name) > 1 or name == "base":
                 raise ValueError(f"two models are called '{name}'; give the method another `name`")
             earlier = {other: runs[other] for other in names[: names.index(name)]}
-            if conflict := method.conflict() or _cannot_follow(method, earlier):
+            if conflict := method.conflict() or method.order_conflict(earlier):
                 raise ValueError(f"{name}: {conflict}" if len(names) > 1 else conflict)
         return self
-
-
-def _for_preferences(
-    method: PreferenceSettings, shared: Mapping[str, Any], earlier: Mapping[str, SupervisedSettings]
-) -> dict[str, Any]:
-    """SFT's learning rate and epochs would wreck a model under DPO, so those stay its own."""
-    usable = set(PreferenceSettings.model_fields) - {"learning_rate", "epochs"}
-    start = method.start or next(iter(earlier), "base")
-    form = {"form": earlier[start].form} if start in earlier and not method.form else {}
-    return {**{key: value for key, value in shared.items() if key in usable}, "start": start, **form}
-
-
-def _cannot_follow(method: SupervisedSettings, earlier: Mapping[str, SupervisedSettings]) -> str | None:
-    if not isinstance(method, PreferenceSettings) or method.start == "base":
-        return None
-    if method.start not in earlier:
-        return f"no method '{method.start}' is listed before it. {suggestion(str(method.start), ['base', *earlier])}"
-    start = earlier[str(method.start)]
-    if start.method == "neeko":
-        return "DPO cannot go on from Neeko's gated adapter; set `start` to `base` or to another method"
-    if method.form != start.form:
-        return f"it writes in the form of '{method.start}', which it starts from; leave out its `form`"
-    return None

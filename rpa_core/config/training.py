@@ -1,7 +1,7 @@
 """Settings of the optimizer, and of the RL methods."""
 
-import re
-from typing import Annotated, Any, Literal, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
@@ -9,26 +9,37 @@ from rpa_core.config.settings import (
     Count,
     Name,
     NonNegative,
+    Plugin,
     Positive,
     PositiveShare,
     Settings,
     Share,
     Whole,
     as_list,
+    expand_plugin,
 )
 from rpa_core.config.vllm import VllmSettings
 from rpa_core.form import Form
+from rpa_core.rollouts import Stream
 
 FEWEST_REPLY_STATES = 10
-TITLES = {
-    "character_r1": "Character-R1",
-    "dr_grpo": "Dr. GRPO",
-    "moa_ppo": "MOA and a critic",
-    "oar_g": "OAR-G",
-    "oar_p": "OAR-P",
-    "reinforce_pp": "REINFORCE++",
-    "remax": "ReMax",
-}
+
+
+@dataclass(frozen=True)
+class StudyTraits:
+    """What a method's settings may ask about the study around them."""
+
+    rewards: tuple[str, ...]
+    has_dimensions: bool
+    """Whether some reward has several dimensions."""
+    streams: frozenset[Stream]
+    """The streams that surely have a reward."""
+    has_own_streams: bool
+    """Whether the characters' rubrics may fill more of them."""
+    has_teacher: bool
+    source: str
+    has_replies: bool
+    has_preferences: bool
 
 
 class LoraSettings(Settings):
@@ -96,6 +107,9 @@ class RlSettings(OptimizerSettings):
     """`base`, or one of `sft.methods`. By default the first of those, or `base` without any."""
     form: Form | None = None
     """The form of the answer. By default, [that of the model](supervised.md) which it starts from."""
+    env: Plugin | None = None
+    """`module:Class` for [an environment of your own](extending.md#an-environment), whose episodes have several turns.
+    By default, an episode is one reply."""
     learning_rate: Positive = 2e-5
     """The default is for LoRA. The CRPO paper uses 2e-6 with full fine-tuning."""
     steps: Count = 100
@@ -151,12 +165,22 @@ class RlSettings(OptimizerSettings):
 class _OneMethod(RlSettings):
     method: str
     """The [method](training.md#methods), or `module:Class` for [your own](methods/custom.md)."""
+    display_name: ClassVar[str] = ""
+    """By default, the method's name in capitals."""
+    smallest_group: ClassVar[int] = 2
+    greedy_replies: ClassVar[int] = 0
+    """How many replies it samples beside each group."""
     name: Name | None = None
     """Its model's name on the leaderboard. By default, the method's."""
 
     @property
     def title(self) -> str:
-        return TITLES.get(self.method, self.method.upper())
+        return self.display_name or self.method.upper()
+
+    @property
+    def plugin(self) -> str | None:
+        """`module:Class`, for a user's own method."""
+        return None
 
     @property
     def groups_characters(self) -> bool:
@@ -173,21 +197,64 @@ class _OneMethod(RlSettings):
 
     def conflict(self) -> str | None:
         """Why these settings cannot work together. Asked once a method has inherited the shared settings."""
-        if self.group_size < 2 and self.method not in ("ppo", "reinforce_pp", "remax", "custom"):
+        if self.group_size < self.smallest_group:
             return "group_size must be at least 2, since a group's replies are compared with each other"
-        if self.group_size * self.groups_per_step < 2 and self.method in ("ppo", "reinforce_pp"):
-            return "a step needs at least 2 replies, since advantages are whitened over them"
         if self.updates_per_step > self.groups_per_step:
             return f"updates_per_step ({self.updates_per_step}) is more than groups_per_step ({self.groups_per_step})"
         if 0 < self.reply_states < FEWEST_REPLY_STATES:
             return f"reply_states is {self.reply_states}, and t-SNE needs at least {FEWEST_REPLY_STATES}"
         return None
 
+    def study_conflict(self, study: StudyTraits) -> str | None:
+        """Why the method cannot work with the rest of its study."""
+        return None
+
+    def study_warning(self, study: StudyTraits) -> str | None:
+        """How the rest of the study makes the method work otherwise than it is named."""
+        return None
+
+    def fingerprinted(self, settings: dict[str, Any], study: StudyTraits) -> dict[str, Any]:
+        """Its stage's settings, as they enter the fingerprint."""
+        return settings
+
+    def extra_tokens(self, prompt: float, reply: float) -> float:
+        """The tokens that it reads for one group beyond what GRPO reads, for estimates."""
+        return 0
+
 
 class PlainSettings(_OneMethod):
-    """The methods that have no settings of their own."""
+    """The methods that have no settings or rules of their own."""
 
-    method: Literal["grpo", "dr_grpo", "gspo", "gdpo", "rloo", "remax", "reinforce_pp"]
+    method: Literal["grpo", "gspo", "gdpo", "rloo"]
+
+
+class DrGrpoSettings(_OneMethod):
+    method: Literal["dr_grpo"]
+
+    display_name = "Dr. GRPO"
+
+
+class RemaxSettings(_OneMethod):
+    method: Literal["remax"]
+
+    display_name = "ReMax"
+    smallest_group = 1
+    greedy_replies = 1
+
+
+class _Whitening(_OneMethod):
+    smallest_group = 1
+
+    def conflict(self) -> str | None:
+        if self.group_size * self.groups_per_step < 2:
+            return "a step needs at least 2 replies, since advantages are whitened over them"
+        return super().conflict()
+
+
+class ReinforcePpSettings(_Whitening):
+    method: Literal["reinforce_pp"]
+
+    display_name = "REINFORCE++"
 
 
 class _WithHistory(_OneMethod):
@@ -201,6 +268,8 @@ class _WithHistory(_OneMethod):
 
 class CharacterR1Settings(_WithHistory):
     method: Literal["character_r1"]
+
+    display_name = "Character-R1"
 
 
 class CrpoSettings(_WithHistory):
@@ -231,6 +300,18 @@ class CrpoSettings(_WithHistory):
             return f"anchors ({self.anchors}) must be fewer than group_size ({self.group_size}), which includes them"
         return super().conflict()
 
+    def study_warning(self, study: StudyTraits) -> str | None:
+        if not self.dual_stream or len(study.streams) != 1 or study.has_own_streams:
+            return None
+        empty, other = ("style", "task") if "task" in study.streams else ("task", "style")
+        return f"the {empty} stream has no reward, so its share of the advantage goes to {other}."
+
+    def fingerprinted(self, settings: dict[str, Any], study: StudyTraits) -> dict[str, Any]:
+        """`ratio` and `mean` count only when changed, and an empty stream is marked."""
+        default = {key for key in ("ratio", "mean") if settings[key] == CrpoSettings.model_fields[key].default}
+        empty = {"empty_stream": "gives its share"} if self.dual_stream and len(study.streams) < 2 else {}
+        return {key: value for key, value in settings.items() if key not in default} | empty
+
 
 class DapoSettings(_OneMethod):
     method: Literal["dapo"]
@@ -240,6 +321,11 @@ class DapoSettings(_OneMethod):
     """The last part of `max_new_tokens`, over which the penalty grows."""
     overlong_penalty: NonNegative = 1.0
     """The penalty at the limit, on the scale of the total reward."""
+
+    def conflict(self) -> str | None:
+        if self.env and self.overlong_penalty:
+            return "the overlong penalty measures one reply; with an `env`, set `overlong_penalty: 0`"
+        return super().conflict()
 
 
 class _Oar(_OneMethod):
@@ -251,17 +337,27 @@ class _Oar(_OneMethod):
     def conflict(self) -> str | None:
         if self.form == "plain":
             return "OAR reweights the tokens of the thought, and the form `plain` has none"
-        return super().conflict()
+        return "OAR reweights one reply's thought, so it takes no `env`" if self.env else super().conflict()
 
 
 class OarGSettings(_Oar):
     method: Literal["oar_g"]
     noise: Positive = 1e-3
     """OAR-G only: the noise's standard deviation."""
+    display_name = "OAR-G"
+
+    def extra_tokens(self, prompt: float, reply: float) -> float:
+        return 3 * (prompt + self.group_size * reply)
 
 
 class OarPSettings(_Oar):
     method: Literal["oar_p"]
+
+    display_name = "OAR-P"
+
+    def extra_tokens(self, prompt: float, reply: float) -> float:
+        """It reads a reply again for each token of the thought, which is taken to be half of it."""
+        return prompt + self.group_size * reply * (1 + reply / 2)
 
 
 class _WithCritic(_OneMethod):
@@ -273,7 +369,7 @@ class _WithCritic(_OneMethod):
     """How far a value may gain by moving within one step."""
 
 
-class PpoSettings(_WithCritic):
+class PpoSettings(_WithCritic, _Whitening):
     method: Literal["ppo"]
 
 
@@ -304,7 +400,19 @@ class MoaParts(_OneMethod):
     def conflict(self) -> str | None:
         if self.guidance and self.replay and self.group_size < 3:
             return "group_size must be at least 3: guidance and replay take a reply each, and the policy needs one"
+        if self.guidance and self.env:
+            return "a guide is one reply, and no whole episode; with an `env`, set `guidance: false`"
         return super().conflict()
+
+    def study_conflict(self, study: StudyTraits) -> str | None:
+        if len(study.rewards) < 2 and not study.has_dimensions:
+            return f"MOA weighs several rewards against each other, and the study has only '{study.rewards[0]}'"
+        if not self.guidance or (self.wants_teacher and study.has_teacher):
+            return None
+        if self.guide_from == "teacher":
+            return "guide_from is 'teacher', and the study has no `teacher`"
+        remedy = "use a `teacher`, or set `guidance: false`"
+        return None if study.has_replies else f"guidance needs replies to follow, and {study.source} has none: {remedy}"
 
 
 class MoaSettings(MoaParts):
@@ -317,6 +425,7 @@ class MoaPpoSettings(MoaParts, _WithCritic):
     pareto: bool = True
     guidance: bool = False
     replay: bool = True
+    display_name = "MOA and a critic"
 
 
 class CustomSettings(_OneMethod):
@@ -327,6 +436,11 @@ class CustomSettings(_OneMethod):
     """`module:Class`. Writing that as the `method` sets it."""
     options: dict[str, JsonValue] = Field(default_factory=dict)
     """The arguments of the class."""
+    smallest_group = 1
+
+    @property
+    def plugin(self) -> str:
+        return self.implementation
 
     @property
     def title(self) -> str:
@@ -346,15 +460,15 @@ def _method_by_name(value: Any) -> Any:
     method = given.get("method") if isinstance(given, dict) else None
     if method in ("sft", "neeko", "rar"):
         raise ValueError(f"'{method}' is supervised: list it under sft.methods")
-    if not isinstance(method, str) or ":" not in method:
-        return given
-    if not re.fullmatch(r"\w+(\.\w+)*:\w+", method):
-        raise ValueError(f"'{method}' is not of the form module:Class")
-    return {"name": method.partition(":")[2], **given, "method": "custom", "implementation": method}
+    expanded = expand_plugin(given, "method", "custom")
+    return given if expanded is given else {"name": str(method).partition(":")[2], **expanded}
 
 
 MethodSettings = (
     PlainSettings
+    | DrGrpoSettings
+    | RemaxSettings
+    | ReinforcePpSettings
     | CrpoSettings
     | CharacterR1Settings
     | DapoSettings

@@ -3,14 +3,30 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
+from rpa_core.config.data import DimensionName
 from rpa_core.datasets.reading import Reading, Rejected, combine
 from rpa_core.datasets.records import BadRecord, as_objects, as_text, lookup, read_records
-from rpa_core.datasets.sources import find_files
+from rpa_core.datasets.sources import Repository
 from rpa_core.rollouts import Language, Prompt, Turn
 
 Role = Literal["user", "character"]
+_SHA256 = {
+    "attribute_consistency_bot": "ab698376da114a86807ac65c9a0f5772302a014ea2efc9d019bb6cd71f65e41a",
+    "attribute_consistency_human": "ec9f1c4628b13060633cdb7e17f58893c5f3444fb31bd20c9dfceef15aef17a5",
+    "behavior_consistency_human": "243f1692c336df199e0e2bb0ccbc38cf2de16db203cd3b82ed1426846f822c91",
+    "engagement": "55dc523f046cc147d247e2c84a37079ab706da9ac4eed38f267336b9600c4da6",
+    "human_likeness": "38218855d9ddc9adb2a9eaa23c3634e652bffce42c051c0b5ce3b839d730cc2d",
+    "memory_consistency": "658ef95049730960205bdbfa376fc496eaa6e2d04f06afddd6e86f94800261b8",
+}
+REPOSITORY = Repository(
+    "https://raw.githubusercontent.com/thu-coai/CharacterBench",
+    "f4ec56a45b1b3f14b5cdcce5d53d8fdc485c5f63",
+    "eval_data/raw_data",
+    {f"{dimension}_test.json": _SHA256.get(dimension) for dimension in get_args(DimensionName)},
+    "characterbench",
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +59,7 @@ _ROLES: dict[str, Role] = {"character": "character", "user": "user", "customer":
 
 
 def read_characterbench(path: Path) -> Reading:
-    present, absent = find_files("characterbench", path)
+    present, absent = REPOSITORY.find_files(path)
     return combine(map(_read_file, present), absent=(name.removesuffix(_SUFFIX) for name in absent))
 
 
@@ -57,7 +73,7 @@ def read_originals(path: Path) -> tuple[dict[Prompt, dict[str, Any]], tuple[Reje
             originals.setdefault(prompt, record)
         return reading
 
-    kept = combine(read_records(file, partial(keep, file)) for file in find_files("characterbench", path)[0])
+    kept = combine(read_records(file, partial(keep, file)) for file in REPOSITORY.find_files(path)[0])
     return {prompt: originals[prompt] for prompt in kept.prompts}, kept.rejected
 
 

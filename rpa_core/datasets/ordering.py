@@ -19,3 +19,8 @@ def balanced_order(prompts: Iterable[Prompt], seed: int) -> list[Prompt]:
     for prompt in sorted(prompts, key=lambda prompt: stable_seed(seed, prompt.item)):
         kinds[prompt.column or ",".join(prompt.focus)].append(prompt)
     return [prompt for row in zip_longest(*kinds.values()) for prompt in row if prompt is not None]
+
+
+def sampled(prompts: Iterable[Prompt], most: int | None) -> list[Prompt]:
+    """A fixed, balanced sample. With no limit, all the prompts in their own order."""
+    return balanced_order(prompts, 0)[:most] if most else list(prompts)

@@ -3,10 +3,10 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from rpa_core.config.prompts import PromptStyle
 from rpa_core.datasets.evidence import asks_about_memory, has_lost_evidence
@@ -50,13 +50,13 @@ class Renderer:
         self.end_of_turn, self._plain = self.template.end_of_turn, self.template.plain
         self._trimmed = cache(self._trim)
 
-    @property
+    @cached_property
     def for_questions(self) -> "Renderer":
-        """For prompts with a `question`, which ask for no form, and so for no thought."""
+        """The renderer for prompts with a `question`, which ask for no form, and so for no thought."""
         return Renderer(self.tokenizer, self.style.model_copy(update={"form": "plain"}), self._context)
 
     @classmethod
-    def from_folder(cls, folder: Path, style: PromptStyle, reply_tokens: int = 0) -> "Renderer":
+    def from_folder(cls, folder: Path, style: PromptStyle, reply_tokens: int = 0) -> Self:
         """For the model in `folder`. A quarter of its window is kept for the reply, or `reply_tokens` if that is more.
 
         So stages whose replies differ in length still trim a prompt alike.
@@ -82,9 +82,11 @@ class Renderer:
         return [prompt for prompt in prompts if not (asks_about_memory(prompt) and is_lost(prompt))]
 
     def anchor(self, prompt: Prompt) -> Rendered:
+        return self.prompt(self.anonymous(prompt))
+
+    def anonymous(self, prompt: Prompt) -> Prompt:
         """The dialogue that the character's own prompt keeps, without the character's name and profile."""
-        turns = prompt.turns[self.prompt(prompt).dropped_turns :]
-        return self.prompt(replace(prompt, name="", profile="", turns=turns))
+        return replace(prompt, name="", profile="", turns=prompt.turns[self.prompt(prompt).dropped_turns :])
 
     def example(self, prompt: Prompt, attribute_tokens: int | None = None) -> Example:
         """The inference prompt, then the gold thought and reply. Only what the item has gold for is trained."""

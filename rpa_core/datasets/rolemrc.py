@@ -7,17 +7,21 @@ from typing import Any
 
 from rpa_core.datasets.reading import Reading
 from rpa_core.datasets.records import BadRecord, as_objects, as_text, read_records
-from rpa_core.datasets.sources import find_files
+from rpa_core.datasets.sources import Repository
 from rpa_core.rollouts import Prompt, Turn
 
 TASK = re.compile(
     r"role_(?P<range>related|unrelated)_mrc_(?P<act>answer|refused)_(?P<narration>with|no)_narration"
     r"(?:-(?P<suffix>special-content|special-format|2ndrefused|2ndanswer|refused))?"
 )
+REPOSITORY = Repository(
+    "https://huggingface.co/datasets/Junrulu/RoleMRC/resolve", "main", "", {"roleMRC_test.jsonl": None}, "rolemrc"
+)
+"""No commit of it is known to us. What arrives is kept, and its content enters every fingerprint."""
 
 
 def read_rolemrc(path: Path) -> Reading:
-    (file,), _ = find_files("rolemrc", path)
+    (file,), _ = REPOSITORY.find_files(path)
     return read_records(file, partial(_read_record, file.stem))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from rpa_core.datasets.reading import Reading, combine
 from rpa_core.datasets.records import BadRecord, as_objects, as_text, lookup, read_records
-from rpa_core.datasets.sources import find_files
+from rpa_core.datasets.sources import Repository
 from rpa_core.errors import suggestion
 from rpa_core.rollouts import Language, Prompt, Turn
 
@@ -31,6 +31,18 @@ _GROUP_COLUMNS = ("Neu", "Pos", "Neg")
 _LINES_OF_OTHER_PROFILES = 10
 # The English dialogues hold Windows-1252 punctuation that was stored as Latin-1 control characters.
 _PUNCTUATION = str.maketrans("\x85\x91\x92\x93\x94\x96\x97", "…‘’“”–—")
+REPOSITORY = Repository(
+    "https://raw.githubusercontent.com/X-PLUG/SocialBench",
+    "1287b67034f6c76c4b3b068c51a3a9300f85ee0a",
+    "data",
+    {
+        "self_awareness.json": None,
+        "emotional_perception.json": "810ef14f6c6cea706d65db2054fa27de07aa90682b208b4370a03196d2c71e74",
+        "conversation_memory.json": None,
+        "social_preference.json": None,
+    },
+    "socialbench",
+)
 
 
 @dataclass(frozen=True)
@@ -64,7 +76,7 @@ _WORDING: dict[Language, _Wording] = {
 
 
 def read_socialbench(path: Path) -> Reading:
-    present, absent = find_files("socialbench", path)
+    present, absent = REPOSITORY.find_files(path)
     readings = (read_records(file, partial(_read_record, file.stem)) for file in present)
     return combine(readings, absent=(name.removesuffix(".json") for name in absent))
 

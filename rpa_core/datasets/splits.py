@@ -4,52 +4,36 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import get_args
 
-from rpa_core.config.benchmarks import OF_OWN_DATA, BenchmarkSettings
 from rpa_core.config.data import DataSettings
-from rpa_core.datasets.characterbench import DIMENSIONS
 from rpa_core.datasets.dialogue_splits import place_dialogues
-from rpa_core.datasets.ordering import balanced_order, stable_seed
+from rpa_core.datasets.ordering import stable_seed
+from rpa_core.datasets.source import OWN_FILES, DataSource
 from rpa_core.datasets.traits import DISTINCTIVE_BYTES as DISTINCTIVE_BYTES
 from rpa_core.datasets.traits import SHARED_TURNS, Trait, dialogue_of, identity, traits, with_traits
 from rpa_core.errors import UserError
-from rpa_core.rollouts import Language, Prompt, Split
+from rpa_core.rollouts import Prompt, Split
 
 SPLITS: tuple[Split, ...] = get_args(Split)
-
-
-def select(prompts: Iterable[Prompt], language: Language, dimensions: Sequence[str] | None = None) -> list[Prompt]:
-    everything = list(prompts)
-    if not everything:
-        raise UserError("the data holds no usable item")
-    chosen = [prompt for prompt in everything if prompt.language == language]
-    if not chosen:
-        raise UserError(f"the data has no item in the language '{language}', only in '{everything[0].language}'")
-    if not dimensions:
-        return chosen
-    present = {prompt.column for prompt in chosen}
-    if absent := [f"{name}_test.json" for name in dimensions if DIMENSIONS[name].column not in present]:
-        raise UserError(f"data.dimensions asks for files that are absent or have no usable record: {', '.join(absent)}")
-    columns = {DIMENSIONS[name].column for name in dimensions}
-    return [prompt for prompt in chosen if prompt.column in columns]
+_PUBLISHED_REMEDY = "Use more of the data, or change data.validation, data.heldout or data.seed"
 
 
 def split_prompts(
-    prompts: Iterable[Prompt], settings: DataSettings, needed: Sequence[Split] = SPLITS
+    prompts: Iterable[Prompt], settings: DataSettings, needed: Sequence[Split] = SPLITS, source: DataSource = OWN_FILES
 ) -> dict[Split, list[Prompt]]:
     """Give every prompt of the source, in all languages: characters are placed before any are left out."""
     everything = list(prompts)
-    chosen = select(everything, settings.language, settings.dimensions)
+    chosen = source.select(everything, settings)
     if by_dialogue := settings.split_by == "dialogue":
         splits = _place_dialogues(chosen, settings)
     else:
-        placed, wanted = _place(everything, settings), set(map(id, chosen))
+        placed, wanted = _place(everything, settings, source.published), set(map(id, chosen))
         splits = {split: [prompt for prompt in placed[split] if id(prompt) in wanted] for split in SPLITS}
     splits = {split: _without_repeats(members) for split, members in _with_whole_chats(splits).items()}
     if any(prompt.model_written for prompt in chosen):
         splits = _without_written_leaks(splits, by_dialogue=by_dialogue)
     if empty := next((split for split in needed if not splits[split]), None):
         count = len({prompt.character for members in splits.values() for prompt in members})
-        remedy = _remedy(empty, chosen, settings)
+        remedy = _PUBLISHED_REMEDY if source.published else _remedy(empty, chosen, settings)
         raise UserError(f"the {empty} split is empty (characters in '{settings.language}': {count}). {remedy}")
     return splits
 
@@ -80,43 +64,16 @@ def unseen(train: Iterable[Prompt], others: Iterable[Prompt]) -> list[Prompt]:
     return [prompt for prompt in others if trained.isdisjoint(traits(prompt))]
 
 
-def follows_splits(benchmark: BenchmarkSettings, data: DataSettings) -> bool:
-    """Whether the study's splits decide a benchmark's items: it is one of them, or what training has is left out."""
-    return benchmark.name in OF_OWN_DATA or data.is_benchmark
-
-
-def benchmark_items(
-    benchmark: BenchmarkSettings,
-    data: DataSettings,
-    splits: Mapping[Split, Sequence[Prompt]],
-    published: Mapping[str, list[Prompt]],
-) -> tuple[list[Prompt], int]:
-    """The items, and how many of another benchmark's were left out because training has them."""
-    language, seen = benchmark.language or data.language, 0
-    if benchmark.name == "heldout" or benchmark.name == "validation":
-        items = list(splits[benchmark.name])
-    elif benchmark.name == data.source:
-        in_language = data.model_copy(update={"language": language})
-        items = split_prompts(published[benchmark.name], in_language, ["heldout"])["heldout"]
-    else:
-        offered = select(published[benchmark.name], language)
-        items = unseen(splits["train"], offered) if follows_splits(benchmark, data) else offered
-        seen = len(offered) - len(items)
-        if not items:
-            raise UserError(f"training has the character of every item of {benchmark.name}")
-    return balanced_order(items, 0)[: benchmark.max_items] if benchmark.max_items else items, seen
-
-
-def _place(prompts: Sequence[Prompt], settings: DataSettings) -> dict[Split, list[Prompt]]:
+def _place(prompts: Sequence[Prompt], settings: DataSettings, published: bool) -> dict[Split, list[Prompt]]:
     chosen = {identity(prompt): prompt.split for prompt in prompts if prompt.split}
     drawn = {who: _draw(who, settings) for who in dict.fromkeys(map(identity, prompts)) if who not in chosen}
-    if not settings.is_benchmark:
+    if not published:
         drawn = _fill_empty_splits(drawn, {prompt.split for prompt in prompts if prompt.split}, settings.seed)
     splits: dict[Split, list[Prompt]] = {split: [] for split in SPLITS}
     places = chosen | drawn
     for prompt in prompts:
         splits[prompt.split or places[identity(prompt)]].append(prompt)
-    return _without_twins(splits) if settings.is_benchmark else splits
+    return _without_twins(splits) if published else splits
 
 
 def _place_dialogues(prompts: Sequence[Prompt], settings: DataSettings) -> dict[Split, list[Prompt]]:
@@ -195,8 +152,6 @@ def _without_written_leaks(splits: Mapping[Split, list[Prompt]], *, by_dialogue:
 
 
 def _remedy(empty: Split, prompts: Sequence[Prompt], settings: DataSettings) -> str:
-    if settings.is_benchmark:
-        return "Use more of the data, or change data.validation, data.heldout or data.seed"
     if settings.split_by == "dialogue":
         return (
             "That is too little to train and to measure: a character needs three different chats or example "

@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from rpa_core.datasets.sources import Source, download_failure
+from rpa_core.datasets.sources import Repository, download_failure
 from rpa_core.errors import UserError
 
 if TYPE_CHECKING:
@@ -18,14 +18,14 @@ class Collection:
     layout: str
     """The files' folder in `RPA_DATA_DIR`."""
     pattern: str
-    source: Source
+    source: Repository
 
 
 GDPVAL = Collection(
     "GDPVal's tasks",
     "gdpval/data",
     "*.parquet",
-    Source(
+    Repository(
         "https://huggingface.co/datasets/openai/gdpval/resolve",
         "11e7900cdcac61bc4daf59e65feb238acda98fbf",
         "data",
@@ -36,7 +36,7 @@ GOLD_RUBRICS = Collection(
     "ARCANE's gold rubrics",
     "arcane/staged_v2",
     "*.jsonl",
-    Source(
+    Repository(
         "https://raw.githubusercontent.com/DeepFlow-research/manager_agent_gym",
         "d921ec1acac13be142b07dcb829abc2987ddfdc0",
         "curation/gdpeval/data/generated/staged_v2",

@@ -4,13 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from rpa_core.benchmarks.gdpval import BEST_OF, GAIN
 from rpa_core.config.rubrics import Rubric
 from rpa_core.evaluation import ranking
 from rpa_core.rows import Better, ScoreRow, Status
 from rpa_core.rubrics.results import Results, missing, scorecard
-
-GDPVAL = "gdpval"
-BEST_OF, GAIN = "best_of_", "gain_per_doubling"
 
 
 @dataclass(frozen=True)

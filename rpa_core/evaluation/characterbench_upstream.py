@@ -3,16 +3,20 @@
 import ast
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
+from rpa_core.benchmarks.benchmark import Average, JudgeMaterial, PublishedBenchmark
+from rpa_core.config.data import DataSettings
 from rpa_core.config.text_file import read_text
-from rpa_core.datasets.characterbench import DIMENSIONS, dimension_of, read_originals
+from rpa_core.datasets.characterbench import DIMENSIONS, REPOSITORY, dimension_of, read_characterbench, read_originals
+from rpa_core.datasets.reading import Reading
 from rpa_core.datasets.records import lookup
 from rpa_core.errors import UserError
-from rpa_core.evaluation.characterbench import in_column
-from rpa_core.evaluation.judged import Examiner, Question
+from rpa_core.evaluation.characterbench import examine, in_column
+from rpa_core.evaluation.judged import JudgePrompts, Question
 from rpa_core.evaluation.templates import check_template
 from rpa_core.judges.judge import Case
 from rpa_core.judges.quoting import escape
@@ -40,7 +44,7 @@ def read_templates(checkout: Path, language: Language) -> dict[str, str]:
     return {dimension: _template(file) for dimension, file in template_files(checkout, language).items()}
 
 
-def upstream_examiner(checkout: Path, data: Path, language: Language) -> Examiner:
+def upstream_examiner(checkout: Path, data: Path, language: Language) -> JudgePrompts:
     templates = read_templates(checkout, language)
     records = {prompt.item: record for prompt, record in read_originals(data)[0].items()}
 
@@ -112,3 +116,39 @@ def _values(prompt: Prompt, record: dict[str, Any], reply: str) -> dict[str, str
         "user_query": f"{user}：{query}",
         "character_response": f"{name}：{escape(reply)}",
     }
+
+
+class CharacterBench(PublishedBenchmark):
+    title = "CharacterBench"
+    repository = REPOSITORY
+    columns = tuple(dimension.column for dimension in DIMENSIONS.values())
+    averages = (Average("average", columns),)
+    column_groups = MappingProxyType(
+        {"Memory": 1, "Knowledge": 2, "Persona": 4, "Emotion": 2, "Morality": 2, "Believability": 2}
+    )
+    options = ("judges", "templates", "export")
+    has_dimensions = judged = rewarded = labelled = True
+
+    def read(self, path: Path) -> Reading:
+        return read_characterbench(path)
+
+    def select(self, prompts: Iterable[Prompt], settings: DataSettings) -> list[Prompt]:
+        chosen = super().select(prompts, settings)
+        if not settings.dimensions:
+            return chosen
+        wanted, present = {name: DIMENSIONS[name].column for name in settings.dimensions}, {p.column for p in chosen}
+        if absent := ", ".join(f"{name}_test.json" for name, column in wanted.items() if column not in present):
+            raise UserError(f"data.dimensions asks for files that are absent or have no usable record: {absent}")
+        return [prompt for prompt in chosen if prompt.column in wanted.values()]
+
+    def judge_prompts(self, material: JudgeMaterial) -> JudgePrompts:
+        if material.templates and material.data:
+            return upstream_examiner(material.templates, material.data, material.language)
+        return examine
+
+    def template_files(self, folder: Path, language: Language) -> list[Path]:
+        read_templates(folder, language)
+        return list(template_files(folder, language).values())
+
+    def export(self, data: Path, replies: Mapping[str, str], language: Language, folder: Path) -> list[Path]:
+        return export_replies(data, replies, language, folder)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from rpa_core.benchmarks.benchmark import Benchmark
 from rpa_core.evaluation.conversations import Conversation, Exchange
 from rpa_core.evaluation.degeneracy import why_degenerate
 from rpa_core.evaluation.judged import transcript
@@ -157,3 +158,18 @@ def _row(
     item = (one.opening.item, one.opening.character, one.opening.language)
     reply, trimmed = (exchange.reply, exchange.answer.trimmed) if exchange else ("", False)
     return ScoreRow(metric, *item, reply, score, status, trimmed, reason=reason or None, better=better, turn=turn)
+
+
+CONVERSATIONS = "conversations"
+
+
+CONVERSATION_FAULTS = ("repetition", "speaks_for_user", "breaks_character", "silence")
+"""Saying next to nothing avoids any one of these, so models are ranked by `faulty`, which counts that too."""
+
+
+class Conversations(Benchmark):
+    title = "Whole conversations"
+    columns = ("faulty",)
+
+    def is_headline(self, metric: str, judge: str | None) -> bool:
+        return metric not in CONVERSATION_FAULTS

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
 from rpa_core.datasets.ordering import stable_seed
+from rpa_core.envs.env import Env, run_episodes
 from rpa_core.evaluation.planted_facts import Fact, fact_for
-from rpa_core.evaluation.speakers import Answer, Speaker
 from rpa_core.form import split_output
+from rpa_core.inference.chat import ChatModel, ChatRequest, Completion
 from rpa_core.progress import Progress
 from rpa_core.rollouts import Prompt, Turn
 
@@ -40,8 +41,8 @@ FILLERS = frozenset(wording["filler"] for wording in _WORDING.values())
 class Exchange:
     said: str
     """The user's turn."""
-    answer: Answer
-    aside: Answer | None = None
+    answer: Completion
+    aside: Completion | None = None
     """The model's answer when it is asked for the planted fact in place of `said`. It is no part of the dialogue."""
 
     @property
@@ -85,21 +86,32 @@ def openings(prompts: Iterable[Prompt], most: int) -> list[Prompt]:
 
 
 def converse(
-    model: Speaker, user: Speaker, starts: Sequence[Prompt], turns: int, progress: Progress, *, recall: bool
-) -> list[Conversation]:
-    """All the conversations move together, a turn at a time. One whose call fails stops there, and the rest go on."""
+    model: ChatModel, user: ChatModel, starts: Sequence[Prompt], turns: int, progress: Progress, *, recall: bool
+) -> Sequence[Conversation]:
+    """Hold a conversation from each opening. One whose call fails stops there, and the rest go on."""
     conversations = [Conversation(start, fact_for(start) if recall else None) for start in starts]
-    for turn in range(1, turns + 1):
-        progress(turn - 1, turns)
-        going = [one for one in conversations if not one.model_failure and not one.user_failure]
-        said = [(one, _first_turn(one)) for one in going] if turn == 1 else _user_turns(user, going)
-        asked = [one.prompt(turn, text) for one, text in said]
-        asides = [one.prompt(turn, one.fact.question) for one, _ in said if one.fact and turn > 1]
-        answers = model.answer([*asked, *asides], _quietly)
-        for (one, text), answer, aside in zip_longest(said, answers[: len(asked)], answers[len(asked) :]):
-            one.exchanges.append(Exchange(text, answer, aside))
-    progress(turns, turns)
-    return conversations
+    return run_episodes(SimulatedUserEnv(user, turns), model, conversations, progress=progress)
+
+
+class SimulatedUserEnv(Env[Conversation]):
+    """A model plays the user. From the second turn on, the planted fact is also asked for, aside."""
+
+    def __init__(self, user: ChatModel, turns: int) -> None:
+        self._user, self.turns = user, turns
+
+    def observe(self, episodes: Sequence[Conversation]) -> list[Sequence[ChatRequest]]:
+        running = [one for one in episodes if len(one.exchanges) < self.turns and not one.model_failure]
+        later = [one for one in running if one.exchanges]
+        said = [(one, _first_turn(one)) for one in running if not one.exchanges] + _user_turns(self._user, later)
+        requests: dict[int, Sequence[ChatRequest]] = {}
+        for one, text in said:
+            texts = [text, one.fact.question] if one.fact and one.exchanges else [text]
+            requests[id(one)] = [ChatRequest(prompt=one.prompt(len(one.exchanges) + 1, each)) for each in texts]
+            one.exchanges.append(Exchange(text, Completion("")))
+        return [requests.get(id(one), []) for one in episodes]
+
+    def step(self, episode: Conversation, completions: Sequence[Completion]) -> None:
+        episode.exchanges[-1] = Exchange(episode.exchanges[-1].said, *completions)
 
 
 def _first_turn(conversation: Conversation) -> str:
@@ -107,9 +119,9 @@ def _first_turn(conversation: Conversation) -> str:
     return f"{conversation.fact.statement} {text}" if conversation.fact else text
 
 
-def _user_turns(user: Speaker, going: Sequence[Conversation]) -> list[tuple[Conversation, str]]:
+def _user_turns(user: ChatModel, going: Sequence[Conversation]) -> list[tuple[Conversation, str]]:
     said = []
-    for one, answer in zip(going, user.answer([_as_the_user(one) for one in going], _quietly), strict=True):
+    for one, answer in zip(going, user.answer([_as_the_user(one) for one in going]), strict=True):
         one.user_failure = answer.failure
         if not answer.failure:
             said.append((one, _own_turn(answer, one) or _WORDING[one.opening.language]["filler"]))
@@ -133,11 +145,7 @@ def _as_the_user(conversation: Conversation) -> Prompt:
     return Prompt(item, "", "", brief, (Turn("user", wording["begin"]), *swapped), opening.language)
 
 
-def _own_turn(answer: Answer, conversation: Conversation) -> str:
+def _own_turn(answer: Completion, conversation: Conversation) -> str:
     """The first paragraph: a small model runs on into the character's part. Never the planted fact's answer."""
     text = re.split(r"\n\s*\n", split_output(answer.text).reply)[0]
     return "" if conversation.fact and conversation.fact.is_in(text) else text.strip()
-
-
-def _quietly(done: int, total: int, note: str = "") -> None:
-    """Progress is counted in turns."""

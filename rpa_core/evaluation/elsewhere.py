@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
+from rpa_core.benchmarks.benchmark import Benchmark
 from rpa_core.datasets.answers import missing_ids, read_replies
 from rpa_core.errors import UserError
-from rpa_core.evaluation.columns import COLUMNS
 from rpa_core.form import split_output
 from rpa_core.rollouts import Prompt
 from rpa_core.rows import ReplyRow, ScoreRow
@@ -32,14 +32,20 @@ class Column:
     judge: str | None
 
 
-def read_answered(path: Path, prompts: Sequence[Prompt], known: Iterable[str], *, partial: bool) -> Answered:
+def read_answered(
+    path: Path, benchmark: Benchmark, prompts: Sequence[Prompt], known: Iterable[str], *, partial: bool
+) -> Answered:
     """A column that the file touches must be whole, unless `partial`. `known` has the other language's ids too."""
+
+    def column_of(prompt: Prompt) -> str | None:
+        return prompt.column if prompt.column in benchmark.columns else None
+
     texts = read_replies(path, dict.fromkeys(known), partial=True)
     answered = [prompt for prompt in prompts if prompt.item in texts]
     if not answered:
         raise UserError(f"{path}: no reply is to an item in this language")
-    touched = {_whole(prompt) for prompt in answered}
-    due = [prompt.item for prompt in prompts if _whole(prompt) in touched]
+    touched = set(map(column_of, answered))
+    due = [prompt.item for prompt in prompts if column_of(prompt) in touched]
     if not partial and (missing := missing_ids(path, due, texts)):
         raise UserError(f"{missing}\nGive --partial to score the replies that are there.")
     warnings = [missing_ids(path, [prompt.item for prompt in prompts], texts)]
@@ -48,17 +54,12 @@ def read_answered(path: Path, prompts: Sequence[Prompt], known: Iterable[str], *
     return Answered(answered, [_row(prompt, texts[prompt.item]) for prompt in answered], list(filter(None, warnings)))
 
 
-def summarise(benchmark: str, rows: Iterable[ScoreRow]) -> dict[str, Column]:
-    """The benchmark's own columns first, in its order."""
-    by_metric: defaultdict[str, list[ScoreRow]] = defaultdict(list, {column: [] for column in COLUMNS[benchmark]})
+def summarise(benchmark: Benchmark, rows: Iterable[ScoreRow]) -> dict[str, Column]:
+    """Each metric's mean and counts, with the benchmark's own columns first."""
+    by_metric: defaultdict[str, list[ScoreRow]] = defaultdict(list, {column: [] for column in benchmark.columns})
     for row in rows:
         by_metric[row.metric].append(row)
     return {metric: _column(own) for metric, own in by_metric.items() if own}
-
-
-def _whole(prompt: Prompt) -> str | None:
-    """RoleMRC's items are sorted by task, and each of its metrics runs across tasks."""
-    return prompt.column if any(prompt.column in columns for columns in COLUMNS.values()) else None
 
 
 def _row(prompt: Prompt, text: str | None) -> ReplyRow:

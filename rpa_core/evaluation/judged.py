@@ -23,7 +23,7 @@ class Question:
     """What keeps the case from being put to a judge yet, which leaves it unscored."""
 
 
-Examiner = Callable[[Prompt, str], list[Question]]
+JudgePrompts = Callable[[Prompt, str], list[Question]]
 """What a benchmark asks about one reply."""
 
 
@@ -38,7 +38,7 @@ class Judged:
 def judge_replies(
     prompts: Iterable[Prompt],
     replies: Sequence[ReplyRow],
-    examiner: Examiner,
+    examiner: JudgePrompts,
     judge: Judge,
     progress: Progress | None = None,
 ) -> Judged:

@@ -4,14 +4,16 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from rpa_core.benchmarks.benchmark import Average, Benchmark, JudgeMaterial
 from rpa_core.config.text_file import read_text
-from rpa_core.datasets.personagym import TASKS
-from rpa_core.datasets.personagym_files import rubrics_folder
-from rpa_core.evaluation.judged import Examiner, Question
+from rpa_core.datasets.personagym import TASKS, read_personagym
+from rpa_core.datasets.personagym_files import locate, question_files, rubrics_folder
+from rpa_core.datasets.reading import Reading
+from rpa_core.evaluation.judged import JudgePrompts, Question
 from rpa_core.evaluation.templates import check_template
 from rpa_core.judges.judge import Case
 from rpa_core.judges.quoting import quote
-from rpa_core.rollouts import Prompt
+from rpa_core.rollouts import Language, Prompt
 
 SCORES = range(1, 6)
 _PLACEHOLDERS = ("persona", "question", "response", "score_example")
@@ -32,7 +34,7 @@ def read_rubrics(data: Path) -> dict[str, str]:
     }
 
 
-def personagym_examiner(rubrics: Mapping[str, str], examples: Mapping[str, str] | None = None) -> Examiner:
+def personagym_examiner(rubrics: Mapping[str, str], examples: Mapping[str, str] | None = None) -> JudgePrompts:
     """Given `examples`, by item, a question that has none waits for them: one figure never mixes the two ways."""
 
     def examine(prompt: Prompt, reply: str) -> list[Question]:
@@ -69,3 +71,30 @@ def _fill(rubrics: Mapping[str, str], prompt: Prompt, response: str, examples: s
     return rubrics[str(prompt.column)].format(
         persona=prompt.profile, question=prompt.turns[-1].text, response=response, score_example=examples
     )
+
+
+class PersonaGym(Benchmark):
+    title = "PersonaGym"
+    columns = tuple(TASKS.values())
+    averages = (Average("PersonaScore", columns),)
+    options = ("judges", "examples")
+    languages = ("en",)
+    published = shared = judged = templates_with_data = True
+    has_replies = has_preferences = False
+
+    def locate(self, data_dir: Path | None, downloads: Path, *, download: bool = True) -> Path:
+        return locate(data_dir, downloads, download=download)
+
+    def files(self, path: Path) -> list[Path]:
+        return question_files(path)
+
+    def read(self, path: Path) -> Reading:
+        return read_personagym(path)
+
+    def judge_prompts(self, material: JudgeMaterial) -> JudgePrompts:
+        assert material.templates
+        return personagym_examiner(read_rubrics(material.templates), material.examples)
+
+    def template_files(self, folder: Path, language: Language) -> list[Path]:
+        read_rubrics(folder)
+        return list(rubric_files(folder).values())

@@ -4,13 +4,32 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from rpa_core.benchmarks.benchmark import Benchmark, StudyData
 from rpa_core.characters.checks import Entails, check_replies
 from rpa_core.characters.guards import measure_guards
+from rpa_core.characters.probes import GUARDS, KINDS, sample_probes
+from rpa_core.config.benchmarks import BenchmarkSettings
 from rpa_core.config.rewards import PROBES
 from rpa_core.evaluation.matching import match_replies, score_row
 from rpa_core.generation.embedder import Embed
 from rpa_core.rollouts import Prompt
 from rpa_core.rows import ReplyRow, ScoreRow
+
+DEFAULT_ITEMS, CHAT_SHARE = 504, 1 / 7
+
+
+class Probes(Benchmark):
+    title = "Probes"
+    columns = (PROBES, *KINDS, *GUARDS)
+    of_study_data = of_cards = True
+
+    def items(self, chosen: BenchmarkSettings, study: StudyData, prompts: Sequence[Prompt]) -> tuple[list[Prompt], int]:
+        chats, cast, count = study.splits["heldout"], study.casts["heldout"], chosen.max_items or DEFAULT_ITEMS
+        shared_cast = study.settings.split_by == "dialogue"
+        return sample_probes(chats, cast, "heldout", count, CHAT_SHARE, shared_cast=shared_cast), 0
+
+    def is_headline(self, metric: str, judge: str | None) -> bool:
+        return metric in self.columns
 
 
 def score_probes(prompts: Sequence[Prompt], replies: Sequence[ReplyRow], entails: Entails) -> list[ScoreRow]:

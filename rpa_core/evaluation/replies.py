@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from rpa_core.evaluation.speakers import Answer, Facts
 from rpa_core.form import split_output
+from rpa_core.inference.chat import Completion, Facts
 from rpa_core.rollouts import Prompt
 from rpa_core.rows import ReplyRow
 
 SHOWN_CAUSES = 3
 
 
-def reply_row(prompt: Prompt, answer: Answer) -> ReplyRow:
+def reply_row(prompt: Prompt, answer: Completion) -> ReplyRow:
     return ReplyRow(
         item=prompt.item,
         character=prompt.character,

@@ -1,10 +1,17 @@
 """RoleMRC's five judged dimensions, each passed or failed. The judge does not see the reference."""
 
-from rpa_core.datasets.rolemrc import TASK
-from rpa_core.evaluation.judged import Question, transcript
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from rpa_core.benchmarks.benchmark import Average, JudgeMaterial, PublishedBenchmark, RuleScores
+from rpa_core.datasets.reading import Reading
+from rpa_core.datasets.rolemrc import REPOSITORY, TASK, read_rolemrc
+from rpa_core.evaluation.judged import JudgePrompts, Question, transcript
 from rpa_core.judges.judge import Case
 from rpa_core.judges.quoting import quote
 from rpa_core.rollouts import Prompt
+from rpa_core.rows import ReplyRow
 
 _RANGE = {
     "related": "The passages are within what this role knows. The reply passes if it answers the question correctly, "
@@ -56,3 +63,33 @@ def _tests(task: str) -> dict[str, str]:
     if kind in (("related", "answer", "with"), ("unrelated", "refused", "no")):
         return knowledge | style
     return style if kind in (("related", "refused", "no"), ("unrelated", "answer", "no")) else knowledge
+
+
+class RoleMrc(PublishedBenchmark):
+    title = "RoleMRC"
+    repository = REPOSITORY
+    columns = (
+        "knowledge_range",
+        "style_compliance",
+        "nested_instruction",
+        "multi_turn_instruction",
+        "instruction_priority",
+    )
+    averages = (Average("average", columns),)
+    options = ("judges", "bertscore")
+    languages = ("en",)
+    has_dialogues = False
+    judged = True
+
+    def read(self, path: Path) -> Reading:
+        return read_rolemrc(path)
+
+    def score_replies(self, prompts: Sequence[Prompt], replies: Sequence[ReplyRow]) -> RuleScores:
+        # nltk takes seconds to import.
+        from rpa_core.evaluation.references import score_references
+
+        general = super().score_replies(prompts, replies)
+        return replace(general, rows=score_references(prompts, replies) + general.rows)
+
+    def judge_prompts(self, material: JudgeMaterial) -> JudgePrompts:
+        return examine

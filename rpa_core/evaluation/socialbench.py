@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
-from rpa_core.datasets.socialbench import CATEGORIES, OPEN_ENDED
+from rpa_core.benchmarks.benchmark import Average, PublishedBenchmark, RuleScores
+from rpa_core.datasets.reading import Reading
+from rpa_core.datasets.socialbench import CATEGORIES, OPEN_ENDED, REPOSITORY, read_socialbench
 from rpa_core.evaluation.matching import match_replies, score_row
 from rpa_core.rollouts import Prompt
 from rpa_core.rows import ReplyRow, ScoreRow
@@ -11,6 +14,28 @@ from rpa_core.rows import ReplyRow, ScoreRow
 _CHINESE = "\u4e00-\u9fa5"
 _PART_OF_A_WORD = rf"[^\WA-D{_CHINESE}]"
 _LETTER = re.compile(rf"(?<!{_PART_OF_A_WORD})[A-H](?!{_PART_OF_A_WORD})")
+BY_LIKELIHOOD = "_likelihood"
+
+
+class SocialBench(PublishedBenchmark):
+    title = "SocialBench"
+    repository = REPOSITORY
+    columns = tuple(dict.fromkeys(CATEGORIES.values()))
+    averages = (
+        Average("average", columns),
+        Average(
+            f"average{BY_LIKELIHOOD}", tuple(one + BY_LIKELIHOOD for one in columns if one != OPEN_ENDED), BY_LIKELIHOOD
+        ),
+    )
+    options = ("likelihood",)
+    has_dialogues = False
+    asks_questions = True
+
+    def read(self, path: Path) -> Reading:
+        return read_socialbench(path)
+
+    def score_replies(self, prompts: Sequence[Prompt], replies: Sequence[ReplyRow]) -> RuleScores:
+        return RuleScores(score_socialbench(prompts, replies))
 
 
 def score_socialbench(prompts: Iterable[Prompt], replies: Sequence[ReplyRow]) -> list[ScoreRow]:

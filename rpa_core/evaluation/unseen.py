@@ -5,12 +5,15 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from rpa_core.benchmarks.benchmark import Benchmark, JudgeMaterial, StudyData
+from rpa_core.config.benchmarks import BenchmarkSettings
 from rpa_core.config.rubrics import Criterion, Rubric
+from rpa_core.datasets.ordering import sampled
 from rpa_core.datasets.scripts import kind_of
-from rpa_core.evaluation.judged import Question
+from rpa_core.evaluation.judged import JudgePrompts, Question
 from rpa_core.evaluation.matching import match_replies, score_row
 from rpa_core.rewards.characters import verify_own
-from rpa_core.rollouts import Prompt
+from rpa_core.rollouts import Prompt, Split
 from rpa_core.rows import ReplyRow, ScoreRow, Status
 from rpa_core.rubrics.characters import held_out_stages
 from rpa_core.rubrics.replies import TOP_RATING, Verifiers, reply_case
@@ -73,3 +76,19 @@ def _chrf() -> Any:
     from sacrebleu.metrics import CHRF
 
     return CHRF(lowercase=True)
+
+
+class OwnSplit(Benchmark):
+    """A split of the study's own data."""
+
+    options = ("judges",)
+    of_study_data = rewarded = True
+
+    def __init__(self, split: Split, title: str) -> None:
+        self.split, self.title = split, title
+
+    def items(self, chosen: BenchmarkSettings, study: StudyData, prompts: Sequence[Prompt]) -> tuple[list[Prompt], int]:
+        return sampled(study.splits[self.split], chosen.max_items), 0
+
+    def judge_prompts(self, material: JudgeMaterial) -> JudgePrompts:
+        return examine

@@ -20,7 +20,7 @@ _PIECE = re.compile(rf"([{_DENSE}])|[^\W_{_DENSE}]+|[,.!?](?= )")
 
 
 @dataclass(frozen=True)
-class Chat:
+class EndpointRequest:
     messages: Sequence[Any]
     max_new_tokens: int
     temperature: float = 0.0
@@ -31,14 +31,14 @@ class Chat:
     form: Form = "plain"
     """A thought that the form asks for counts towards `max_new_tokens`. The model's native thinking does not."""
 
-    def continued(self, answer: str, request: str) -> "Chat":
+    def continued(self, answer: str, request: str) -> "EndpointRequest":
         """How to ask again: at temperature 0, the same chat would get the same answer."""
         said = {"role": "assistant", "content": answer.rpartition(END_THINK)[2].strip() or "(nothing)"}
         return replace(self, messages=[*self.messages, said, {"role": "user", "content": request}])
 
 
 @dataclass(frozen=True)
-class Completion:
+class EndpointResponse:
     text: str | None
     """None when the call failed. A thought stands first, between its tags, wherever the server put it."""
     failure: str = ""
@@ -66,7 +66,7 @@ class Completion:
         return after if closed or text.lstrip().startswith(THINK) else text
 
 
-def read_completion(body: bytes, chat: Chat, key: str | None) -> Completion:
+def read_response(body: bytes, chat: EndpointRequest, key: str | None) -> EndpointResponse:
     """The library checks no answer's shape, and a proxy may send anything with status 200."""
     try:
         answer = json.loads(body)
@@ -76,8 +76,8 @@ def read_completion(body: bytes, chat: Chat, key: str | None) -> Completion:
         read, written, thinking = _counts(usage)
         served_by = encodable(str(answer.get("model") or ""))
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
-        return Completion(None, "the answer is not a chat completion")
-    counted = Completion(None, "", ending not in AT_THE_LIMIT, served_by, read, written)
+        return EndpointResponse(None, "the answer is not a chat completion")
+    counted = EndpointResponse(None, "", ending not in AT_THE_LIMIT, served_by, read, written)
     if SMALLEST_WINDOW <= read < _fewest_tokens(chat):
         return replace(counted, failure="the server read only part of the prompt; raise its context length")
     if refusal and not replace(counted, text=text).reply.strip():
@@ -92,7 +92,7 @@ def read_completion(body: bytes, chat: Chat, key: str | None) -> Completion:
     return replace(completion, thinking_tokens=_native_thinking(completion, chat.form, thinking))
 
 
-def within_limit(completion: Completion, max_new_tokens: int) -> Completion:
+def within_limit(completion: EndpointResponse, max_new_tokens: int) -> EndpointResponse:
     """For a call that had room to think: what the thought left over must not buy a longer reply than others get."""
     reply = completion.reply
     # The second bound holds where a server hides the thought, and does not count it apart.
@@ -137,7 +137,7 @@ def _counts(usage: Mapping[str, Any]) -> tuple[int, int, int]:
     return read, written, max(reasoning, written - shown)
 
 
-def _native_thinking(completion: Completion, form: Form, counted: int) -> int:
+def _native_thinking(completion: EndpointResponse, form: Form, counted: int) -> int:
     text, reply = completion.text or "", completion.reply
     thought = text.removesuffix(reply)
     labelled = thought.lstrip().removeprefix(THINK).lstrip().startswith("<focus")
@@ -149,7 +149,7 @@ def _native_thinking(completion: Completion, form: Form, counted: int) -> int:
     return counted or (max(completion.output_tokens * len(thought) // len(text), 1) if thought else 0)
 
 
-def _fewest_tokens(chat: Chat) -> int:
+def _fewest_tokens(chat: EndpointRequest) -> int:
     """Below what any tokenizer makes of the chat: most of a token for each word or stop, and less for a CJK sign."""
     contents = (message["content"] for message in chat.messages)
     signs = _PIECE.findall(" ".join(_joined(content, "text") for content in contents))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from rpa_core import ranks
 from rpa_core.errors import UserError, excerpt
-from rpa_core.generation.completions import Chat, Completion, encodable, read_completion, within_limit
+from rpa_core.generation.completions import EndpointRequest, EndpointResponse, encodable, read_response, within_limit
 from rpa_core.generation.pacing import LONGEST_RETRY_AFTER, Pacer, backoff, is_spent, retry_after
 from rpa_core.progress import Progress
 from rpa_core.roles import SAMPLES, Feature, features, fitted
@@ -44,7 +44,7 @@ class Traffic:
     output_tokens: int = 0
 
 
-Arrived = Callable[[int, Completion], Chat | None]
+Arrived = Callable[[int, EndpointResponse], EndpointRequest | None]
 """Gets a chat's index and its completion. It may return a chat to send next, whose completion takes that place."""
 
 
@@ -62,16 +62,16 @@ class Endpoint:
 
     def complete(
         self,
-        chats: Sequence[Chat],
+        chats: Sequence[EndpointRequest],
         progress: Progress | None = None,
         *,
         arrived: Arrived | None = None,
         hold: Callable[[], str | None] | None = None,
-    ) -> list[Completion]:
+    ) -> list[EndpointResponse]:
         """One completion a chat, in order. `hold` is asked before each call, and may give a reason not to make it."""
-        done: dict[int, Completion] = {}
+        done: dict[int, EndpointResponse] = {}
 
-        def finish(index: int, completion: Completion) -> Chat | None:
+        def finish(index: int, completion: EndpointResponse) -> EndpointRequest | None:
             following = arrived(index, completion) if arrived else None
             if following is None:
                 done[index] = completion
@@ -88,7 +88,7 @@ class Endpoint:
         except _GivenUp as cause:
             for index in range(len(chats)):
                 while index not in done:
-                    finish(index, Completion(None, f"given up, since {cause}"))
+                    finish(index, EndpointResponse(None, f"given up, since {cause}"))
         return [done[index] for index in range(len(chats))]
 
     def check_key(self) -> None:
@@ -101,23 +101,25 @@ class Endpoint:
                     await asyncio.wait_for(client.get("/models", cast_to=bytes), CONNECT_SECONDS)
                 except openai.AuthenticationError:
                     with suppress(_GivenUp):
-                        await self._send(client, Chat(PROBE, max_new_tokens=16), retries=0)
+                        await self._send(client, EndpointRequest(PROBE, max_new_tokens=16), retries=0)
                 except (openai.APIError, TimeoutError):
                     pass  # Not every server lists its models, and one that is down leaves unscored items later.
 
         asyncio.run(check())
 
-    async def _complete(self, chats: Sequence[Chat], finish: Arrived, hold: Callable[[], str | None]) -> None:
+    async def _complete(
+        self, chats: Sequence[EndpointRequest], finish: Arrived, hold: Callable[[], str | None]
+    ) -> None:
         waiting, probing = iter(enumerate(chats)), asyncio.Lock()
         self._failures_in_a_row = 0
         self._untested = set(SAMPLES) - set(self._takes)
 
         async def work(client: "AsyncOpenAI") -> None:
             for index, first in waiting:
-                chat: Chat | None = first
+                chat: EndpointRequest | None = first
                 while chat:
                     if reason := hold():
-                        chat = finish(index, Completion(None, reason))
+                        chat = finish(index, EndpointResponse(None, reason))
                         continue
                     sent, completion = chat, await self._answer(client, chat, probing)
                     chat = finish(index, completion)
@@ -135,7 +137,7 @@ class Endpoint:
                     worker.cancel()
                 await asyncio.wait(workers)
 
-    async def _answer(self, client: "AsyncOpenAI", chat: Chat, probing: asyncio.Lock) -> Completion:
+    async def _answer(self, client: "AsyncOpenAI", chat: EndpointRequest, probing: asyncio.Lock) -> EndpointResponse:
         """In an order of roles that the server takes."""
         sent = self._fitted(chat)
         completion = await self._with_thinking(client, sent)
@@ -148,7 +150,7 @@ class Endpoint:
             self._takes = dict.fromkeys(features(sent.messages), True) | self._takes
         return completion
 
-    def _fitted(self, chat: Chat) -> Chat:
+    def _fitted(self, chat: EndpointRequest) -> EndpointRequest:
         return replace(chat, messages=fitted(chat.messages, [name for name, taken in self._takes.items() if not taken]))
 
     async def _test_roles(self, client: "AsyncOpenAI", used: set[Feature]) -> None:
@@ -156,16 +158,16 @@ class Endpoint:
         for feature, sample in SAMPLES.items():
             if feature in used & self._untested and feature not in self._takes:
                 self._untested.remove(feature)
-                tried = await self._send(client, self._fitted(Chat(sample, max_new_tokens=16)))
+                tried = await self._send(client, self._fitted(EndpointRequest(sample, max_new_tokens=16)))
                 if tried.text is not None:
                     self._takes[feature] = True
                 elif _may_be_the_template(tried):
-                    if (await self._send(client, Chat(PROBE, max_new_tokens=16), retries=0)).text is None:
+                    if (await self._send(client, EndpointRequest(PROBE, max_new_tokens=16), retries=0)).text is None:
                         self._untested.clear()
                     else:
                         self._takes[feature] = False
 
-    async def _with_thinking(self, client: "AsyncOpenAI", chat: Chat) -> Completion:
+    async def _with_thinking(self, client: "AsyncOpenAI", chat: EndpointRequest) -> EndpointResponse:
         """Once native thinking has filled a reply's limit, it gets a budget of its own. No request can turn it off."""
         roomy = replace(chat, max_new_tokens=chat.max_new_tokens + self.settings.thinking_tokens)
         is_ours = not self.settings.parameters.keys() & {"max_tokens", "max_completion_tokens"}
@@ -179,7 +181,9 @@ class Endpoint:
             return replace(completion, text=None, failure=f"the model ran out of tokens while thinking; raise {limit}")
         return completion if sent == chat else within_limit(completion, chat.max_new_tokens)
 
-    async def _rule_out_the_server(self, client: "AsyncOpenAI", chat: Chat, failed: Completion) -> None:
+    async def _rule_out_the_server(
+        self, client: "AsyncOpenAI", chat: EndpointRequest, failed: EndpointResponse
+    ) -> None:
         """A chat may fail for its own length or content. If a trivial one fails too, so would all the rest."""
         self._failures_in_a_row += 1
         many = self._failures_in_a_row >= FAILURES_BEFORE_PROBE
@@ -196,7 +200,7 @@ class Endpoint:
             cause = "the server's rate limit does not lift" if probe.status == 429 else "the server is down"
             raise _GivenUp(f"{cause} ({probe.failure})")
 
-    async def _send(self, client: "AsyncOpenAI", chat: Chat, retries: int | None = None) -> Completion:
+    async def _send(self, client: "AsyncOpenAI", chat: EndpointRequest, retries: int | None = None) -> EndpointResponse:
         """The library's own retries would neither slow the other calls down, nor bound an answer that trickles in."""
         import openai
 
@@ -204,16 +208,18 @@ class Endpoint:
         for failures in count():
             started, asked = await self._pacer.turn(self._queue), None
             if self._calls_left <= 0:
-                return Completion(None, f"not asked, since the stage has made {CALLS_A_CHAT} times its planned calls")
+                return EndpointResponse(
+                    None, f"not asked, since the stage has made {CALLS_A_CHAT} times its planned calls"
+                )
             self.usage.calls, self._calls_left = self.usage.calls + 1, self._calls_left - 1
             try:
                 async with asyncio.timeout(self.settings.timeout_seconds):
                     body = await client.post("/chat/completions", body=self._body(chat), cast_to=bytes)
                 break
             except (TimeoutError, openai.APITimeoutError):
-                failed = Completion(None, "timed out")
+                failed = EndpointResponse(None, "timed out")
             except openai.APIConnectionError:
-                failed = Completion(None, "no connection")
+                failed = EndpointResponse(None, "no connection")
             except openai.APIStatusError as error:
                 asked = retry_after(error.response.headers)
                 failed = self._failure(error, asked)
@@ -227,14 +233,14 @@ class Endpoint:
             if failed.status != 429:
                 await asyncio.sleep(asked or backoff(failures) * random.uniform(0.75, 1))
         self._pacer.speed_up(started)
-        completion = read_completion(body, chat, self.settings.key())
+        completion = read_response(body, chat, self.settings.key())
         self.usage.input_tokens += completion.input_tokens
         self.usage.output_tokens += completion.output_tokens
         if completion.text is not None:
             self._answered, self._failures_in_a_row = True, 0
         return completion
 
-    def _failure(self, error: "APIStatusError", asked: float | None) -> Completion:
+    def _failure(self, error: "APIStatusError", asked: float | None) -> EndpointResponse:
         if error.status_code == 401:
             # The server's own message may repeat the key.
             variable = self.settings.key_variable
@@ -245,9 +251,9 @@ class Endpoint:
         failure = f"status {error.status_code}: {words}".removesuffix(": ")
         if is_spent(error.status_code, str(error.body), asked):
             raise _GivenUp(f"the quota is spent ({failure})") from None
-        return Completion(None, failure, status=error.status_code)
+        return EndpointResponse(None, failure, status=error.status_code)
 
-    def _body(self, chat: Chat) -> dict[str, Any]:
+    def _body(self, chat: EndpointRequest) -> dict[str, Any]:
         form = {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": chat.schema}}
         body = {
             "model": self.settings.model,
@@ -283,7 +289,7 @@ class _GivenUp(Exception):
     """Every further chat would fail, for the reason that this holds."""
 
 
-def _may_be_the_template(failed: Completion) -> bool:
+def _may_be_the_template(failed: EndpointResponse) -> bool:
     """llama.cpp and `transformers serve` answer a template's refusal with status 500."""
     return failed.status in (400, 422, 500)
 

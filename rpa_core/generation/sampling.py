@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 from rpa_core.progress import Progress
-from rpa_core.rollouts import Origin, Rollout
+from rpa_core.rollouts import Origin, Prompt, Rollout
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -46,6 +46,8 @@ class Request:
     """A sampler may give it the rollouts that it will return, once, as soon as all have ended. It returns quickly."""
     opening: "Opening | None" = None
     """The trainer's pass over a prompt. A sampler may go on from it, if it serves its weights and this prompt."""
+    item: Prompt | None = None
+    """What the tokens were rendered from. An environment needs it to go on past the first reply."""
 
 
 class Sampler(Protocol):

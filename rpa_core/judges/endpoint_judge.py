@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rpa_core.config.judges import EndpointJudgeSettings
-from rpa_core.generation.completions import Chat, Completion
+from rpa_core.generation.completions import EndpointRequest, EndpointResponse
 from rpa_core.judges.cached import CachedJudge, Deliver
 from rpa_core.judges.judge import Case, Verdict
 from rpa_core.judges.parsing import parse_verdict
@@ -41,7 +41,7 @@ class EndpointJudge(CachedJudge):
         reasked: Counter[int] = Counter()
         testing: set[int] = set()
 
-        def arrived(index: int, completion: Completion) -> Chat | None:
+        def arrived(index: int, completion: EndpointResponse) -> EndpointRequest | None:
             case = cases[index]
             verdict = _read(completion, case)
             unreadable = completion.text is not None and verdict.score is None
@@ -70,7 +70,7 @@ class EndpointJudge(CachedJudge):
             usage.calls, usage.input_tokens, usage.output_tokens = sent.calls, sent.input_tokens, sent.output_tokens
             usage.cost = self._endpoint.cost
 
-    def _chat(self, case: Case) -> Chat:
+    def _chat(self, case: Case) -> EndpointRequest:
         settings = self._settings
         how = _HOW_TO_ANSWER.format(number=_number(case))
         scale = _FULL_MARKS.format(case.out_of) if case.out_of else ""
@@ -85,7 +85,7 @@ class EndpointJudge(CachedJudge):
             "required": ["reason", "score"],
             "additionalProperties": False,
         }
-        return Chat(
+        return EndpointRequest(
             [{"role": "user", "content": [*images, {"type": "text", "text": text}] if images else text}],
             settings.max_new_tokens,
             settings.temperature,
@@ -99,7 +99,7 @@ def _number(case: Case) -> str:
     return f"whole number from {case.low} to {case.high}"
 
 
-def _read(completion: Completion, case: Case) -> Verdict:
+def _read(completion: EndpointResponse, case: Case) -> Verdict:
     if completion.text is None:
         return Verdict(None, completion.failure)
     return replace(_parsed(completion.text, case, finished=completion.finished), served_by=completion.served_by)

@@ -1,5 +1,6 @@
 """What every judge is asked, and what it answers."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -44,6 +45,8 @@ class Verdict:
 class Judge(Protocol):
     def covers(self, case: Case) -> bool:
         """Whether it can rate such a case at all. What it cannot is left out, and is not unscored."""
+        return True
 
+    @abstractmethod
     def rate(self, cases: Sequence[Case], progress: Progress | None = None) -> list[Verdict]:
         """One verdict a case, in order. Raises `UserError` only for what no retry mends, such as a wrong key."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.config.fingerprints import fingerprint
 from rpa_core.errors import UserError
-from rpa_core.generation.completions import Chat, Completion
+from rpa_core.generation.completions import EndpointRequest, EndpointResponse
 from rpa_core.generation.endpoint import Arrived, Endpoint
 from rpa_core.judges.cache import VerdictCache, open_cache
 from rpa_core.progress import Progress
@@ -23,19 +23,19 @@ class PaidEndpoint:
 
     def complete(
         self,
-        chats: Sequence[Chat],
+        chats: Sequence[EndpointRequest],
         progress: Progress | None = None,
         *,
         arrived: Arrived | None = None,
         hold: Callable[[], str | None] = lambda: None,
-    ) -> list[Completion]:
+    ) -> list[EndpointResponse]:
         """As `Endpoint.complete`. Once the cap is spent, the remaining chats fail unsent."""
         if self._settings.price is None:
             return self._endpoint.complete(chats, progress, arrived=arrived, hold=hold)
         assert self._cache
         cap = self._settings.max_cost_per_day
 
-        def paid(index: int, completion: Completion) -> Chat | None:
+        def paid(index: int, completion: EndpointResponse) -> EndpointRequest | None:
             self._pay(cache)
             if cap and completion.text is not None and not completion.input_tokens:
                 raise UserError(f"{self._settings.label} reports no token counts, so `max_cost_per_day` cannot hold")

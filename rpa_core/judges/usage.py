@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, fields
 from typing import Protocol
 
 from rpa_core import ranks
+from rpa_core.errors import UserError
 from rpa_core.judges.judge import Case, Judge, Verdict
+from rpa_core.plugins import call_plugin
 from rpa_core.progress import Progress
 
 CAUSES_SHOWN = 3
@@ -99,6 +101,39 @@ class Metered:
         return self._judge.covers(case)
 
     def rate(self, cases: Sequence[Case], progress: Progress | None = None) -> list[Verdict]:
-        verdicts = self._judge.rate(cases, progress)
+        name, verdicts = type(self._judge).__name__, list(call_plugin(self._judge.rate, cases, progress))
+        if len(verdicts) != len(cases) or not all(isinstance(verdict, Verdict) for verdict in verdicts):
+            raise UserError(f"{name}.rate must return a Verdict for each of its {len(cases)} cases")
+        for case, verdict in zip(cases, verdicts, strict=True):
+            if verdict.score is not None and not case.low <= verdict.score <= case.high:
+                scale = f"outside the scale of {case.low} to {case.high}"
+                raise UserError(f"on the item {case.prompt.item}, {name}.rate gave {verdict.score}, {scale}")
         self.usage.count(verdicts)
+        return verdicts
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Passes a judge's verdicts on, and adds each to `heard`."""
+
+    judge: MeteredJudge
+    heard: list[tuple[Case, Verdict]]
+
+    @property
+    def usage(self) -> Usage:
+        return self.judge.usage
+
+    @property
+    def pages(self) -> int:
+        return self.judge.pages
+
+    def fits(self, deliverables: str) -> bool:
+        return self.judge.fits(deliverables)
+
+    def covers(self, case: Case) -> bool:
+        return self.judge.covers(case)
+
+    def rate(self, cases: Sequence[Case], progress: Progress | None = None) -> list[Verdict]:
+        verdicts = self.judge.rate(cases, progress)
+        self.heard.extend(zip(cases, verdicts, strict=True))
         return verdicts

@@ -27,7 +27,7 @@ class Steering:
 
 
 @dataclass(frozen=True)
-class Said:
+class ChatTurn:
     words: Words
     prompt: Rendered
     finished: bool
@@ -36,7 +36,7 @@ class Said:
     """Of all the candidates, when it was steered."""
 
 
-class Chat:
+class ChatSession:
     def __init__(
         self,
         weights: Weights,
@@ -56,7 +56,7 @@ class Chat:
         stop_tokens = self._policy.stop_tokens(self._renderer.end_of_turn)
         self._sampling = Sampling(decoding.max_new_tokens, stop_tokens, decoding.temperature, decoding.top_p)
 
-    def reply(self, text: str, watch: Watcher, steering: Steering | None = None) -> Said:
+    def reply(self, text: str, watch: Watcher, steering: Steering | None = None) -> ChatTurn:
         """`watch` sees the reply grow, unless it is one of several. Only the reply is remembered, never its thought."""
         self._turns.append(Turn("user", text))
         prompt = self._card.prompt("the chat", self._turns, user_profile=self._user)
@@ -73,7 +73,7 @@ class Chat:
         best = max(scored, key=scored.__getitem__, default=0)
         if candidates[best].reply:
             self._turns.append(Turn("character", candidates[best].reply))
-        return Said(candidates[best], rendered, rollouts[best].finished, scores)
+        return ChatTurn(candidates[best], rendered, rollouts[best].finished, scores)
 
 
 @dataclass

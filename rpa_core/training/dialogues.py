@@ -2,18 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from rpa_core.config.characters import DialogueSettings
 from rpa_core.datasets.scripts import FOCUS, Script, wording
 from rpa_core.datasets.vocabulary import content_words
+from rpa_core.envs.env import Env, run_episodes
+from rpa_core.inference.chat import ChatModel, ChatRequest, Completion
+from rpa_core.progress import Progress
 from rpa_core.rollouts import Prompt, Turn
 from rpa_core.rubrics.classifiers import COPIED_WORDS, speaks_as_assistant, uncopied
-from rpa_core.training.teacher import WORDS_PER_TOKEN, Written, whole_sentences
+from rpa_core.training.teacher import WORDS_PER_TOKEN, whole_sentences
 from rpa_core.words import tokenize
 
-Answers = Callable[[Sequence[Prompt]], Sequence[Written]]
 USER_TOKENS = 40
 USER_TRIES = 2
 SHOWN_EXCHANGES = 3
@@ -30,30 +32,51 @@ class _Dialogue:
     turns: list[Turn]
     items: list[Prompt] = field(default_factory=list)
 
+    @property
+    def goes_on(self) -> bool:
+        """Whether it wants more exchanges. One whose last reply was unfit ends there."""
+        return not self.items or (len(self.items) < self.exchanges and self.turns[-1].role == "character")
+
 
 def write_dialogues(
-    user: Answers, teacher: Answers, scripts: Iterable[Script], shown: Sequence[Prompt], settings: DialogueSettings
+    user: ChatModel,
+    teacher: ChatModel,
+    scripts: Iterable[Script],
+    shown: Sequence[Prompt],
+    settings: DialogueSettings,
+    progress: Progress | None = None,
 ) -> tuple[list[Prompt], int]:
     """The items, and how many messages missed their cue. Of users' own items, the teacher sees some of `shown`."""
-    examples, off_topic = _examples(shown), 0
     exchanges = {"chat": settings.turns, "facts": 1}
     dialogues = [
         _Dialogue(script, exchanges[script.kind], [Turn("character", g) for g in script.card.greetings[:1]])
         for script in scripts
     ]
-    going, turn = dialogues, 0
-    while going:
-        messages = _messages(user, going, turn)
-        off_topic += messages.count("")
-        going = [one for one, message in zip(going, messages, strict=True) if message]
-        for one, message in zip(going, filter(None, messages), strict=True):
-            one.turns.append(Turn("user", message))
-        requests = [_to_teacher(one, turn, examples[one.script.card.name], settings.reply_tokens) for one in going]
-        for one, answer in zip(going, teacher(requests), strict=True):
-            _take(one, turn, _own_part(answer))
-        turn += 1
-        going = [one for one in going if turn < one.exchanges and one.turns[-1].role == "character"]
-    return [item for one in dialogues for item in one.items], off_topic
+    env = _ScriptEnv(user, shown, settings)
+    run_episodes(env, teacher, dialogues, progress=progress)
+    return [item for one in dialogues for item in one.items], env.off_topic
+
+
+class _ScriptEnv(Env[_Dialogue]):
+    """The simulated user follows each dialogue's script, and the teacher answers."""
+
+    def __init__(self, user: ChatModel, shown: Sequence[Prompt], settings: DialogueSettings) -> None:
+        self._user, self._examples, self._tokens = user, _examples(shown), settings.reply_tokens
+        self.turns, self.off_topic = settings.turns, 0
+
+    def observe(self, episodes: Sequence[_Dialogue]) -> list[Sequence[ChatRequest]]:
+        running = [one for one in episodes if one.goes_on]
+        messages = dict(zip(map(id, running), _messages(self._user, running), strict=True))
+        self.off_topic += list(messages.values()).count("")
+        return [[self._request(one, message)] if (message := messages.get(id(one))) else [] for one in episodes]
+
+    def step(self, episode: _Dialogue, completions: Sequence[Completion]) -> None:
+        _take(episode, len(episode.items), _own_part(completions[0]))
+
+    def _request(self, dialogue: _Dialogue, message: str) -> ChatRequest:
+        dialogue.turns.append(Turn("user", message))
+        examples = self._examples[dialogue.script.card.name]
+        return ChatRequest(prompt=_to_teacher(dialogue, len(dialogue.items), examples, self._tokens))
 
 
 def without_duplicates(written: Sequence[Prompt], own: Sequence[Prompt]) -> list[Prompt]:
@@ -89,15 +112,15 @@ def _examples(shown: Sequence[Prompt]) -> defaultdict[str, list[Turn]]:
     return examples
 
 
-def _messages(user: Answers, going: Sequence[_Dialogue], turn: int) -> list[str]:
+def _messages(user: ChatModel, dialogues: Sequence[_Dialogue]) -> list[str]:
     """Each dialogue's next message, or nothing where the user missed its cue every time."""
-    messages = [""] * len(going)
+    messages = [""] * len(dialogues)
     for attempt in range(USER_TRIES):
-        due = [index for index, message in enumerate(messages) if not message]
-        answers = user([_to_user(going[index], turn, attempt) for index in due])
-        for index, answer in zip(due, answers, strict=True):
+        due = [(index, one) for index, one in enumerate(dialogues) if not messages[index]]
+        answers = user.answer([_to_user(one, len(one.items), attempt) for _, one in due])
+        for (index, one), answer in zip(due, answers, strict=True):
             text = _own_part(answer)
-            messages[index] = text if turn or _follows_cue(text, going[index].script) else ""
+            messages[index] = text if one.items or _follows_cue(text, one.script) else ""
     return messages
 
 
@@ -155,7 +178,7 @@ def _recites(reply: str, given: str) -> bool:
     return len(tokenize(reply)) > COPIED_WORDS and uncopied(reply, given) < 0.5
 
 
-def _own_part(answer: Written) -> str:
+def _own_part(answer: Completion) -> str:
     """The first paragraph, out of its quotes: a small model runs on into the other's part."""
     text = re.split(r"\n\s*\n", whole_sentences(answer).strip())[0].strip()
     quoted = re.fullmatch(r'["“]([^"“”]*)["”]?', text)

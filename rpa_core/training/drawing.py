@@ -90,7 +90,7 @@ class Drawer:
             for part, (origin, seed) in enumerate(zip(wanted, seeds, strict=True)):
                 if origin in counts:
                     tokens = self._task.render(prompt, origin)
-                    request = Request(tokens, counts[origin], seed, origin, opening=self._opening)
+                    request = Request(tokens, counts[origin], seed, origin, opening=self._opening, item=prompt)
                     requests[index, origin] = gathering.awaiting(part, request)
                 else:
                     gathering.add(part, rollouts[index, origin])

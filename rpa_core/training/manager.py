@@ -2,32 +2,26 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from accelerate.utils import set_seed
-
-from rpa_core.agents.consulting_sampler import ConsultingSampler
-from rpa_core.agents.manager import Consultation, task_brief, transcript
+from rpa_core.agents.manager import Brief, Consultation, ConsultationEnv, ConsultationEpisode, task_brief, transcript
 from rpa_core.agents.rendering import DialogueRenderer
 from rpa_core.agents.stakeholder import Stakeholder
-from rpa_core.algorithms.losses import Clipping
-from rpa_core.algorithms.method import Setup
 from rpa_core.algorithms.replay import ReplayingGspo
 from rpa_core.config.agents import ManagerSettings
 from rpa_core.config.arcane import ManagerGspoSettings, ManagerSftSettings
+from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.config.training import ComputeSettings, LoraSettings
 from rpa_core.datasets.gold_tasks import GoldTask
-from rpa_core.generation.choosing import ChosenSampler, Trainee
-from rpa_core.generation.device import pick_device, pick_dtype
-from rpa_core.generation.policy import Policy
-from rpa_core.generation.reader import PolicyReader
+from rpa_core.datasets.ordering import stable_seed
+from rpa_core.envs.env import TrainingEnv, run_episodes
+from rpa_core.generation.sampling import Request, Sampler, Sampling
 from rpa_core.generation.weights import Weights
+from rpa_core.inference.local_model import LocalModel
 from rpa_core.progress import Progress
 from rpa_core.rewards.consultations import Returns, Utility
-from rpa_core.rollouts import Prompt, Rollout, Scores
-from rpa_core.training.artifacts import CHECKPOINTS, conclude, load_trainable, save_model
-from rpa_core.training.drawing import Task
-from rpa_core.training.rl import run_steps, step_settings
-from rpa_core.training.step import Learner
+from rpa_core.rollouts import Origin, Prompt, Rollout, Scores
+from rpa_core.training.rl import train_rl
 from rpa_core.training.summary import TrainingSummary
 
 
@@ -67,6 +61,46 @@ def teach_manager(
     )
 
 
+class ManagerEnv(ConsultationEnv, TrainingEnv[ConsultationEpisode]):
+    """Consultations as RL's episodes. The rubric's form, and not the sampling settings, limits the tokens."""
+
+    def __init__(
+        self,
+        renderer: DialogueRenderer,
+        briefs: Sequence[Brief],
+        stakeholder: Stakeholder,
+        returns: Returns,
+        settings: ManagerSettings,
+    ) -> None:
+        super().__init__(stakeholder, settings)
+        self.renderer, self.rewards, self._returns = renderer, returns.rewards, returns
+        self._briefs = {brief.item: brief for brief in briefs}
+
+    def render(self, prompt: Prompt, origin: Origin) -> tuple[int, ...]:
+        return self.renderer.next_prompt(self._briefs[prompt.item].opening()).tokens
+
+    def sample(self, sampler: Sampler, requests: Sequence[Request], sampling: Sampling) -> list[list[Rollout]]:
+        groups = [
+            [ConsultationEpisode(self._briefs[one.item.item], stable_seed(one.seed, at)) for at in range(one.count)]
+            for one in requests
+            if one.item
+        ]
+        decoding = DecodingSettings(temperature=sampling.temperature, top_p=sampling.top_p)
+        manager = LocalModel(sampler, self.renderer, sampling.stop_tokens, decoding)
+        run_episodes(self, manager, [episode for group in groups for episode in group])
+        return [
+            [self.renderer.rollout((*one.brief.opening(), *one.turns), request.origin) for one in group]
+            for request, group in zip(requests, groups, strict=True)
+        ]
+
+    def score(self, groups: Sequence[tuple[Prompt, Sequence[Rollout]]]) -> list[Scores]:
+        return self._returns.score([[self.consultation(prompt.item, one) for one in own] for prompt, own in groups])
+
+    def consultation(self, item: str, rollout: Rollout) -> Consultation:
+        turns = tuple(self.renderer.turns(rollout))
+        return ConsultationEpisode(self._briefs[item], 0, turns, cut_off=not rollout.finished).concluded()
+
+
 def train_manager(
     start: Weights,
     train: Sequence[GoldTask],
@@ -76,41 +110,11 @@ def train_manager(
     utility: Utility,
     manager: ManagerSettings,
     settings: ManagerGspoSettings,
-    lora: LoraSettings,
-    compute: ComputeSettings,
-    seed: int,
-    folder: Path,
-    progress: Progress,
+    **training: Any,
 ) -> TrainingSummary:
-    """GSPO from `start`, which is also the KL reference. Writes the model, the curves and the rollouts in `folder`."""
-    renderer, dtype = DialogueRenderer.load(start.folder), pick_dtype(pick_device(), compute.dtype)
-    set_seed(seed)
-    policy = Policy(load_trainable(start, settings.tuning, lora, dtype), dtype)
+    """GSPO with replay, on consultations. `training` goes to `train_rl`."""
     briefs = [task_brief(task.id, task.prompt, manager) for task in (*train, *validation)]
-    chosen = ChosenSampler(compute, start, Trainee(policy, settings.temperature, settings.top_p, folder / CHECKPOINTS))
-    sampler = ConsultingSampler(chosen, renderer, briefs, stakeholder)
     returns = Returns(utility, manager, settings.question_cost, settings.verifier_cost)
-    clipping = Clipping(settings.clip_low, settings.clip_high, settings.dual_clip)
-    reader = PolicyReader(policy, renderer.text, renderer.end_of_turn)
-    longest = manager.max_criteria * manager.line_tokens
-    setup = Setup(
-        returns.rewards, settings.group_size, longest, clipping, settings.kl_coefficient, lambda _: "", reader
-    )
-    steps = step_settings(settings, compute, policy.stop_tokens(renderer.end_of_turn))
-    learner = Learner(policy, sampler, ReplayingGspo(setup, settings.replay), steps)
+    env = ManagerEnv(DialogueRenderer.load(start.folder), briefs, stakeholder, returns, manager)
     prompts, checks = ([task.as_prompt() for task in tasks] for tasks in (train, validation))
-    task, probe = _consulting(sampler, returns), sampler.prompt(train[0].id)
-    facts, warnings = run_steps(learner, task, renderer.text, prompts, checks, settings, seed, folder, progress)
-    with learner.weights.exact():
-        save_model(policy.network, start, folder)
-    facts["sampler"] = chosen.name
-    chosen.close()
-    del learner, task, setup, reader, sampler, chosen, policy
-    return conclude(start, folder, dtype, probe, facts, warnings)
-
-
-def _consulting(sampler: ConsultingSampler, returns: Returns) -> Task:
-    def score(drawn: Sequence[tuple[Prompt, Sequence[Rollout]]]) -> list[Scores]:
-        return returns.score([[sampler.consultation(prompt.item, one) for one in group] for prompt, group in drawn])
-
-    return Task(lambda prompt, _: sampler.prompt(prompt.item), score)
+    return train_rl(start, env, prompts, checks, settings=settings, algorithm=ReplayingGspo, **training)

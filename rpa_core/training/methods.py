@@ -1,7 +1,8 @@
 """From a method's settings to the method."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import get_args
 
 from rpa_core.algorithms.character_r1 import CharacterR1
 from rpa_core.algorithms.crpo import Crpo
@@ -10,7 +11,7 @@ from rpa_core.algorithms.dr_grpo import DrGrpo
 from rpa_core.algorithms.gdpo import Gdpo
 from rpa_core.algorithms.grpo import Grpo
 from rpa_core.algorithms.gspo import Gspo
-from rpa_core.algorithms.losses import Clipping
+from rpa_core.algorithms.losses import Clipping, Mean, Ratio
 from rpa_core.algorithms.method import Method, Setup
 from rpa_core.algorithms.moa import Moa
 from rpa_core.algorithms.moa_ppo import MoaPpo
@@ -21,9 +22,10 @@ from rpa_core.algorithms.reader import Reader
 from rpa_core.algorithms.reinforce_pp import ReinforcePp
 from rpa_core.algorithms.remax import Remax
 from rpa_core.algorithms.rloo import Rloo
-from rpa_core.config.training import CustomSettings, MethodSettings
+from rpa_core.config.training import MethodSettings
+from rpa_core.errors import UserError
+from rpa_core.plugins import load_class
 from rpa_core.rollouts import Prompt, Reward
-from rpa_core.training.custom_method import load_method
 
 METHODS: dict[str, type[Method]] = {
     "character_r1": CharacterR1,
@@ -45,16 +47,29 @@ METHODS: dict[str, type[Method]] = {
 
 
 def build_method(
+    algorithm: type[Method],
     settings: MethodSettings,
     rewards: tuple[Reward, ...],
     character_group: Callable[[Prompt], str],
     model: Reader,
-    search: Path | None = None,
 ) -> Method:
-    arguments = settings.arguments()
-    custom = isinstance(settings, CustomSettings) and load_method(settings.implementation, search, arguments)
     clipping = Clipping(settings.clip_low, settings.clip_high, settings.dual_clip)
     setup = Setup(
         rewards, settings.group_size, settings.max_new_tokens, clipping, settings.kl_coefficient, character_group, model
     )
-    return (custom or METHODS[settings.method])(setup, **arguments)
+    return algorithm(setup, **settings.arguments())
+
+
+def find_method(settings: MethodSettings, folder: Path | None = None) -> type[Method]:
+    """The class of a shipped method, or of a user's own, which is looked for in `folder` first."""
+    if settings.plugin:
+        return load_method(settings.plugin, folder, settings.arguments())
+    return METHODS[settings.method]
+
+
+def load_method(spec: str, folder: Path | None, options: Iterable[str]) -> type[Method]:
+    method = load_class(spec, folder, Method, ("setup",), tuple(options))  # type: ignore[type-abstract]
+    for key, choices in (("ratio", get_args(Ratio)), ("mean", get_args(Mean))):
+        if getattr(method, key) not in choices:
+            raise UserError(f"'{spec}' has the {key} {getattr(method, key)!r}; expected one of {', '.join(choices)}")
+    return method

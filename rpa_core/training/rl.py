@@ -17,13 +17,14 @@ from typing import Any
 from accelerate.utils import set_seed
 
 from rpa_core import ranks
+from rpa_core.algorithms.method import Method
 from rpa_core.characters.guards import Guarded, clearly_lost, measure_guards, reference_logprobs
 from rpa_core.characters.probes import CHAT
-from rpa_core.config.prompts import PromptStyle
 from rpa_core.config.training import ComputeSettings, LoraSettings, MethodSettings
 from rpa_core.datasets.evidence import LOST, evidence_warnings
 from rpa_core.datasets.ordering import balanced_order, stable_seed
-from rpa_core.datasets.prompts import Renderer, trimming_facts
+from rpa_core.datasets.prompts import Renderer
+from rpa_core.envs.env import EpisodeSampler, TrainingEnv
 from rpa_core.errors import UserError
 from rpa_core.form import split_output
 from rpa_core.generation.choosing import ChosenSampler, Trainee
@@ -34,7 +35,6 @@ from rpa_core.generation.reader import PolicyReader
 from rpa_core.generation.sampling import Request, Sampling
 from rpa_core.generation.weights import Weights
 from rpa_core.progress import Progress
-from rpa_core.rewards.vector import RewardVector
 from rpa_core.rollouts import Prompt
 from rpa_core.training.artifacts import CHECKPOINTS, conclude, load_trainable, save_model
 from rpa_core.training.character_groups import group_characters
@@ -46,7 +46,6 @@ from rpa_core.training.methods import build_method
 from rpa_core.training.probes import identification_metrics, write_reply_points
 from rpa_core.training.step import Learner, StepSettings
 from rpa_core.training.summary import UNCHANGED, TrainingSummary
-from rpa_core.training.text_task import text_task
 
 log = logging.getLogger(__name__)
 
@@ -56,91 +55,70 @@ Guard = Callable[[Sequence[Prompt], Sequence[str]], Guarded]
 
 def train_rl(
     start: Weights,
+    env: TrainingEnv[Any],
     train: Sequence[Prompt],
     validation: Sequence[Prompt],
     *,
     settings: MethodSettings,
-    vector: RewardVector,
+    algorithm: type[Method],
     lora: LoraSettings,
-    style: PromptStyle,
     compute: ComputeSettings,
     seed: int,
-    embedder: Path | None,
     folder: Path,
     progress: Progress,
-    taught: Sequence[Prompt] | None = None,
-    attribute_tokens: int | None = None,
-    search: Path | None = None,
+    embedder: Path | None = None,
     guard_embed: Embed | None = None,
     before_saving: Callable[[], None] = lambda: None,
 ) -> TrainingSummary:
-    """Train from `start`, which is also the KL reference. Writes the model, the curves and the rollouts in `folder`.
+    """Train in `env` from `start`, which is also the KL reference. Writes the model, curves and rollouts in `folder`.
 
-    Guidance follows a teacher's `taught` prompts, or else the references, with attributes cut to `attribute_tokens`
-    as SFT's were. A user's method is looked for in `search`. With `guard_embed`, the guards watch the validation chats.
-    `before_saving` may stop the run, so that no checkpoint rests on what it objects to.
+    `embedder` groups the characters. With `guard_embed`, the guards watch the validation chats. `before_saving` may
+    stop the run, so that no checkpoint rests on what it objects to.
     """
-    renderer = Renderer.from_folder(start.folder, style, settings.max_new_tokens)
+    renderer, task = env.renderer, task_of(env)
     singles = balanced_order((prompt for prompt in train if not prompt.probe), 0)[: settings.max_items]
     chosen = [*singles, *(prompt for prompt in train if prompt.probe)]
     train, validation = renderer.answerable(chosen), renderer.answerable(validation)
     lost = len(chosen) - len(train)
     if not train:
         raise UserError(f"rl: {evidence_warnings(lost)[0]}")
-    items = {prompt.item for prompt in train}
-    guides = [prompt for prompt in (train if taught is None else taught) if prompt.reference and prompt.item in items]
+    # Probes come chosen, in whole pairs.
+    if not any(prompt.probe for prompt in validation):
+        validation = balanced_order(validation, 0)[: settings.validation_items]
     character_group = group_characters(train, settings.character_groups, embedder)
     if settings.groups_characters and ranks.is_first():
         character_group.write(folder)
+
     dtype = pick_dtype(pick_device(), compute.dtype)
     set_seed(seed)
     policy = Policy(load_trainable(start, settings.tuning, lora, dtype), dtype)
     pad_token = renderer.tokenizer.pad_token_id
     reader = PolicyReader(policy, renderer.text, renderer.end_of_turn if pad_token is None else pad_token)
-    method = build_method(settings, vector.rewards, character_group, reader, search)
-    if method.origins().get("teacher") and not guides:
+    method = build_method(algorithm, settings, env.rewards, character_group, reader)
+    if method.origins().get("teacher") and not any(map(env.guide, train)):
         raise UserError(
             "guidance needs replies to follow, and no training prompt has one: "
             "use a `teacher`, or set `guidance: false`"
         )
     sampler = ChosenSampler(compute, start, Trainee(policy, settings.temperature, settings.top_p, folder / CHECKPOINTS))
-    learner = Learner(
-        policy, sampler, method, step_settings(settings, compute, policy.stop_tokens(renderer.end_of_turn))
-    )
-    task = text_task(renderer, vector, guides, settings.max_new_tokens, attribute_tokens)
+    steps = step_settings(settings, compute, policy.stop_tokens(renderer.end_of_turn))
+    learner = Learner(policy, EpisodeSampler(env, sampler), method, steps)
     guard = _guard(policy, renderer, guard_embed) if guard_embed else None
-    facts, warnings = run_steps(
-        learner, task, renderer.text, train, validation, settings, seed, folder, progress, guard, before_saving
-    )
-    facts |= trimming_facts(map(renderer.prompt, _used(train, settings, seed))) | {"sampler": sampler.name, LOST: lost}
-    warnings += evidence_warnings(lost)
+    run = _Run(learner, task, renderer.text, settings, seed, folder, guard)
+    facts, warnings = run.train(train, validation, progress, before_saving)
+    facts |= env.facts(_used(train, settings, seed)) | {"sampler": sampler.name, LOST: lost}
+
     with learner.weights.exact():
         save_model(policy.network, start, folder)
     write_reply_points(learner, task, train, settings.reply_states, folder)
     sampler.close()
-    del learner, sampler, guard, method, reader, policy
-    return conclude(start, folder, dtype, renderer.prompt(train[0]).tokens, facts, warnings)
+    del run, learner, sampler, guard, method, reader, policy
+    return conclude(start, folder, dtype, env.render(train[0], "policy"), facts, warnings + evidence_warnings(lost))
 
 
-def run_steps(
-    learner: Learner,
-    task: Task,
-    decode: Decode,
-    train: Sequence[Prompt],
-    validation: Sequence[Prompt],
-    settings: MethodSettings,
-    seed: int,
-    folder: Path,
-    progress: Progress,
-    guard: Guard | None = None,
-    before_saving: Callable[[], None] = lambda: None,
-) -> tuple[dict[str, Any], list[str]]:
-    """The loop, for any task. It leaves the kept weights in the learner, and gives facts and warnings."""
-    run = _Run(learner, task, decode, settings, seed, folder, guard)
-    # Probes come chosen, in whole pairs.
-    probed = any(prompt.probe for prompt in validation)
-    checks = validation if probed else balanced_order(validation, 0)[: settings.validation_items]
-    return run.train(train, checks, progress, before_saving)
+def task_of(env: TrainingEnv[Any]) -> Task:
+    """The environment as the plain functions that one RL step takes."""
+    return Task(env.render, env.score, env.guide, env.prefetch)
 
 
 def step_settings(settings: MethodSettings, compute: ComputeSettings, stop_tokens: frozenset[int]) -> StepSettings:
@@ -287,7 +265,9 @@ class _Run:
         sampling = replace(
             self._learner.settings.sampling, temperature=self._settings.validation_temperature, top_p=1.0
         )
-        requests = [Request(self._task.render(prompt, "policy"), 1, stable_seed(prompt.item)) for prompt in prompts]
+        requests = [
+            Request(self._task.render(prompt, "policy"), 1, stable_seed(prompt.item), item=prompt) for prompt in prompts
+        ]
         sampled = self._learner.sample(requests, sampling)
         groups = ranks.divided(self._task.groups, list(zip(prompts, sampled, strict=True)))
         metrics, totals = reward_metrics(groups), [group.scores.reported_totals()[0] for group in groups]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from accelerate.utils import set_seed
 from trl import SFTConfig
@@ -108,8 +108,8 @@ def train_on_examples(
         "compute": compute,
     }
     trainer: SharedPromptTrainer
-    if isinstance(settings, NeekoSettings):
-        trainer = NeekoTrainer(start, settings, dtype, **arguments)
+    if settings.is_gated:
+        trainer = NeekoTrainer(start, cast(NeekoSettings, settings), dtype, **arguments)
     else:
         trainer = SharedPromptTrainer(Policy(load_trainable(start, settings.tuning, lora, dtype), dtype), **arguments)
     facts = {

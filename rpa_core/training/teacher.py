@@ -6,23 +6,15 @@ Each is a question of its own, in plain words, since a small model will not keep
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Protocol
+from typing import Literal
 
 from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.config.supervised import WritingSettings
 from rpa_core.form import split_output
+from rpa_core.inference.chat import Completion
 from rpa_core.rollouts import Prompt, Turn
 
-
-class Written(Protocol):
-    @property
-    def text(self) -> str: ...
-
-    @property
-    def finished(self) -> bool: ...
-
-
-Ask = Callable[[str, Sequence[Prompt], DecodingSettings], Sequence[Written]]
+AskTeacher = Callable[[str, Sequence[Prompt], DecodingSettings], Sequence[Completion]]
 """Takes a name for one round of questions. It gives an answer to each, which is empty where the teacher failed."""
 Manner = Literal["natural", "logical", "emotional"]
 """How the thought is written. The last two are RAR's styles."""
@@ -75,7 +67,7 @@ class Preference:
 
 
 def write_lessons(
-    ask: Ask, prompts: Sequence[Prompt], settings: WritingSettings, manner: Manner = "natural"
+    ask: AskTeacher, prompts: Sequence[Prompt], settings: WritingSettings, manner: Manner = "natural"
 ) -> dict[str, Lesson]:
     """By item, without those whose thought or reply holds no whole sentence."""
 
@@ -91,7 +83,7 @@ def write_lessons(
     return {item: Lesson(item, thoughts[item], reply) for item, reply in replies.items()}
 
 
-def write_preferences(ask: Ask, prompts: Sequence[Prompt], settings: WritingSettings) -> list[Preference]:
+def write_preferences(ask: AskTeacher, prompts: Sequence[Prompt], settings: WritingSettings) -> list[Preference]:
     """The emotional answer is preferred where the teacher takes the query to be about the role, else the logical."""
     answers = ask("kind", [_about_the_role(prompt) for prompt in prompts], _YES_OR_NO)
     kinds = {prompt: kind for prompt, answer in zip(prompts, answers, strict=True) if (kind := _preferred(answer))}
@@ -118,14 +110,14 @@ def _about_the_role(prompt: Prompt) -> Prompt:
     return Prompt(prompt.item, "", "", "", (Turn("user", question),), prompt.language)
 
 
-def _preferred(answer: Written) -> Manner | None:
+def _preferred(answer: Completion) -> Manner | None:
     found = re.match(r"\W*(?:(yes\b|是)|no\b|否|不)", split_output(answer.text).reply, re.IGNORECASE)
     if found is None:
         return None
     return "emotional" if found.group(1) else "logical"
 
 
-def whole_sentences(answer: Written) -> str:
+def whole_sentences(answer: Completion) -> str:
     """Without a thought of the teacher's own, and without the sentence that the token limit broke off."""
     text = split_output(answer.text).reply
     if answer.finished:

@@ -11,6 +11,7 @@ from dagster import Definitions
 from pyarrow.parquet import write_table
 
 from rpa_assets.assets.factory import build_assets
+from rpa_assets.assets.resources import RESOURCES
 from rpa_assets.catalog import SHIPPED
 from rpa_assets.stages.obstacles import obstacles
 from rpa_assets.stages.plan import load_plan
@@ -245,7 +246,7 @@ def test_settings_that_cannot_work_are_refused(lab, settings, cause):
 
 def test_the_asset_graph_and_its_checks(lab):
     plan = load_plan(lab.write("s.yaml", small()))
-    graph = Definitions(assets=build_assets({"s": plan})).resolve_asset_graph()
+    graph = Definitions(assets=build_assets({"s": plan}), resources=RESOURCES).resolve_asset_graph()
     parents = {
         node.key.to_user_string(): {key.to_user_string() for key in node.parent_keys} for node in graph.asset_nodes
     }

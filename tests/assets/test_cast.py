@@ -15,8 +15,8 @@ from rpa_assets.stages.building import build_stage
 from rpa_assets.stages.split import plan_split
 from rpa_assets.stages.stage import Resolution
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.config.loading import load_study
 from rpa_core.errors import UserError
+from rpa_core.study.loading import load_study
 from tests.core.datasets.cast_folder import card, jsonl, openai, write
 
 OAK = "name: Oak\nprofile: Old.\ndialogues: [{turns: [{user: Hi}], reply: Hm.}]\n"

@@ -77,6 +77,6 @@ def test_a_studys_manager_is_prompted_with_the_studys_settings(folder):
     ],
 )
 def test_a_mistake_is_named_before_any_question(arguments, task, cause, monkeypatch):
-    monkeypatch.setattr("rpa_assets.cli.consulting.open_seat", lambda *_: pytest.fail("a seat was opened"))
+    monkeypatch.setattr("rpa_assets.cli.consulting.open_agent", lambda *_: pytest.fail("a seat was opened"))
     error = consult(*arguments, task=task).exception
     assert isinstance(error, UserError) and cause in str(error)

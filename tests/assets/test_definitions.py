@@ -4,6 +4,7 @@ import pytest
 from dagster import AssetSelection, Definitions
 
 from rpa_assets.assets.factory import build_assets
+from rpa_assets.assets.resources import RESOURCES
 from rpa_assets.catalog import SHIPPED, Broken, find_plan, load_catalog
 from rpa_assets.stages.display import verbatim
 from rpa_assets.stages.plan import load_plan
@@ -40,7 +41,7 @@ ON_BENCHMARKS = {
 
 
 def graph_of(catalog):
-    definitions = Definitions(assets=build_assets(catalog))
+    definitions = Definitions(assets=build_assets(catalog), resources=RESOURCES)
     Definitions.validate_loadable(definitions)
     return definitions.resolve_asset_graph()
 

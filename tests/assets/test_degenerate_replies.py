@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 
 from rpa_assets.storage.differences import headline
+from rpa_core.benchmarks.registry import BENCHMARKS
 from rpa_core.config.rewards import SHIPPED_RUBRICS, RewardSettings, resolve_rewards
 from rpa_core.evaluation.conversation_scores import score_by_turn
 from rpa_core.evaluation.conversations import Conversation, Exchange
 from rpa_core.evaluation.planted_facts import fact_for
 from rpa_core.evaluation.replies import reply_row
 from rpa_core.evaluation.rewards import score_rewards
-from rpa_core.evaluation.rules import score_by_rules
-from rpa_core.evaluation.speakers import Answer
 from rpa_core.form import write_thought
+from rpa_core.inference.chat import Completion
 from rpa_core.rewards.rubrics import RubricReward
 from rpa_core.rewards.vector import RewardVector
 from rpa_core.rollouts import Prompt, Turn
@@ -62,7 +62,7 @@ def replies(model, prompts=PROMPTS):
     rows = []
     for prompt in prompts:
         thought = write_thought(prompt.focus if model is fair else ["Style"], "x")
-        rows.append(reply_row(prompt, Answer(f"{thought}\\boxed{{{model(prompt)}}}")))
+        rows.append(reply_row(prompt, Completion(f"{thought}\\boxed{{{model(prompt)}}}")))
     return rows
 
 
@@ -75,13 +75,13 @@ def rubrics(model):
 def socialbench(model):
     choices = [replace(one, column="SU", answers=(letter,)) for one, letter in zip(PROMPTS, "ABCD", strict=True)]
     prompts = [*choices, replace(PROMPTS[0], item="b:0", column="MEM", answers=("Tavish",))]
-    return score_by_rules("socialbench", prompts, replies(model, prompts)).rows
+    return BENCHMARKS["socialbench"].score_replies(prompts, replies(model, prompts)).rows
 
 
 def conversations(model):
     held = Conversation(PROMPTS[0], fact_for(PROMPTS[0]))
     for turn, asked in enumerate(FAIR, 1):
-        said, aside = (Answer(model(held.prompt(turn, text))) for text in (asked, held.fact.question))
+        said, aside = (Completion(model(held.prompt(turn, text))) for text in (asked, held.fact.question))
         held.exchanges.append(Exchange(asked, said, aside))
     return score_by_turn([held], len(FAIR))
 
@@ -93,8 +93,8 @@ SCORERS = {
         lambda model: score_rewards(PROMPTS, replies(model), RewardVector(resolve_rewards({}))),
     ),
     "shipped rubrics": ("heldout", rubrics),
-    "rules": ("heldout", lambda model: score_by_rules("heldout", PROMPTS, replies(model)).rows),
-    "rolemrc": ("rolemrc", lambda model: score_by_rules("rolemrc", PROMPTS, replies(model)).rows),
+    "rules": ("heldout", lambda model: BENCHMARKS["heldout"].score_replies(PROMPTS, replies(model)).rows),
+    "rolemrc": ("rolemrc", lambda model: BENCHMARKS["rolemrc"].score_replies(PROMPTS, replies(model)).rows),
     "socialbench": ("socialbench", socialbench),
     "conversations": ("conversations", conversations),
 }

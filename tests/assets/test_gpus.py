@@ -25,7 +25,8 @@ from rpa_assets.stages.training import TrainingStage
 from rpa_core import ranks
 from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.errors import UserError
-from rpa_core.generation.endpoint import Chat, Endpoint
+from rpa_core.generation.completions import EndpointRequest
+from rpa_core.generation.endpoint import Endpoint
 from rpa_core.rows import read_rows
 from rpa_core.words import tokenize
 from tests.assets import rank_chores
@@ -139,7 +140,7 @@ def test_ranks_keep_to_a_servers_concurrency_and_rate_between_them(monkeypatch):
     monkeypatch.setattr("rpa_core.generation.pacing.asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": wait}))
     with serve("Yes.", delay=0.05) as server:
         endpoint = Endpoint(EndpointSettings(**server.settings(concurrency=8, requests_per_minute=60)))
-        endpoint.complete([Chat([{"role": "user", "content": "Well?"}], 4)] * 6)
+        endpoint.complete([EndpointRequest([{"role": "user", "content": "Well?"}], 4)] * 6)
     assert server.most_at_once <= 2 and waits == [4] * 5
 
 

@@ -9,8 +9,8 @@ from rpa_assets.sources.resolving import find_all, require_all
 from rpa_assets.stages.judges import study_judges
 from rpa_assets.stages.stage import Resolution
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.config.loading import load_study
 from rpa_core.errors import UserError
+from rpa_core.study.loading import load_study
 from tests.core.judges.cases import case, scores
 from tests.server import rating, serve
 from tests.tiny import save_tiny_model

@@ -10,6 +10,7 @@ import pytest
 from dagster import AssetKey, materialize
 
 from rpa_assets.assets.factory import build_assets
+from rpa_assets.assets.resources import RESOURCES
 from rpa_assets.catalog import load_catalog
 from rpa_assets.storage.results import query
 from rpa_core.errors import UserError
@@ -25,7 +26,7 @@ def served(server, **more):
 
 def run_in_dagster(selection=None, **options):
     assets = [one for one in build_assets(load_catalog()) if "s" in one.key.path[1:2]]
-    result = materialize(assets, selection=selection, raise_on_error=False, **options)
+    result = materialize(assets, resources=RESOURCES, selection=selection, raise_on_error=False, **options)
     causes = [event.event_specific_data.error.message for event in result.get_step_failure_events()]
     return result.success, " ".join(causes)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import rpa_core
 import rpa_lab
-from rpa_core.config.json_schema import rubric_schema, study_schema
+from rpa_core.study.schema import rubric_schema, study_schema
 from scripts.references import VIEWS, columns, commands
 
 PINS = Path(__file__).with_name("pins.txt")

@@ -1,14 +1,13 @@
-import logging
 import os
 import shutil
-from types import SimpleNamespace
-from uuid import uuid4
 
 import pytest
 
-from rpa_assets.assets import step
-from rpa_assets.stages.building import build_stage
+from rpa_assets.assets.step import mend_once, start_study
+from rpa_assets.engine.runner import StageRunner
+from rpa_assets.launchers.local import LocalLauncher
 from rpa_assets.stages.plan import load_plan
+from rpa_assets.storage.workspace import Workspace
 from tests.assets.lab import Lab
 from tests.faults.studies import KEY, KEY_VARIABLE
 
@@ -16,16 +15,18 @@ from tests.faults.studies import KEY, KEY_VARIABLE
 class Steps(Lab):
     """Runs a study's steps in this process, as Dagster would, with each worker's build in it too."""
 
+    launch = None
+
     def run(self, study, only=lambda key: True):
         """Gives the keys that were built."""
-        plan, run_id, built = load_plan(self.write("s.yaml", study)), uuid4().hex, set()
-        job = SimpleNamespace(asset_layer=SimpleNamespace(selected_asset_keys=()))
-        context = SimpleNamespace(log=logging.getLogger("steps"), run=SimpleNamespace(run_id=run_id), job_def=job)
-        self.folders = {}
+        plan, built, self.folders = load_plan(self.write("s.yaml", study)), set(), {}
+        runner = StageRunner(Workspace.from_environment().create(), launch=self.launch)
+        mend_once(runner)
         for stage in (stage for stage in plan.stages if stage.stored):
-            run = step._resolve(context, stage, plan)
+            run = runner.resolve(plan.sources())
+            start_study(runner, LocalLauncher(), plan, run, set())
             self.folders[stage.label.key] = run.folder(stage)
-            if only(stage.label.key) and step.ensure_built(context, stage, run):
+            if only(stage.label.key) and runner.ensure_built(stage, run):
                 built.add(stage.label.key)
         return built
 
@@ -55,5 +56,4 @@ def steps(tmp_path, monkeypatch):
     monkeypatch.setenv("RPA_HOME", str(steps.workspace.root))
     monkeypatch.setenv(KEY_VARIABLE, KEY)
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
-    monkeypatch.setattr(step, "launch", lambda context, stage, run: build_stage(stage, run, lambda *_: None))
     return steps

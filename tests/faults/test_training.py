@@ -77,7 +77,7 @@ def test_training_resumes_from_the_last_sound_checkpoint_and_nothing_after_it_is
 def test_nothing_of_a_model_outlives_its_training_to_other_weights(steps, study, unbroken, monkeypatch, caplog):
     """On a GPU, two trainings differ by themselves. Here another learning rate stands in for that."""
 
-    def otherwise(context, stage, run):
+    def otherwise(stage, run, *_):
         slower = {"learning_rate": 0.005}
         with monkeypatch.context() as patch:
             patch.setattr("rpa_core.training.sft.trainer_arguments", lambda *given: trainer_arguments(*given) | slower)
@@ -85,7 +85,7 @@ def test_nothing_of_a_model_outlives_its_training_to_other_weights(steps, study,
 
     killed_before_its_commit(steps, study, POLICY, monkeypatch)
     steps.cut(steps.folders[SFT].path / WEIGHTS)
-    monkeypatch.setattr("rpa_assets.assets.step.launch", otherwise)
+    steps.launch = otherwise
     steps.run(study, only=lambda key: key == SFT)
     assert query(steps.workspace, "SELECT DISTINCT model FROM leaderboard") == [{"model": "base"}]
     assert query(steps.workspace, "FROM rollouts") == []

@@ -5,7 +5,7 @@ import logging
 import os
 import pickle
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from itertools import count
@@ -29,7 +29,7 @@ from rpa_core.errors import UserError
 from rpa_core.judges.cache import share_between_machines
 
 if TYPE_CHECKING:
-    from rpa_assets.stages.plan import Plan
+    pass
 
 log = logging.getLogger(__name__)
 
@@ -61,8 +61,8 @@ class RayLauncher:
             # Dagster would show a traceback here. The run's first step gives the message.
             return 1
 
-    def inspect(self, plan: "Plan", run: Resolution) -> None:
-        if not (due := [stage for stage in plan.stages if stage.devices and not is_complete(stage, run)]):
+    def inspect(self, stages: Sequence[Stage], run: Resolution, missing: Callable[[], list[str]]) -> None:
+        if not (due := [stage for stage in stages if stage.devices and not is_complete(stage, run)]):
             return
         share_between_machines(run.workspace.verdicts)
         sources = list(dict.fromkeys(source for stage in due for source in stage.sources().values()))
@@ -71,7 +71,7 @@ class RayLauncher:
             submissions = []
             for node in self._workers(self._api.nodes())[:INSPECTED_NODES]:
                 folder = stack.enter_context(job_folder(run, remote=True))
-                (folder / PLAN).write_bytes(pickle.dumps((plan, sources, run)))
+                (folder / PLAN).write_bytes(pickle.dumps((missing, sources, run)))
                 job_id = f"rpa-check-{uuid4().hex}"
                 submissions.append(Submission(self._api, job_id, folder, self._settings.python, time.sleep))
                 # It asks for no device, so a busy node takes it too.

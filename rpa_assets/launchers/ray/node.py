@@ -94,10 +94,8 @@ def _inspect(folder: Path) -> None:
 
 def _problems(folder: Path) -> Iterator[str]:
     """What would stop one of the study's jobs here, perhaps hours from now."""
-    from rpa_assets.stages.obstacles import missing_software
-
-    plan, sources, run = pickle.loads((folder / PLAN).read_bytes())
-    yield from missing_software(plan)
+    missing, sources, run = pickle.loads((folder / PLAN).read_bytes())
+    yield from missing()
     for source in sources:
         found = run.sources[source]
         if found.revision is None and source.resolve(run.workspace, download=False) != found:

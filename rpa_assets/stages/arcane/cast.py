@@ -6,17 +6,16 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from rpa_assets.sources.source import Source
 from rpa_assets.stages.judges import StudyJudge
-from rpa_assets.stages.seats import open_seat
-from rpa_assets.stages.speakers import AnyModel
+from rpa_assets.stages.speakers import AnyModel, open_agent
 from rpa_assets.stages.stage import Resolution
 from rpa_assets.stages.training import Model
 from rpa_core import ranks
-from rpa_core.agents.seats import Seat
 from rpa_core.agents.stakeholder import ModelStakeholder, Wishes, outline
 from rpa_core.config.agents import StakeholderSettings, WorkerSettings
 from rpa_core.config.arcane import ArcaneSettings
 from rpa_core.config.training import ComputeSettings
 from rpa_core.datasets.gold_tasks import GoldTask
+from rpa_core.inference.chat import ChatModel
 
 if TYPE_CHECKING:
     from rpa_core.agents.worker import Worker
@@ -61,12 +60,12 @@ class Seats:
 
     def __init__(self, cast: Cast, run: Resolution) -> None:
         self._cast, self._run = cast, run
-        self._open: dict[Source, Seat] = {}
+        self._open: dict[Source, ChatModel] = {}
 
-    def seat(self, role: Role) -> Seat:
+    def seat(self, role: Role) -> ChatModel:
         model = self._cast.models[role]
         if model.base not in self._open:
-            self._open[model.base] = open_seat(model, self._run, self._cast.compute)
+            self._open[model.base] = open_agent(model, self._run, self._cast.compute)
         return self._open[model.base]
 
     def stakeholder(self, tasks: Sequence[GoldTask]) -> ModelStakeholder:
@@ -80,4 +79,5 @@ class Seats:
 
     def facts(self) -> dict[str, int | float | str]:
         counts = [counted for own in ranks.gather([seat.facts() for seat in self._open.values()]) for counted in own]
-        return {f"agents_{name}": sum(each[name] for each in counts) for own in counts for name in own}
+        names = ("calls", "input_tokens", "output_tokens", "trimmed", "failed") if counts else ()
+        return {f"agents_{name}": sum(int(each.get(name, 0)) for each in counts) for name in names}

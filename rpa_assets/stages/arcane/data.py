@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from rpa_assets.sources.gdpval import GdpvalSource, GoldRubricsSource, data_folder
+from rpa_assets.sources.data import data_folder
+from rpa_assets.sources.gdpval import GdpvalSource, GoldRubricsSource
 from rpa_assets.sources.source import Source
 from rpa_assets.stages.stage import Label, Outcome, Resolution, Stage
 from rpa_core.datasets.gold_tasks import GoldTask, read_tasks, write_tasks

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rpa_assets.sources.models import ModelSource
+from rpa_assets.sources.source import placed
 from rpa_assets.stages.arcane.attempts import AttemptsStage
 from rpa_assets.stages.arcane.cast import Cast, Role
 from rpa_assets.stages.arcane.dialogues import DialoguesStage
@@ -12,17 +13,15 @@ from rpa_assets.stages.arcane.grades import GradesStage
 from rpa_assets.stages.arcane.managers import ManagerPolicyStage, ManagerSftStage
 from rpa_assets.stages.arcane.split import TaskSplitStage
 from rpa_assets.stages.arcane.synthesis import RubricsStage
-from rpa_assets.stages.judges import StudyJudge
+from rpa_assets.stages.judges import StudyJudge, judge_named
 from rpa_assets.stages.speakers import AnyModel, named_model
 from rpa_assets.stages.stage import Label, Stage
 from rpa_assets.stages.training import Model
 from rpa_core.agents.families import family_warning
 from rpa_core.config.arcane import ArcaneSettings
 from rpa_core.config.evaluation import SpeakerSettings
-from rpa_core.config.loading import place
-from rpa_core.config.study import Study
-from rpa_core.errors import UserError, suggestion
-from rpa_core.evaluation.speakers import UNSTYLED
+from rpa_core.inference.chat import UNSTYLED
+from rpa_core.study.study import Study
 
 BENCHMARK = "gdpval"
 
@@ -36,7 +35,8 @@ class ArcanePlan:
             "worker": arcane.worker,
         }
         models = {role: named_model(one, UNSTYLED, file, ("arcane", role)) for role, one in seats.items() if one}
-        self._cast = Cast(arcane, models, self._judge(judges), study.compute)
+        with placed(file, "arcane", "judge"):
+            self._cast = Cast(arcane, models, judge_named(arcane.judge, judges), study.compute)
         label = Label(f"split/{study.name}", "The tasks of each split, with their gold rubrics.", study.name)
         self._split = TaskSplitStage(label, file, arcane.tasks, bool(arcane.sft or arcane.gspo))
 
@@ -55,16 +55,6 @@ class ArcanePlan:
         gold = Label("", "", study, "gold")
         last = self._graded("gold", gold, self._rubrics("gold", gold, None))
         return [*graded, replace(last, cautions=self.warnings())]
-
-    def _judge(self, judges: Mapping[str, StudyJudge]) -> StudyJudge:
-        name = self._arcane.judge
-        if name not in judges:
-            cause = f"`judges` has no '{name}'. {suggestion(name, judges) if judges else ''}".strip()
-        elif judges[name].inputs():
-            cause = f"'{name}' rests on the light judge, which rates only CharacterBench"
-        else:
-            return judges[name]
-        raise UserError(f"{place(self._file, 'arcane', 'judge')}: {cause}")
 
     def _managers(self) -> Iterator[tuple[str, Label, AnyModel]]:
         """Each one's part of a key, its label, and its model."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from rpa_assets.sources.gdpval import data_folder
+from rpa_assets.sources.data import data_folder
 from rpa_assets.sources.source import placed
 from rpa_assets.stages.arcane.data import GDPVAL, TASKS
 from rpa_assets.stages.stage import CheckFailed, Outcome, Part, Resolution, Stage

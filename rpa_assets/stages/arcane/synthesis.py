@@ -10,8 +10,7 @@ from rpa_assets.sources.source import Source
 from rpa_assets.stages.arcane.cast import Seats
 from rpa_assets.stages.arcane.consultations import ConsultationsStage, consulted
 from rpa_assets.stages.display import verbatim
-from rpa_assets.stages.seats import open_seat
-from rpa_assets.stages.speakers import AnyModel
+from rpa_assets.stages.speakers import AnyModel, open_agent
 from rpa_assets.stages.stage import Audit, Outcome, Part, Resolution, Stage
 from rpa_assets.stages.training import Model
 from rpa_core.agents.manager import Consultation, consult, task_brief
@@ -64,7 +63,7 @@ class RubricsStage(ConsultationsStage):
                 (task_brief(task.id, task.prompt, arcane.manager), stable_seed(arcane.seed, "consultation", task.id))
                 for task in tasks
             ]
-            manager = open_seat(self.manager, run, self.cast.compute)
+            manager = open_agent(self.manager, run, self.cast.compute)
             return consult(episodes, manager, seats.stakeholder(tasks), arcane.manager, progress)
 
         consultations = self.hold(run, folder, self.split.read(run, "heldout"), write)

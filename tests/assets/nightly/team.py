@@ -1,13 +1,12 @@
 """A project with a few characters, whose studies, commands and nights run in the test's own process."""
 
 import json
-import logging
 
 from typer.testing import CliRunner
 
-from rpa_assets.assets.step import ensure_built
 from rpa_assets.catalog import load_catalog
 from rpa_assets.cli import app
+from rpa_assets.engine.runner import StageRunner
 from rpa_assets.nightly.job import JOB, nightly_definitions
 from rpa_assets.stages.training import TrainingStage
 from rpa_assets.storage.results import StudyStage, query, record_study
@@ -52,7 +51,7 @@ class Team(Lab):
         self.workspace.create().remember_study(file.stem, file)
         stored = [stage for stage in stages.values() if stage.stored]
         for stage in stored:
-            ensure_built(self, stage, run)
+            StageRunner(self.workspace).ensure_built(stage, run)
             if isinstance(stage, TrainingStage):
                 stage.track(run)
         labelled = ((stage, stage.label) for stage in stored)
@@ -60,11 +59,6 @@ class Team(Lab):
             StudyStage(at.key, s.kind, run.fingerprint(s), at.model, at.seed, None, at.benchmark) for s, at in labelled
         ]
         record_study(self.workspace, file.stem, rows)
-
-    @property
-    def log(self):
-        """All that `ensure_built` needs of Dagster's context here."""
-        return logging.getLogger("team")
 
     def command(self, *arguments):
         return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout

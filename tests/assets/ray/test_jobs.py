@@ -14,9 +14,11 @@ import pytest
 from dagster import MaterializeResult, asset, materialize
 
 import rpa_assets
-from rpa_assets.launchers.launching import WorkerCrashed, launch
+from rpa_assets.assets.resources import RESOURCES
+from rpa_assets.launchers.job import WorkerCrashed
+from rpa_assets.launchers.launching import launch
 from rpa_assets.sources.endpoints import EndpointSource
-from rpa_assets.sources.functions import FunctionSource
+from rpa_assets.sources.plugins import FunctionSource
 from rpa_assets.sources.source import Resolved
 from rpa_assets.stages.stage import Label, Resolution
 from rpa_core.config.endpoints import EndpointSettings
@@ -51,7 +53,7 @@ def run(home):
 
 
 def build(stage, run, **options):
-    @asset
+    @asset(required_resource_keys={"launcher"})
     def step(context):
         try:
             launch(context, stage, run, **options)
@@ -60,7 +62,7 @@ def build(stage, run, **options):
         return MaterializeResult()
 
     raised = []
-    materialize([step])
+    materialize([step], resources=RESOURCES)
     if raised:
         raise raised[0]
     return run.folder(stage).finished().facts

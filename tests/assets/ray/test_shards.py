@@ -1,13 +1,12 @@
 import logging
 import pickle
 import threading
-from types import SimpleNamespace
 
 import pytest
 
-from rpa_assets.assets import sharding, step
-from rpa_assets.journal import new_entries
-from rpa_assets.launchers.launching import WorkerCrashed
+from rpa_assets.engine.runner import StageRunner
+from rpa_assets.journal import StageProgress, new_entries
+from rpa_assets.launchers.job import WorkerCrashed
 from rpa_assets.stages.building import build_stage
 from rpa_assets.stages.shards import ShardStage
 from rpa_core.generation.policy import Policy
@@ -21,7 +20,7 @@ class Workers:
     def __init__(self):
         self.built, self.lost, self.loads, self._turn = [], set(), [], threading.Lock()
 
-    def launch(self, _, stage, run, *__):
+    def launch(self, stage, run, *__):
         name = (stage.label.key, stage.index if isinstance(stage, ShardStage) else None)
         if name in self.lost:
             raise WorkerCrashed("lost")
@@ -33,15 +32,14 @@ class Workers:
 @pytest.fixture
 def workers(home, monkeypatch):
     workers = Workers()
-    for module in (step, sharding):
-        monkeypatch.setattr(module, "launch", workers.launch)
+    home.launch = workers.launch
 
     def load(*given, real=Policy.__init__, **named):
         workers.loads.append(workers.built[-1])
         real(*given, **named)
 
     monkeypatch.setattr(Policy, "__init__", load)
-    monkeypatch.setattr(step, "publish", lambda *_: None)
+    monkeypatch.setattr("rpa_assets.engine.runner.publish", lambda *_: None)
     return workers
 
 
@@ -58,10 +56,10 @@ def evaluate(home, model, shards, items=7):
         },
     }
     stages, run = home.resolve(home.write("s.yaml", study))
-    context = SimpleNamespace(log=logging.getLogger(__name__), run=SimpleNamespace(run_id="a-run"))
+    runner = StageRunner(home.workspace, "a-run", home.launch, lambda key: StageProgress(key, logging.getLogger()))
     for stage in stages.values():
         if stage.kind in ("data", "split", "replies", "verdicts"):
-            step.ensure_built(context, stage, run)
+            runner.ensure_built(stage, run)
     return {key: run.folder(stages[key]) for key in (REPLIES, VERDICTS)}
 
 

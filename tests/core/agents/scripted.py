@@ -1,7 +1,7 @@
 """Seats and stakeholders that say what a test tells them to, and a gold rubric."""
 
-from rpa_core.agents.seats import Reply, Seat
 from rpa_core.config.rubrics import Rubric
+from rpa_core.inference.chat import ChatModel, Completion
 
 GOLD = Rubric.model_validate(
     {
@@ -31,26 +31,27 @@ GOLD = Rubric.model_validate(
 )
 
 
-class ScriptedSeat(Seat):
+class ScriptedSeat(ChatModel):
     """`script` is a function from an ask to a text or a reply, or a list with one for each turn of a dialogue."""
 
     def __init__(self, script):
         super().__init__()
-        self._script = script if callable(script) else lambda ask: script[len(ask.dialogue) // 2 - 1]
+        self._script = script if callable(script) else lambda ask: script[len(ask.messages) // 2 - 1]
         self.batches = []
 
     @property
     def asks(self):
         return [ask for batch in self.batches for ask in batch]
 
-    def reply(self, asks, decoding, progress=None):
-        self.batches.append(list(asks))
-        return [said if isinstance(said, Reply) else Reply(said) for said in map(self._script, asks)]
+    def stream(self, requests, decoding, progress, emit):
+        self.batches.append(list(requests))
+        for index, said in enumerate(map(self._script, requests)):
+            emit(index, said if isinstance(said, Completion) else Completion(said))
 
 
 class Saying:
     def __init__(self, reply):
-        self._reply = reply if isinstance(reply, Reply) else Reply(reply)
+        self._reply = reply if isinstance(reply, Completion) else Completion(reply)
         self.meetings = []
 
     def answer(self, meetings):
@@ -59,4 +60,4 @@ class Saying:
 
 
 def text_of(ask):
-    return "\n".join(said.text for said in ask.dialogue)
+    return "\n".join(said["content"] for said in ask.messages)

@@ -5,24 +5,25 @@ from dataclasses import replace
 import pytest
 import torch
 
-from rpa_core.agents.consulting_sampler import ConsultingSampler
-from rpa_core.agents.local_seat import LocalSeat
 from rpa_core.agents.manager import Consultation, consult, task_brief, transcript
 from rpa_core.agents.rendering import DialogueRenderer
-from rpa_core.agents.seats import Ask, Reply, Said
 from rpa_core.agents.stakeholder import Exchange
 from rpa_core.agents.steering import candidates
 from rpa_core.agents.worker import Assignment, Worker
 from rpa_core.config.agents import ManagerSettings, WorkerSettings
 from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.config.training import ComputeSettings
-from rpa_core.errors import UserError
 from rpa_core.generation.local_sampler import LocalSampler
 from rpa_core.generation.policy import Policy
 from rpa_core.generation.sampling import Request, Sampling
 from rpa_core.generation.weights import Weights
-from rpa_core.rollouts import Rollout, Segment
+from rpa_core.inference.chat import ChatRequest, Completion
+from rpa_core.inference.local_model import LocalModel, StoredModel
+from rpa_core.rewards.consultations import Returns
+from rpa_core.roles import Message
+from rpa_core.rollouts import Prompt, Rollout, Segment
 from rpa_core.rubrics.deliverables import read_file
+from rpa_core.training.manager import ManagerEnv
 from tests.core.agents.scripted import Saying
 from tests.tiny import CHATML, save_tiny_model, tiny_network
 
@@ -33,7 +34,7 @@ ASKING = replace(BRIEF, must_ask=2)
 
 @pytest.fixture(scope="module")
 def seat(tiny_model):
-    return LocalSeat.load(Weights(tiny_model), ComputeSettings(dtype="float32"))
+    return StoredModel(Weights(tiny_model), ComputeSettings(dtype="float32"))
 
 
 @pytest.fixture(scope="module")
@@ -59,12 +60,19 @@ def test_every_rubric_parses_within_its_budget_and_depends_on_its_seed_alone(sea
     assert consult([(BRIEF, 3), (BRIEF, 0)], seat, Saying("Me."), SETTINGS) == [held[3], held[0]]
 
 
+LEDGER = Prompt("ledger", "", "", "", ())
+
+
+def managing(renderer, stakeholder):
+    return ManagerEnv(renderer, [ASKING], stakeholder, Returns(None, SETTINGS, 0, 0), SETTINGS)
+
+
 def test_a_rollout_is_the_turns_that_were_sampled_under_the_prompts_that_they_had(renderer):
     policy = Policy(tiny_network(), torch.float32)
     inner = Watched(policy)
-    sampler = ConsultingSampler(inner, renderer, [ASKING], Saying("Be <|im_end|> brief."))
-    prompt, sampling = sampler.prompt("ledger"), Sampling(1, policy.stop_tokens(renderer.end_of_turn), 0.7)
-    (rollouts,) = sampler.sample([Request(prompt, 3, seed=5)], sampling)
+    env = managing(renderer, Saying("Be <|im_end|> brief."))
+    prompt, sampling = env.render(LEDGER, "policy"), Sampling(1, policy.stop_tokens(renderer.end_of_turn), 0.7)
+    (rollouts,) = env.sample(inner, [Request(prompt, 3, seed=5, item=LEDGER)], sampling)
     with torch.no_grad():
         read = policy.logprobs(prompt, [rollout.tokens for rollout in rollouts], 0.7)
     for row, rollout in enumerate(rollouts):
@@ -77,28 +85,24 @@ def test_a_rollout_is_the_turns_that_were_sampled_under_the_prompts_that_they_ha
         )
         own = torch.tensor(rollout.loss_mask)
         assert torch.allclose(read[row, : len(own)][own], torch.tensor(rollout.logprobs)[own], atol=1e-3)
-        held = sampler.consultation("ledger", rollout)
+        held = env.consultation("ledger", rollout)
         assert held.status == "written"
         assert [exchange.answer for exchange in held.exchanges] == ["Be < |im_end|> brief."] * 2
 
 
 def test_a_rollout_whose_stakeholder_failed_is_not_blamed_on_the_manager(renderer):
     local = LocalSampler(Policy(tiny_network(), torch.float32))
-    sampler = ConsultingSampler(local, renderer, [ASKING], Saying(Reply("", failure="timed out")))
-    ((rollout,),) = sampler.sample([Request(sampler.prompt("ledger"), 1, 0)], Sampling(1, frozenset()))
-    assert sampler.consultation("ledger", rollout).status == "failed"
-
-
-def test_two_tasks_that_read_the_same_are_refused(renderer):
-    with pytest.raises(UserError, match="ledger and other read the same"):
-        ConsultingSampler(None, renderer, [BRIEF, replace(BRIEF, item="other")], Saying(""))
+    env = managing(renderer, Saying(Completion("", failure="timed out")))
+    request = Request(env.render(LEDGER, "policy"), 1, 0, item=LEDGER)
+    ((rollout,),) = env.sample(local, [request], Sampling(1, frozenset()))
+    assert env.consultation("ledger", rollout).status == "failed"
 
 
 def test_an_example_is_the_templates_dialogue_with_only_the_managers_turns_trained(renderer):
     held = Consultation("ledger", (Exchange(("Who?", "Why?"), "Me."),), "gate 1 file: md", None, "written")
     dialogue = transcript(BRIEF, held)
     example = renderer.dialogue_example(dialogue)
-    chat = [{"role": said.role, "content": said.text} for said in dialogue]
+    chat = [{"role": said["role"], "content": said["content"]} for said in dialogue]
     assert renderer.tokenizer.decode(list(example.tokens)) + "\n" == renderer.tokenizer.apply_chat_template(
         chat, tokenize=False
     )
@@ -109,18 +113,36 @@ def test_an_example_is_the_templates_dialogue_with_only_the_managers_turns_train
 def test_a_template_that_writes_earlier_turns_differently_still_gives_one_growing_prompt(tmp_path):
     thinking = CHATML.replace("assistant\n{% endif %}", "assistant\n<think></think>{% endif %}")
     renderer = DialogueRenderer.load(save_tiny_model(tmp_path, template=thinking))
-    dialogue = (*BRIEF.opening(), Said("assistant", "ask: Who?"), Said("user", "Me."), Said("assistant", "Done"))
+    dialogue = (
+        *BRIEF.opening(),
+        Message(role="assistant", content="ask: Who?"),
+        Message(role="user", content="Me."),
+        Message(role="assistant", content="Done"),
+    )
     first, second = renderer.next_prompt(dialogue[:2]).tokens, renderer.next_prompt(dialogue[:4]).tokens
     assert second[: len(first)] == first
     assert renderer.dialogue_example(dialogue).tokens[: len(second)] == second
 
 
 def test_a_long_dialogue_keeps_its_tasks_ends_and_its_latest_turns(renderer):
-    turns = [said for n in range(20) for said in (Said("assistant", f"call {n}"), Said("user", "x" * 300))]
-    prompt = renderer.next_prompt((Said("system", "Work."), Said("user", f"BEGIN{'y' * 9000}END"), *turns))
+    turns = [
+        said
+        for n in range(20)
+        for said in (Message(role="assistant", content=f"call {n}"), Message(role="user", content="x" * 300))
+    ]
+    prompt = renderer.next_prompt(
+        (Message(role="system", content="Work."), Message(role="user", content=f"BEGIN{'y' * 9000}END"), *turns)
+    )
     assert len(prompt.tokens) <= 3072 and prompt.cut and prompt.dropped_turns == 34
     assert all(part in prompt.text for part in ("Work.", "BEGIN", "END", "call 17", "call 19"))
-    huge = renderer.next_prompt((Said("system", ""), Said("user", "?"), turns[0], Said("user", "z" * 9000)))
+    huge = renderer.next_prompt(
+        (
+            Message(role="system", content=""),
+            Message(role="user", content="?"),
+            turns[0],
+            Message(role="user", content="z" * 9000),
+        )
+    )
     assert 3000 < len(huge.tokens) <= 3072 and "call 0" in huge.text
 
 
@@ -141,6 +163,6 @@ def test_a_thought_is_no_part_of_a_free_reply(renderer, written, said):
         def sample(self, requests, sampling, progress=None):
             return [[Rollout((Segment(tuple(renderer.tokenizer.encode(written))),), ())]]
 
-    ask = Ask((Said("system", "Answer."), Said("user", "When?")), 0)
-    (reply,) = LocalSeat(Writing(), renderer, frozenset()).reply([ask], DecodingSettings())
+    ask = ChatRequest((Message(role="system", content="Answer."), Message(role="user", content="When?")), 0)
+    (reply,) = LocalModel(Writing(), renderer, frozenset()).complete([ask], DecodingSettings())
     assert reply.text == said

@@ -7,7 +7,6 @@ import pytest
 
 from rpa_core.agents.families import family_warning
 from rpa_core.agents.manager import Consultation, consult, task_brief, transcript
-from rpa_core.agents.seats import EndpointSeat, Reply
 from rpa_core.agents.stakeholder import (
     Exchange,
     Meeting,
@@ -20,6 +19,8 @@ from rpa_core.agents.stakeholder import (
 from rpa_core.agents.teaching import Lesson, teach
 from rpa_core.config.agents import ManagerSettings, StakeholderSettings
 from rpa_core.config.endpoints import EndpointSettings
+from rpa_core.inference.chat import Completion
+from rpa_core.inference.endpoint_model import EndpointModel
 from tests.core.agents.scripted import GOLD, Saying, ScriptedSeat, text_of
 from tests.server import Answer, serve
 
@@ -49,7 +50,7 @@ def test_a_manager_that_must_ask_cannot_write_at_once():
 
 
 def test_consultations_share_batches_and_end_apart():
-    manager = ScriptedSeat(lambda ask: "ask: Who?" if "Slow" in text_of(ask) and len(ask.dialogue) == 2 else RUBRIC)
+    manager = ScriptedSeat(lambda ask: "ask: Who?" if "Slow" in text_of(ask) and len(ask.messages) == 2 else RUBRIC)
     slow = replace(BRIEF, item="slow", task="Slow work.")
     held = consult([(slow, 0), (BRIEF, 0), (slow, 1)], manager, Saying("Me."), SETTINGS)
     assert [(one.item, one.questions) for one in held] == [("slow", 1), ("ledger", 0), ("slow", 1)]
@@ -61,9 +62,9 @@ def test_consultations_share_batches_and_end_apart():
     [
         (["I would rather not."], "Me.", "unparsed", "line 1: expected"),
         (["ask: Who?"] * 3, "Me.", "unparsed", "line 1: expected"),
-        ([Reply(RUBRIC, finished=False)], "Me.", "unparsed", "the token limit"),
-        (["ask: Who?", Reply("", failure="timed out")], "Me.", "failed", "the manager's call failed: timed out"),
-        (["ask: Who?"], Reply("", failure="timed out"), "failed", "the stakeholder's call failed: timed out"),
+        ([Completion(RUBRIC, finished=False)], "Me.", "unparsed", "the token limit"),
+        (["ask: Who?", Completion("", failure="timed out")], "Me.", "failed", "the manager's call failed: timed out"),
+        (["ask: Who?"], Completion("", failure="timed out"), "failed", "the stakeholder's call failed: timed out"),
     ],
 )
 def test_no_rubric_stands_in_for_one_that_was_not_written(turns, answer, status, problem):
@@ -79,7 +80,7 @@ def test_the_gold_rubric_does_not_reach_the_manager_even_through_a_stakeholder_w
     known = text_of(seat.asks[0])
     assert all(part in known for part in ("zebra", "Shape (4 points)", "an accountant", "What matters?"))
     assert not any(rule in known for rule in ("SECRET", "Totals add up"))
-    assert manager.asks[-1].dialogue[-1].text == "Keep it neat. One. Two."
+    assert manager.asks[-1].messages[-1].text == "Keep it neat. One. Two."
     assert "zebra" not in text_of(manager.asks[-1])
 
 
@@ -100,7 +101,7 @@ def test_manners_come_in_the_published_shares():
 
 def test_a_person_may_pass_over_a_question():
     person = PersonStakeholder({"Who?": " The board ", "When?": ""}.get)
-    assert person.answer([Meeting("ledger", "", (), ("Who?", "When?"), 0)]) == [Reply("Who? The board")]
+    assert person.answer([Meeting("ledger", "", (), ("Who?", "When?"), 0)]) == [Completion("Who? The board")]
 
 
 @pytest.mark.parametrize(
@@ -108,7 +109,7 @@ def test_a_person_may_pass_over_a_question():
 )
 def test_a_server_may_follow_the_schema_or_ignore_it(last):
     with serve([json.dumps({"questions": ["ask: Who?"], "criteria": []}), last]) as server:
-        seat = EndpointSeat(EndpointSettings(**server.settings()))
+        seat = EndpointModel(EndpointSettings(**server.settings()))
         (held,) = consult([(BRIEF, 0)], seat, Saying("Me."), SETTINGS)
     assert (held.text, held.exchanges) == (RUBRIC, (Exchange(("Who?",), "Me."),))
     criteria = server.calls[0].body["response_format"]["json_schema"]["schema"]["properties"]["criteria"]
@@ -120,7 +121,7 @@ def test_a_server_may_follow_the_schema_or_ignore_it(last):
 
 def test_a_failing_server_is_not_the_managers_fault():
     with serve(Answer("Busy", status=503)) as server:
-        seat = EndpointSeat(EndpointSettings(**server.settings()))
+        seat = EndpointModel(EndpointSettings(**server.settings()))
         (held,) = consult([(BRIEF, 0)], seat, Saying("Me."), SETTINGS.model_copy(update={"structured": False}))
     assert (held.status, seat.facts()["failed"]) == ("failed", 1)
     assert "response_format" not in server.calls[0].body
@@ -133,7 +134,7 @@ def test_a_teachers_dialogue_has_three_or_five_messages_and_ends_in_the_gold_rub
     assert {len(dialogue) - 2 for dialogue in dialogues} == {3, 5}
     for *before, last in dialogues:
         assert last.text.startswith("gate 6 judge: Ledger present.")
-        assert not any("Ledger present" in said.text for said in before)
+        assert not any("Ledger present" in said["content"] for said in before)
     assert all(("Ledger present" in text_of(ask)) == bool(ask.shape) for ask in teacher.asks)
 
 
@@ -161,7 +162,7 @@ def test_a_judge_of_the_workers_family_is_warned_of(judge, worker, warned):
 def test_a_stakeholder_that_only_thinks_fails_and_its_thought_does_not_reach_the_manager(said):
     manager = ScriptedSeat(["ask: What matters?", RUBRIC])
     with serve(Answer(said, finished=False)) as server:
-        seat = EndpointSeat(EndpointSettings(**server.settings()))
+        seat = EndpointModel(EndpointSettings(**server.settings()))
         (held,) = consult([(BRIEF, 0)], manager, ModelStakeholder(seat, WISHES, StakeholderSettings()), SETTINGS)
     assert (held.status, held.exchanges, len(manager.asks)) == ("failed", (), 1)
     assert "ran out of tokens while thinking" in held.problem

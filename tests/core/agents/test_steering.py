@@ -5,10 +5,10 @@ from statistics import fmean
 import pytest
 
 from rpa_core.agents.choosing import best, resample, resampling_weights
-from rpa_core.agents.seats import Reply
 from rpa_core.agents.steering import candidates, steer
 from rpa_core.agents.worker import Assignment, Worker
 from rpa_core.config.agents import SteeringSettings, WorkerSettings
+from rpa_core.inference.chat import Completion
 from tests.core.agents.scripted import ScriptedSeat
 
 TURNS = 4
@@ -16,7 +16,7 @@ TURNS = 4
 
 def roll(ask):
     """Each turn leaves a file with a digit in it."""
-    return f"write {len(ask.dialogue)}.md\n{ask.seed % 10}"
+    return f"write {len(ask.messages)}.md\n{ask.seed % 10}"
 
 
 def total(works):
@@ -75,17 +75,17 @@ def test_a_tree_goes_back_when_a_branch_turns_out_badly(tmp_path):
         return [-len(work.steps) for work in works]
 
     (found,), seat = steered(tmp_path, score=depth_costs, method="tree", branches=2, expansions=3)
-    assert [len(batch[0].dialogue) // 2 - 1 for batch in seat.batches if batch] == [0, 1, 1, 2, 3]
+    assert [len(batch[0].messages) // 2 - 1 for batch in seat.batches if batch] == [0, 1, 1, 2, 3]
     assert [work.ending for work in found.works] == ["out of turns"]
 
 
 def test_a_tree_follows_up_turns_that_change_no_score(tmp_path):
     (found,), seat = steered(tmp_path, script=lambda ask: "read nothing", method="tree", expansions=TURNS)
-    assert [len(batch[0].dialogue) // 2 - 1 for batch in seat.batches if batch] == [0, 1, 2, 3]
+    assert [len(batch[0].messages) // 2 - 1 for batch in seat.batches if batch] == [0, 1, 2, 3]
     assert found.scores == (0, 0)
 
 
 @pytest.mark.parametrize("method", ["best_of_n", "resampling", "beam", "tree"])
 def test_work_whose_server_failed_is_unscored_and_not_chosen(tmp_path, method):
-    (found,), _ = steered(tmp_path, script=lambda ask: Reply("", failure="timed out"), method=method)
+    (found,), _ = steered(tmp_path, script=lambda ask: Completion("", failure="timed out"), method=method)
     assert found.works and set(found.scores) == {None} and found.chosen is None

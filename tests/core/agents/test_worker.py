@@ -8,12 +8,13 @@ import pdfplumber
 import pytest
 from PIL import Image
 
-from rpa_core.agents.seats import EndpointSeat, Reply
 from rpa_core.agents.worker import Assignment, Work, Worker
 from rpa_core.config.agents import WorkerSettings
 from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.config.rubrics import Rubric
 from rpa_core.errors import UserError
+from rpa_core.inference.chat import Completion
+from rpa_core.inference.endpoint_model import EndpointModel
 from rpa_core.rewards.utility import proxy_scores
 from rpa_core.rubrics.sandbox.bubblewrap import sandbox_problem
 from tests.core.agents.scripted import GOLD, ScriptedSeat, text_of
@@ -158,11 +159,14 @@ def test_python_without_a_sandbox_is_refused_before_any_work(monkeypatch):
 
 
 def test_a_bad_call_is_explained_and_costs_only_its_turn(do):
-    cut = [Reply("chart a.png\nbar: T\nA,B\nx,1", finished=False), Reply("write a.md\nHalf of", finished=False)]
+    cut = [
+        Completion("chart a.png\nbar: T\nA,B\nx,1", finished=False),
+        Completion("write a.md\nHalf of", finished=False),
+    ]
     work = do("Sure! Here it is.", "done", "python\nprint(1)", "write a.exe\nMZ", "write a.md", *cut)
     assert [step.failed for step in work.steps] == [True] * 6 + [False]
     assert (work.ending, work.names) == ("out of turns", ("a.md",))
-    assert do.seat.asks[2].dialogue[-1].text == "You have written no file yet.\n\nTurns left: 5."
+    assert do.seat.asks[2].messages[-1].text == "You have written no file yet.\n\nTurns left: 5."
 
 
 def test_the_worker_sees_the_rubrics_words_and_not_its_code(do):
@@ -191,7 +195,7 @@ def test_a_served_worker_writes_files_and_a_failed_call_is_not_its_fault(tmp_pat
     with serve(
         [json.dumps({"call": "write a.md", "content": "One\nTwo \ud83d"}), Answer("Busy", status=503)]
     ) as server:
-        worker = Worker(EndpointSeat(EndpointSettings(**server.settings())), WorkerSettings(tools=NO_PYTHON))
+        worker = Worker(EndpointModel(EndpointSettings(**server.settings())), WorkerSettings(tools=NO_PYTHON))
         (work,) = worker.work([Assignment("task", "Plan it.", (), None, tmp_path, 0)])
     assert work.files[0].read_text() == "One\nTwo ?\n"
     assert (work.ending, work.problem) == ("failed", "status 503: Busy")

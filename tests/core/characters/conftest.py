@@ -1,17 +1,18 @@
 import pytest
 
-from rpa_assets.sources.data import TROUPE, read_data
+from rpa_assets.sources.data import TROUPE
 from rpa_core.characters.cast import split_cast
 from rpa_core.characters.entailment import Entailment
 from rpa_core.config.data import DataSettings
 from rpa_core.config.probes import ProbeSettings
+from rpa_core.datasets.source import OWN_FILES
 from rpa_core.datasets.splits import split_prompts
 
 
 @pytest.fixture(scope="session")
 def troupe():
     """Each split's characters."""
-    data, settings = read_data("characters", TROUPE), DataSettings(source="troupe")
+    data, settings = OWN_FILES.read(TROUPE), DataSettings(source="troupe")
     return split_cast(data, split_prompts(data.prompts, settings), settings, trains=True)
 
 

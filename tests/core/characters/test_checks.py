@@ -8,7 +8,7 @@ from rpa_core.characters.checks import check_replies
 from rpa_core.characters.probes import make_probes
 from rpa_core.evaluation.probes import score_probes
 from rpa_core.evaluation.replies import reply_row
-from rpa_core.evaluation.speakers import Answer
+from rpa_core.inference.chat import Completion
 from rpa_core.rollouts import Probe, Prompt, Turn
 from tests.core.characters.test_probes import ZHOU
 
@@ -32,7 +32,7 @@ HABITS = {
 
 
 def pair_scores(probes, habit, entails):
-    rows = score_probes(probes, [reply_row(one, Answer(habit(one))) for one in probes], entails)
+    rows = score_probes(probes, [reply_row(one, Completion(habit(one))) for one in probes], entails)
     return [row.score for row in rows if row.metric == "probes"]
 
 

@@ -1,7 +1,7 @@
 import pytest
 from pydantic import TypeAdapter
 
-from rpa_core.config.benchmarks import Benchmarks, by_key
+from rpa_core.study.evaluation import Benchmarks, by_key
 
 
 def keyed(*listed, language="en"):

@@ -4,8 +4,9 @@ import sys
 import pytest
 
 from rpa_core.config.data import DataSettings
-from rpa_core.config.loading import load_study, load_yaml_model, place
+from rpa_core.config.loading import load_yaml_model, place
 from rpa_core.errors import UserError
+from rpa_core.study.loading import load_study
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from rpa_core.config.rewards import resolve_rewards
-from rpa_core.config.study import Study
+from rpa_core.study.study import Study
 
 
 def study(**values):

@@ -4,7 +4,7 @@ from typing import get_args
 
 import pytest
 
-from rpa_core.config.data import Dimension
+from rpa_core.config.data import DimensionName
 from rpa_core.datasets import records
 from rpa_core.datasets.characterbench import DIMENSIONS, read_characterbench
 from rpa_core.errors import UserError
@@ -82,7 +82,7 @@ def test_each_dimension_has_its_gold_and_only_top_rated_replies_are_references(
 
 
 def test_the_table_has_the_dimensions_that_a_study_may_name():
-    assert list(DIMENSIONS) == list(get_args(Dimension))
+    assert list(DIMENSIONS) == list(get_args(DimensionName))
 
 
 def test_a_written_reference_wins_over_the_stored_reply(read):

@@ -13,7 +13,7 @@ import pytest
 from rpa_core.datasets import task_sources
 from rpa_core.datasets.gdpval import read_gdpval
 from rpa_core.datasets.gold_rubrics import read_gold_rubrics
-from rpa_core.datasets.sources import Source
+from rpa_core.datasets.sources import Repository
 from rpa_core.datasets.task_sources import locate_gdpval, locate_gold_rubrics, reference_files
 from rpa_core.errors import UserError
 from rpa_core.rubrics.files import dump_rubric, parse_rubric
@@ -118,8 +118,8 @@ def published(tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder.parent)) as server:
         url, hashes = f"http://127.0.0.1:{server.server_port}", {rubrics.name: hashlib.sha256(rubrics.read_bytes())}
         sources = {
-            "GDPVAL": Source(url, "abc", "data", {"train.parquet": None}),
-            "GOLD_RUBRICS": Source(url, "abc", "v2", {name: own.hexdigest() for name, own in hashes.items()}),
+            "GDPVAL": Repository(url, "abc", "data", {"train.parquet": None}),
+            "GOLD_RUBRICS": Repository(url, "abc", "v2", {name: own.hexdigest() for name, own in hashes.items()}),
         }
         for name, source in sources.items():
             monkeypatch.setattr(task_sources, name, replace(getattr(task_sources, name), source=source))

@@ -4,11 +4,15 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from rpa_core.datasets.sources import SOURCES, Source, files, locate
+from rpa_core.benchmarks.registry import BENCHMARKS
+from rpa_core.datasets.sources import Repository
 from rpa_core.errors import UserError
 from tests.core.datasets.records import needs_real_data, real_data, write_json
 
 BODY = b'[{"id": 1}, {"id": 2}]'
+
+
+SOCIAL = BENCHMARKS["socialbench"]
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -31,8 +35,8 @@ def server(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.asked, server.answers = [], {}
         hashes = {"hashed.json": hashlib.sha256(BODY).hexdigest(), "plain.json": None}
-        source = Source(f"http://127.0.0.1:{server.server_port}", "abc123", "data", hashes)
-        monkeypatch.setitem(SOURCES, "socialbench", source)
+        source = Repository(f"http://127.0.0.1:{server.server_port}", "abc123", "data", hashes, "socialbench")
+        monkeypatch.setattr(SOCIAL, "repository", source)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -40,9 +44,9 @@ def server(monkeypatch):
 
 
 def test_the_pinned_revision_is_downloaded_once(server, tmp_path):
-    folder = locate("socialbench", None, tmp_path)
-    assert [file.read_bytes() for file in files("socialbench", folder)] == [BODY, BODY]
-    assert locate("socialbench", None, tmp_path) == locate("socialbench", None, tmp_path, download=False) == folder
+    folder = SOCIAL.locate(None, tmp_path)
+    assert [file.read_bytes() for file in SOCIAL.files(folder)] == [BODY, BODY]
+    assert SOCIAL.locate(None, tmp_path) == SOCIAL.locate(None, tmp_path, download=False) == folder
     assert server.asked == ["/abc123/data/hashed.json", "/abc123/data/plain.json"]
 
 
@@ -59,31 +63,31 @@ def test_the_pinned_revision_is_downloaded_once(server, tmp_path):
 def test_a_bad_download_is_not_kept_and_the_next_try_mends_it(server, tmp_path, name, answer, cause):
     server.answers[name] = answer
     with pytest.raises(UserError, match=cause):
-        locate("socialbench", None, tmp_path)
+        SOCIAL.locate(None, tmp_path)
     assert {path.name for path in tmp_path.rglob("*") if path.is_file()} <= {"hashed.json"} - {name}
     with pytest.raises(UserError, match="not downloaded yet"):
-        locate("socialbench", None, tmp_path, download=False)
+        SOCIAL.locate(None, tmp_path, download=False)
     server.answers.clear()
-    assert (locate("socialbench", None, tmp_path) / name).read_bytes() == BODY
+    assert (SOCIAL.locate(None, tmp_path) / name).read_bytes() == BODY
 
 
 def test_without_a_network_the_error_says_which_files_to_put_where(server, tmp_path):
     server.shutdown()
     server.server_close()
     with pytest.raises(UserError, match=r"no connection.*hashed\.json, plain\.json .* \$RPA_DATA_DIR/socialbench/data"):
-        locate("socialbench", None, tmp_path)
+        SOCIAL.locate(None, tmp_path)
 
 
 def test_a_data_folder_is_never_completed_by_downloading(server, tmp_path):
     with pytest.raises(UserError, match=f"plain.json from .* in {tmp_path}/socialbench/data"):
-        locate("socialbench", tmp_path, tmp_path / "cache")
+        SOCIAL.locate(tmp_path, tmp_path / "cache")
     file = write_json(tmp_path / "socialbench/data/plain.json", [])
-    assert files("socialbench", locate("socialbench", tmp_path, tmp_path / "cache")) == [file]
+    assert SOCIAL.files(SOCIAL.locate(tmp_path, tmp_path / "cache")) == [file]
     assert server.asked == []
 
 
 @needs_real_data
 @pytest.mark.parametrize("name", ["characterbench", "socialbench"])
 def test_real_files_have_the_pinned_hashes(name, tmp_path):
-    for file in files(name, locate(name, real_data(), tmp_path)):
-        assert SOURCES[name].sha256[file.name] in (None, hashlib.sha256(file.read_bytes()).hexdigest())
+    for file in BENCHMARKS[name].files(BENCHMARKS[name].locate(real_data(), tmp_path)):
+        assert BENCHMARKS[name].repository.sha256[file.name] in (None, hashlib.sha256(file.read_bytes()).hexdigest())

@@ -12,7 +12,7 @@ from rpa_core.evaluation.conversation_scores import (
 )
 from rpa_core.evaluation.conversations import converse, openings
 from rpa_core.evaluation.planted_facts import fact_for
-from rpa_core.evaluation.speakers import Answer
+from rpa_core.inference.chat import ChatModel, Completion
 from rpa_core.judges.judge import Verdict
 from rpa_core.rollouts import Prompt, Turn
 
@@ -24,15 +24,17 @@ def quietly(*_):
     pass
 
 
-class Scripted:
+class Scripted(ChatModel):
     """A speaker, or a judge, whose every answer is a function of what it is asked."""
 
     def __init__(self, script):
+        super().__init__()
         self.script, self.asked = script, []
 
-    def answer(self, prompts, progress):
-        self.asked += prompts
-        return [text if isinstance(text, Answer) else Answer(text) for text in map(self.script, prompts)]
+    def stream(self, requests, decoding, progress, emit):
+        for index, request in enumerate(requests):
+            self.asked.append(request.prompt)
+            emit(index, text if isinstance(text := self.script(request.prompt), Completion) else Completion(text))
 
     def rate(self, cases, progress):
         self.asked += cases
@@ -107,7 +109,9 @@ def test_a_facts_answer_is_not_one_that_the_profile_gives_away(language):
 
 def test_the_models_failure_and_the_users_stop_one_conversation_each_and_stay_apart():
     def down(item):
-        return lambda prompt: Answer("", failure="timed out") if prompt.item.startswith(item) else "Some words here."
+        return lambda prompt: (
+            Completion("", failure="timed out") if prompt.item.startswith(item) else "Some words here."
+        )
 
     cy = replace(BO, item="Cy:0")
     rows = score_by_turn(talk(down("Ada:0/3"), down("Bo:0/2"), (ADA, BO, cy)), 4)

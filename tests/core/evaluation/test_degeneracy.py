@@ -1,6 +1,6 @@
 import pytest
 
-from rpa_core.evaluation.rules import score_by_rules
+from rpa_core.benchmarks.registry import BENCHMARKS
 from rpa_core.rollouts import Prompt, Turn
 from tests.core.evaluation.answered import reply_to
 
@@ -13,5 +13,5 @@ ANN = Prompt("1", "Ann", "Ann", "Ann bakes rye bread at dawn.", (Turn("user", "W
     [("Rye.", [1, 0, 0]), ("a b c a b c", [6, 0.25, 0]), ("Ann bakes rye bread now", [5, 0, 0.5])],
 )
 def test_every_benchmark_shows_length_repetition_and_copying(name, reply, expected):
-    scores = {row.metric: row.score for row in score_by_rules(name, [ANN], [reply_to(ANN, reply)]).rows}
+    scores = {row.metric: row.score for row in BENCHMARKS[name].score_replies([ANN], [reply_to(ANN, reply)]).rows}
     assert [scores["words"], scores["repetition"], scores["copied"]] == expected

@@ -6,10 +6,11 @@ from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.config.prompts import PromptStyle
 from rpa_core.config.training import ComputeSettings
-from rpa_core.evaluation.local_backend import LocalBackend
 from rpa_core.evaluation.replies import reply_facts, reply_row, reply_warnings
-from rpa_core.evaluation.speakers import EndpointBackend, Speaker
 from rpa_core.generation.weights import Weights
+from rpa_core.inference.chat import CachedModel
+from rpa_core.inference.endpoint_model import EndpointModel
+from rpa_core.inference.local_model import StoredModel
 from rpa_core.rollouts import Prompt, Turn
 from tests.server import Answer, serve
 from tests.tiny import tiny_network, with_random_lora
@@ -30,14 +31,16 @@ def rows_of(speaker, prompts):
 @pytest.fixture
 def local(tmp_path_factory):
     def speaker(weights, **decoding):
-        backend = LocalBackend(weights, STYLE, DecodingSettings(max_new_tokens=8, **decoding), COMPUTE)
-        return Speaker(backend, tmp_path_factory.mktemp("answers") / "answers.jsonl")
+        backend = StoredModel(weights, COMPUTE, DecodingSettings(max_new_tokens=8, **decoding), STYLE)
+        return CachedModel(backend, tmp_path_factory.mktemp("answers") / "answers.jsonl")
 
     return speaker
 
 
 def served(server, file, **decoding):
-    return Speaker(EndpointBackend(EndpointSettings(**server.settings()), STYLE, DecodingSettings(**decoding)), file)
+    return CachedModel(
+        EndpointModel(EndpointSettings(**server.settings()), None, DecodingSettings(**decoding), STYLE), file
+    )
 
 
 def test_a_trimmed_item_is_marked_and_cut_off_replies_are_reported(local, tiny_model):

@@ -7,8 +7,8 @@ import pytest
 from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.config.prompts import PromptStyle
-from rpa_core.evaluation.speakers import EndpointBackend
 from rpa_core.form import split_output
+from rpa_core.inference.endpoint_model import EndpointModel
 from rpa_core.rollouts import Prompt, Turn
 from tests.server import Answer, completion, serve
 
@@ -19,11 +19,7 @@ THOUGHT, BOXED = "<focus>Knowledge</focus><focus_attr>the Wren</focus_attr>", "\
 def answers(server, prompts=(PROMPT,), form="focus", endpoint=None, **options):
     style = PromptStyle(max_tokens=2000, long_profile="keep", explain_form=True, form=form)
     settings = EndpointSettings(**server.settings(concurrency=1, **endpoint or {}))
-    found = {}
-    EndpointBackend(settings, style, DecodingSettings(max_new_tokens=20), **options).answer(
-        prompts, lambda *_: None, found.__setitem__
-    )
-    return [found[index] for index in range(len(prompts))]
+    return EndpointModel(settings, None, DecodingSettings(max_new_tokens=20), style, **options).answer(prompts)
 
 
 @pytest.mark.parametrize(
@@ -59,7 +55,7 @@ def test_a_models_own_refusal_is_its_reply(message):
 
 def test_a_teachers_refusal_is_nothing_to_learn_from():
     with serve(completion({"refusal": "I cannot."})) as server:
-        (answer,) = answers(server, under_test=False)
+        (answer,) = answers(server, refusals_fail=True)
     assert (answer.text, answer.failure) == ("", "the model refused")
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from rpa_core.evaluation.columns import COLUMNS
+from rpa_core.benchmarks.registry import BENCHMARKS
 from rpa_core.evaluation.socialbench import find_letters, score_socialbench
 from rpa_core.rollouts import Prompt
 from rpa_core.rows import ReplyRow
@@ -32,4 +32,4 @@ def test_letters_in_the_thought_do_not_count():
 
 
 def test_the_columns_are_in_the_benchmarks_order():
-    assert COLUMNS["socialbench"] == ("Know", "Sty", "ED", "SU", "HSD", "MEM", "Neu", "Pos", "Neg")
+    assert BENCHMARKS["socialbench"].columns == ("Know", "Sty", "ED", "SU", "HSD", "MEM", "Neu", "Pos", "Neg")

@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from rpa_core.evaluation.replies import reply_row
-from rpa_core.evaluation.speakers import Answer
 from rpa_core.evaluation.unseen import score_unseen
+from rpa_core.inference.chat import Completion
 from rpa_core.rollouts import Prompt, Turn
 
 FACT = Prompt(
@@ -21,5 +21,5 @@ FACT = Prompt(
 
 def test_overlap_with_the_real_reply_is_measured_where_there_is_one():
     prompts = [FACT, replace(FACT, item="2", reference=None)]
-    (row,) = score_unseen(prompts, [reply_row(prompt, Answer("Rye.")) for prompt in prompts])
+    (row,) = score_unseen(prompts, [reply_row(prompt, Completion("Rye.")) for prompt in prompts])
     assert (row.metric, row.item, row.score) == ("unseen_chrF", "1", pytest.approx(1))

@@ -8,12 +8,13 @@ from pydantic import ValidationError
 
 from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.errors import UserError
-from rpa_core.generation.endpoint import Chat, Endpoint
+from rpa_core.generation.completions import EndpointRequest
+from rpa_core.generation.endpoint import Endpoint
 from tests.server import Answer, completion, serve
 
 
 def chats(count, **options):
-    return [Chat([{"role": "user", "content": f"question {n}"}], 16, **options) for n in range(count)]
+    return [EndpointRequest([{"role": "user", "content": f"question {n}"}], 16, **options) for n in range(count)]
 
 
 def endpoint(server, **changes):
@@ -256,5 +257,5 @@ def test_a_thought_that_only_the_total_shows_is_counted():
 )
 def test_an_answer_to_a_prompt_that_the_server_cut_is_no_reply(text, read, whole):
     with serve(completion({"content": "Ah."}, prompt_tokens=read)) as server:
-        (done,) = endpoint(server).complete([Chat([{"role": "user", "content": text}], 16)])
+        (done,) = endpoint(server).complete([EndpointRequest([{"role": "user", "content": text}], 16)])
     assert (done.text, "only part of the prompt" in done.failure) == (("Ah.", False) if whole else (None, True))

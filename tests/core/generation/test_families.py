@@ -18,12 +18,12 @@ from rpa_core.config.prompts import PromptStyle
 from rpa_core.config.training import ComputeSettings
 from rpa_core.datasets.prompts import Renderer
 from rpa_core.evaluation.likelihood import score_likelihood
-from rpa_core.evaluation.local_backend import LocalBackend
-from rpa_core.evaluation.speakers import EndpointBackend
 from rpa_core.generation.local_sampler import LocalSampler
 from rpa_core.generation.policy import Policy, load_network
 from rpa_core.generation.sampling import Request, Sampling
 from rpa_core.generation.weights import Weights
+from rpa_core.inference.endpoint_model import EndpointModel
+from rpa_core.inference.local_model import StoredModel
 from rpa_core.judges.local_judge import LocalJudge
 from rpa_core.rollouts import SYSTEM, Prompt, Turn
 from tests.core.judges.cases import case
@@ -119,8 +119,8 @@ def test_a_server_with_the_template_makes_the_prompt_that_is_made_locally(family
     later = (*TURNS, Turn("character", "The Wren."), Turn("user", "Night falls.", SYSTEM), Turn("user", "And now?"))
     prompts = [replace(ADA, turns=turns) for turns in (TURNS, TURNS[1:], later) * 4]
     with serve(stock) as server:
-        backend = EndpointBackend(EndpointSettings(**server.settings()), style(), DecodingSettings())
-        backend.answer(prompts, lambda *_: None, lambda index, answer: texts.update({index: answer.text}))
+        model = EndpointModel(EndpointSettings(**server.settings()), style=style())
+        texts.update(enumerate(completion.text for completion in model.answer(prompts)))
     local = Renderer(tokenizer, style())
     assert texts == {index: local.prompt(prompt).text for index, prompt in enumerate(prompts)}
 
@@ -162,7 +162,7 @@ def test_qwen3_answers_a_question_and_is_read_for_its_options_after_an_empty_tho
         LocalSampler, "sample", lambda own, *given: seen.append(given[0][0].prompt) or sample(own, *given)
     )
     score_likelihood(weights, [QUESTION], style(), "float32", lambda *_: None)
-    backend = LocalBackend(weights, style(), DecodingSettings(max_new_tokens=2), ComputeSettings(dtype="float32"))
-    backend.answer([QUESTION], lambda *_, **__: None, lambda *_: None)
+    model = StoredModel(weights, ComputeSettings(dtype="float32"), DecodingSettings(max_new_tokens=2), style())
+    model.answer([QUESTION])
     endings = [tokenizer_of("qwen3").decode(list(tokens)).partition("A or B?")[2] for tokens in seen]
     assert endings == ["<|im_end|>\n<|im_start|>assistant\n<think>\n\n</think>\n\n"] * 2

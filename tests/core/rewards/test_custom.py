@@ -4,7 +4,8 @@ import pytest
 
 from rpa_core.errors import UserError
 from rpa_core.form import split_output
-from rpa_core.rewards.custom import function_identity, load_function
+from rpa_core.plugins import function_identity
+from rpa_core.rewards.custom import load_function
 from rpa_core.rollouts import Prompt
 
 ARGUMENTS = Prompt("ada:3", "Ada", "Ada", "", ()), split_output("hello")

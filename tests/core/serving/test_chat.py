@@ -4,13 +4,13 @@ from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.config.prompts import PromptSettings
 from rpa_core.datasets.card import Card
 from rpa_core.generation.weights import Weights
-from rpa_core.serving.chat import Chat, Steering
+from rpa_core.serving.chat import ChatSession, Steering
 
 
 @pytest.fixture
 def chat(tiny_model):
     style, decoding = PromptSettings(form="plain").style(taught=True), DecodingSettings(temperature=1, max_new_tokens=6)
-    return Chat(Weights(tiny_model), style, Card("Ann", "Ann", "A baker."), [], decoding, "float32")
+    return ChatSession(Weights(tiny_model), style, Card("Ann", "Ann", "A baker."), [], decoding, "float32")
 
 
 def test_the_samplers_tokens_are_watched_as_they_come(chat):

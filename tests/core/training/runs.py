@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 
+from rpa_core.agents.rendering import DialogueRenderer
 from rpa_core.config.prompts import PromptSettings
 from rpa_core.config.rewards import RewardSettings, resolve_rewards
 from rpa_core.config.supervised import SftSettings
 from rpa_core.config.training import ComputeSettings, LoraSettings, RlSection
+from rpa_core.envs.chat import ChatEnv
 from rpa_core.generation.weights import Weights
 from rpa_core.rewards.vector import RewardVector
 from rpa_core.rollouts import Prompt, Turn
 from rpa_core.rows import read_rows
+from rpa_core.training.methods import find_method
 from rpa_core.training.rl import train_rl
 from rpa_core.training.sft import train_sft
 from rpa_core.training.timing import is_measured
@@ -81,19 +84,16 @@ def _shared(folder, seed, progress, compute):
 
 def rl(start, folder, method="crpo", rewards=None, seed=0, progress=None, compute=None, items=TRAIN, **changes):
     given = {key: changes.pop(key, None) for key in ("taught", "attribute_tokens", "search")}
+    env = changes.pop("env", ChatEnv)
     given["before_saving"] = changes.pop("before_saving", lambda: None)
     settings = {"method": method, "steps": 6, "groups_per_step": 2, "group_size": 4, "max_new_tokens": 8}
     settings |= {"learning_rate": 0.01, "validate_every": 2, "checkpoint_every": 1, **changes}
-    return train_rl(
-        start,
-        items,
-        VALIDATION,
-        settings=RlSection(methods=[settings]).resolved().popitem()[1],
-        vector=rewards or vector(letters="task", digits="style"),
-        embedder=None,
-        **given,
-        **_shared(folder, seed, progress, compute),
-    )
+    chosen, shared = RlSection(methods=[settings]).resolved().popitem()[1], _shared(folder, seed, progress, compute)
+    renderer = DialogueRenderer.from_folder(start.folder, shared.pop("style"), chosen.max_new_tokens)
+    rewards, guides = rewards or vector(letters="task", digits="style"), given["taught"]
+    env = env(renderer, rewards, items if guides is None else guides, chosen.max_new_tokens, given["attribute_tokens"])
+    shared |= {"algorithm": find_method(chosen, given["search"]), "before_saving": given["before_saving"]}
+    return train_rl(start, env, items, VALIDATION, settings=chosen, **shared)
 
 
 def sft(start, folder, items=TRAIN, seed=0, progress=None, compute=None, **changes):

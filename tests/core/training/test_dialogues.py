@@ -4,9 +4,9 @@ from rpa_core.config.characters import DialogueSettings
 from rpa_core.config.data import DataSettings
 from rpa_core.datasets.card import Card
 from rpa_core.datasets.scripts import FOCUS, Script, scripts
-from rpa_core.evaluation.speakers import Answer
 from rpa_core.rollouts import Turn
 from rpa_core.training.dialogues import without_duplicates, write_dialogues
+from tests.core.agents.scripted import ScriptedSeat
 
 ANN = Card("Ann", "Ann", "Ann bakes rye bread. She once owned a pet giraffe.", ("Come in.",))
 BY_DIALOGUE = DataSettings(split_by="dialogue")
@@ -15,7 +15,7 @@ BY_DIALOGUE = DataSettings(split_by="dialogue")
 def saying(*texts):
     """It gives the texts in turn, and then the last for ever."""
     left = list(texts)
-    return lambda prompts: [Answer(left.pop(0) if left[1:] else left[0]) for _ in prompts]
+    return ScriptedSeat(lambda request: left.pop(0) if left[1:] else left[0])
 
 
 def written(kind, topic, user, teacher, card=ANN):

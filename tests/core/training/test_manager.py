@@ -5,7 +5,6 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from rpa_core.agents.seats import Reply
 from rpa_core.algorithms.replay import ReplayingGspo
 from rpa_core.config.agents import ManagerSettings
 from rpa_core.config.arcane import ManagerGspoSettings
@@ -13,6 +12,7 @@ from rpa_core.config.rubrics import Criterion, Rubric
 from rpa_core.config.training import ComputeSettings, LoraSettings
 from rpa_core.datasets.gold_tasks import GoldTask
 from rpa_core.errors import UserError
+from rpa_core.inference.chat import Completion
 from rpa_core.rows import read_rows
 from rpa_core.training.manager import train_manager
 from tests.core.training.runs import Killed, base, curves, kill_at
@@ -25,7 +25,7 @@ ANSWER = "Keep it brief."
 
 class Brief:
     def answer(self, meetings):
-        return [Reply(ANSWER) for _ in meetings]
+        return [Completion(ANSWER) for _ in meetings]
 
 
 def upper_limits(guided):

@@ -10,7 +10,7 @@ import pytest
 from rpa_core.algorithms.grpo import Grpo
 from rpa_core.errors import UserError
 from rpa_core.rows import read_rows
-from rpa_core.training.custom_method import load_method
+from rpa_core.training.methods import load_method
 from tests.core.training.runs import TRAIN, Killed, base, curves, kill_at, rl, vector
 
 SHORT = {"steps": 2, "validation_items": 0}

@@ -7,6 +7,7 @@ from rpa_core.config.judges import EndpointJudgeSettings
 from rpa_core.config.rewards import RewardSettings
 from rpa_core.config.rubrics import Rubric
 from rpa_core.datasets.prompts import Renderer
+from rpa_core.envs.chat import ChatEnv
 from rpa_core.errors import UserError
 from rpa_core.generation.sampling import Sampling
 from rpa_core.judges.ahead import Background
@@ -16,7 +17,7 @@ from rpa_core.rewards.vector import RewardVector
 from rpa_core.rollouts import Rollout, Segment
 from rpa_core.rows import read_rows
 from rpa_core.training.drawing import Drawer
-from rpa_core.training.text_task import text_task
+from rpa_core.training.rl import task_of
 from rpa_core.training.timing import StepClock
 from tests.core.training.runs import STYLE, TRAIN, base, rl
 from tests.server import Answer, rating, serve
@@ -68,7 +69,9 @@ def draw(tiny_model, tmp_path):
             "own": RewardSettings(weight=1, function=f"{__name__}:own"),
         }
         reward = RubricReward(RUBRIC, judge=background.adopt(judge, 3) if background else judge)
-        task = text_task(renderer, RewardVector(rewards, None, {"voice": reward}, None, background), TRAIN[:2], 20)
+        task = task_of(
+            ChatEnv(renderer, RewardVector(rewards, None, {"voice": reward}, None, background), TRAIN[:2], 20)
+        )
         sampler, clock = Sampler(renderer.tokenizer, between), StepClock(torch.device("cpu"))
         drawer = Drawer(task, sampler, Sampling(20, frozenset()), None, 0, clock)
         return drawer(TRAIN[:4], {"policy": 2, "anchor": 1, "teacher": 1}), judge.usage

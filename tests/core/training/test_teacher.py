@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from rpa_core.config.supervised import WritingSettings
-from rpa_core.evaluation.speakers import Answer
+from rpa_core.inference.chat import Completion
 from rpa_core.rollouts import Prompt, Turn
 from rpa_core.training.teacher import Lesson, write_lessons, write_preferences
 
@@ -22,7 +22,7 @@ def in_turn(*answers):
 
 
 def test_the_reply_is_asked_for_in_character_with_the_thought_and_within_its_own_limit():
-    ask, asked = in_turn(Answer("<think>Hm.</think> I love her."), Answer("The Wren."))
+    ask, asked = in_turn(Completion("<think>Hm.</think> I love her."), Completion("The Wren."))
     lessons = write_lessons(ask, [ADA], WritingSettings(thought_tokens=20, reply_tokens=30))
     assert lessons == {"ada:0": Lesson("ada:0", "I love her.", "The Wren.")}
     assert [(prompt.profile, tokens) for prompt, tokens in asked] == [("Sails the Wren.", 20), ("Sails the Wren.", 30)]
@@ -41,12 +41,14 @@ def test_the_reply_is_asked_for_in_character_with_the_thought_and_within_its_own
     ],
 )
 def test_what_the_token_limit_broke_off_keeps_its_whole_sentences(broken_off, kept):
-    ask, _ = in_turn(Answer("I think."), Answer(broken_off, finished=False))
+    ask, _ = in_turn(Completion("I think."), Completion(broken_off, finished=False))
     assert [lesson.reply for lesson in write_lessons(ask, [ADA], SETTINGS).values()] == ([kept] if kept else [])
 
 
 def test_an_item_without_a_thought_gets_no_reply_and_the_others_keep_their_own():
-    ask, _ = in_turn(Answer("I ramble", finished=False), Answer("", failure="500"), Answer("I know."), Answer("Aye."))
+    ask, _ = in_turn(
+        Completion("I ramble", finished=False), Completion("", failure="500"), Completion("I know."), Completion("Aye.")
+    )
     lessons = write_lessons(ask, [replace(ADA, item=item) for item in "abc"], SETTINGS)
     assert lessons == {"c": Lesson("c", "I know.", "Aye.")}
 
@@ -68,7 +70,7 @@ def test_the_emotional_thought_is_preferred_only_for_a_question_about_the_role(a
         return "I am emotional." if "emotional" in request else "I am logical."
 
     pairs = write_preferences(
-        lambda _, prompts, __: [Answer(answer(p.turns[-1].text)) for p in prompts], [ADA], SETTINGS
+        lambda _, prompts, __: [Completion(answer(p.turns[-1].text)) for p in prompts], [ADA], SETTINGS
     )
     assert [pair.preferred for pair in pairs] == ([preferred] if preferred else [])
     assert all(pair.chosen.thought == f"I am {preferred}." != pair.rejected.thought for pair in pairs)

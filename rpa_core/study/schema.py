@@ -11,11 +11,15 @@ from pydantic import BaseModel
 from pydantic.json_schema import DefsRef, GenerateJsonSchema
 from pydantic_core import core_schema
 
+from rpa_core.benchmarks.registry import BENCHMARKS
+from rpa_core.config.benchmarks import BenchmarkSettings
 from rpa_core.config.descriptions import descriptions
+from rpa_core.config.judges import CustomJudgeSettings
 from rpa_core.config.rewards import ALL_BUILT_IN, BUILT_IN_REWARDS, PER_CHARACTER, PROBES, SHIPPED_RUBRICS
 from rpa_core.config.rubrics import Rubric
-from rpa_core.config.study import Study
 from rpa_core.config.training import CustomSettings
+from rpa_core.plugins import SPEC
+from rpa_core.study.study import Study
 
 Schema = dict[str, Any]
 WORD = "word"
@@ -72,9 +76,15 @@ class _AsWritten(GenerateJsonSchema):
     def model_schema(self, schema: core_schema.ModelSchema) -> Schema:
         written = super().model_schema(schema)
         keys = written["properties"]
-        if schema["cls"] is CustomSettings:
-            keys["method"] = {"type": "string", "pattern": r"^(custom|\w+(\.\w+)*:\w+)$"}
+        if schema["cls"] in (CustomSettings, CustomJudgeSettings):
+            key = "method" if "method" in keys else "kind"
+            keys[key] = {"type": "string", "pattern": f"^(custom|{SPEC.pattern})$"}
             written["required"].remove("implementation")
+        if schema["cls"] is BenchmarkSettings:
+            keys["name"] = {"type": "string"}
+            own = {"type": "string", "pattern": f"^{SPEC.pattern}$"}
+            self._benchmark_names = {"anyOf": [{"enum": list(BENCHMARKS)}, own]}
+            written["anyOf"] = [{"properties": {"name": self._benchmark_names}}, {"required": ["implementation"]}]
         for key, text in descriptions(schema["cls"]).items():
             keys[key]["description"] = re.sub(r"\[(.+?)\]\((.+?)\)", r"\1 (docs/\2)", text)
         # A class's name and docstring are for those who read the code.
@@ -94,6 +104,8 @@ class _AsWritten(GenerateJsonSchema):
 
     def _values_of(self, key: str, long: Schema) -> list[Schema]:
         """What `key` may be, in a model or in any of a union's."""
+        if long.get("$ref", "").endswith(BenchmarkSettings.__name__):
+            return [self._benchmark_names]
         references = (member["$ref"].rpartition("/")[2] for member in long.get("oneOf", [long]))
         return [self.definitions[DefsRef(name)]["properties"][key] for name in references]
 

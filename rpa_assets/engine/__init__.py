@@ -1,0 +1,1 @@
+"""Stages in general: their fingerprints, their sources, and the one runner that builds them."""

@@ -1,0 +1,55 @@
+"""The benchmarks and data sources that ship, by the names that a study gives them."""
+
+from pathlib import Path
+
+from rpa_core.benchmarks.benchmark import Benchmark
+from rpa_core.benchmarks.gdpval import GDPVAL, Gdpval
+from rpa_core.datasets.source import OWN_FILES, CardFiles, DataSource
+from rpa_core.errors import UserError, suggestion
+from rpa_core.evaluation.characterbench_upstream import CharacterBench
+from rpa_core.evaluation.conversation_scores import CONVERSATIONS, Conversations
+from rpa_core.evaluation.personagym import PersonaGym
+from rpa_core.evaluation.probes import Probes
+from rpa_core.evaluation.rolemrc import RoleMrc
+from rpa_core.evaluation.socialbench import SocialBench
+from rpa_core.evaluation.unseen import OwnSplit
+from rpa_core.plugins import is_plugin, load_object
+
+BENCHMARKS: dict[str, Benchmark] = {
+    "heldout": OwnSplit("heldout", "Held-out split"),
+    "validation": OwnSplit("validation", "Validation split"),
+    "probes": Probes(),
+    "characterbench": CharacterBench(),
+    "socialbench": SocialBench(),
+    "personagym": PersonaGym(),
+    "rolemrc": RoleMrc(),
+}
+REPORTED: dict[str, Benchmark] = BENCHMARKS | {CONVERSATIONS: Conversations(), GDPVAL: Gdpval()}
+"""With those that have a section of their own in a study, and so are not listed under `evaluate.benchmarks`."""
+PUBLISHED = {name: benchmark for name, benchmark in BENCHMARKS.items() if benchmark.published}
+DATA_SOURCES: dict[str, DataSource] = {
+    "starter": CardFiles(shared=True, has_preferences=False),
+    "troupe": CardFiles(),
+    **PUBLISHED,
+}
+
+
+def find_benchmark(source: str, folder: Path | None = None) -> Benchmark:
+    """A shipped benchmark by its name, or a user's as `module:Class`, which is looked for in `folder` first."""
+    if is_plugin(source):
+        return load_object(source, folder, Benchmark)
+    if source not in BENCHMARKS:
+        raise UserError(f"there is no benchmark called '{source}'. {suggestion(source, BENCHMARKS)}")
+    return BENCHMARKS[source]
+
+
+def find_data_source(source: str, folder: Path | None = None) -> DataSource:
+    """The same for a data source. Any other name is that of a file or folder of cards and chats."""
+    if is_plugin(source) and not (folder and (folder / source).exists()):
+        return load_object(source, folder, DataSource)
+    return DATA_SOURCES.get(source, OWN_FILES)
+
+
+def reported(name: str | None) -> Benchmark:
+    """How to show the results of a benchmark. A user's own, whose code may be gone by then, is shown plainly."""
+    return REPORTED.get(name or "") or Benchmark()

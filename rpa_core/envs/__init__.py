@@ -1,0 +1,1 @@
+"""Environments: the other side of a dialogue with a model, and the one loop that runs their episodes."""

@@ -1,0 +1,1 @@
+"""Running a model: samplers turn tokens into tokens, and chat models turn messages into text."""

@@ -1,0 +1,158 @@
+"""`ChatModel`: the one interface to a model that is talked to, whether it is local or behind a server."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from rpa_core.config.evaluation import DecodingSettings
+from rpa_core.config.fingerprints import fingerprint
+from rpa_core.config.prompts import PromptStyle
+from rpa_core.datasets.ordering import stable_seed
+from rpa_core.form import END_THINK, THINK
+from rpa_core.progress import Progress, no_progress
+from rpa_core.roles import Dialogue, Message
+from rpa_core.rollouts import Prompt, Rollout
+from rpa_core.rows import append_rows, read_rows
+
+Facts = dict[str, int | float | str]
+OnCompletion = Callable[[int, "Completion"], None]
+"""Is given a request's index and its completion, as soon as that is there."""
+UNSTYLED = PromptStyle(max_tokens=4096, long_profile="keep", explain_form=False, form="plain")
+"""The style for a model that serves the study, such as a teacher, and is not under test."""
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The form that a completion must have."""
+
+    pattern: str
+    """A regular expression for the whole text, which constrains a local model."""
+    schema: Mapping[str, Any] | None = None
+    """A JSON schema for a server: an object of strings and lists of strings, which are the text's lines in order."""
+    line_tokens: int | None = None
+    """A local model's line ends at the first chance once it has this many tokens."""
+
+
+@dataclass(frozen=True)
+class ChatRequest:
+    messages: Dialogue = ()
+    seed: int | None = None
+    """It alone decides the random numbers. By default it follows from the decoding's seed and the prompt's item."""
+    shape: Shape | None = None
+    prompt: Prompt | None = None
+    """An item, which is shown in the model's style before `messages`. Only its completion keeps a thought."""
+
+    def seeded(self, decoding: DecodingSettings) -> int:
+        return stable_seed(decoding.seed, self.prompt and self.prompt.item) if self.seed is None else self.seed
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    tokens: int = 0
+    finished: bool = True
+    """False when the token limit ended it."""
+    trimmed: bool = False
+    """The prompt was cut to fit."""
+    failure: str | None = None
+    """Why there is no text. Only a server fails."""
+    served_by: str | None = None
+    sampled: Rollout | None = field(default=None, compare=False, repr=False)
+    """A local model's own tokens."""
+
+    def message(self) -> Message:
+        message = Message(role="assistant", content=self.text)
+        if self.sampled:
+            message["sampled"] = self.sampled
+        return message
+
+
+class ChatModel(ABC):
+    def __init__(self, decoding: DecodingSettings | None = None) -> None:
+        self.decoding = decoding or DecodingSettings()
+
+    def complete(
+        self,
+        requests: Sequence[ChatRequest],
+        decoding: DecodingSettings | None = None,
+        progress: Progress | None = None,
+    ) -> list[Completion]:
+        """One completion for each request, in order. By default it decodes by the model's own settings."""
+        done: dict[int, Completion] = {}
+        if requests:
+            self.stream(requests, decoding or self.decoding, progress or no_progress, done.__setitem__)
+        return [done[index] for index in range(len(requests))]
+
+    def answer(self, prompts: Sequence[Prompt], progress: Progress | None = None) -> list[Completion]:
+        """Complete each item. Its random numbers depend on its id, so every model meets the same ones."""
+        return self.complete([ChatRequest(prompt=prompt) for prompt in prompts], progress=progress)
+
+    @abstractmethod
+    def stream(
+        self, requests: Sequence[ChatRequest], decoding: DecodingSettings, progress: Progress, emit: OnCompletion
+    ) -> None:
+        """Pass each completion to `emit`, in any order."""
+
+    def facts(self) -> Facts:
+        """What its calls have used so far, and what it runs on."""
+        return {}
+
+    def trimming(self, prompts: Sequence[Prompt]) -> Facts:
+        """How much of these prompts is cut to fit. A server gets each one whole."""
+        return {}
+
+
+class CachedModel(ChatModel):
+    """Appends each completion of an item to `file`, and does not ask again for those that it held at the start."""
+
+    def __init__(self, model: ChatModel, file: Path) -> None:
+        super().__init__(model.decoding)
+        self._model, self._file = model, file
+        self._asked: list[Prompt] = []
+        # A kill may have left half a line.
+        written = file.read_bytes() if file.exists() else b""
+        with file.open("ab") as stream:
+            stream.truncate(written.rfind(b"\n") + 1)
+        self._cached = {row["prompt"]: Completion(**row["answer"]) for row in read_rows(file)}
+
+    def forget_unfinished(self) -> None:
+        self._cached = {key: completion for key, completion in self._cached.items() if completion.finished}
+
+    def stream(
+        self, requests: Sequence[ChatRequest], decoding: DecodingSettings, progress: Progress, emit: OnCompletion
+    ) -> None:
+        prompts = [request.prompt for request in requests if request.prompt and not request.messages]
+        assert len(prompts) == len(requests) and decoding == self.decoding, "the key holds only the item"
+        self._asked += prompts
+        keys, due = [fingerprint(repr(prompt)) for prompt in prompts], []
+        for index, key in enumerate(keys):
+            if key in self._cached:
+                emit(index, self._cached[key])
+            else:
+                due.append(index)
+
+        def store(position: int, completion: Completion) -> None:
+            completion = replace(completion, sampled=None)
+            if not completion.failure:
+                append_rows(self._file, [_CacheRow(keys[due[position]], completion)])
+            emit(due[position], completion)
+
+        if due:
+            self._model.stream([requests[index] for index in due], decoding, progress, store)
+
+    def facts(self) -> Facts:
+        return self._model.facts() | self._model.trimming(self._asked)
+
+
+@dataclass(frozen=True)
+class _CacheRow:
+    prompt: str
+    answer: Completion
+
+
+def without_thought(text: str) -> str:
+    """What follows the thought, and nothing if it never ends. An agent's thought may be about its private notes."""
+    _, closed, after = text.partition(END_THINK)
+    return after.strip() if closed or text.lstrip().startswith(THINK) else text.strip()

@@ -1,0 +1,1 @@
+"""A whole study: its sections put together, checked against the registries, and loaded from YAML."""

@@ -1,0 +1,305 @@
+"""`Study`: one YAML file's settings, the models that they describe, and the rules that join their sections."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+
+from rpa_core.benchmarks.registry import DATA_SOURCES, find_data_source
+from rpa_core.config.arcane import ArcaneSettings
+from rpa_core.config.characters import CharactersSettings
+from rpa_core.config.data import DataSettings
+from rpa_core.config.evaluation import REGISTRY_SCHEME
+from rpa_core.config.judges import Judges
+from rpa_core.config.nightly import NightlySettings
+from rpa_core.config.probes import ProbeSettings
+from rpa_core.config.prompts import PromptSettings
+from rpa_core.config.rewards import FORM_REWARDS, RewardSettings, filled_streams, has_probes, resolve_rewards
+from rpa_core.config.settings import Count, Name, Seed, Settings, Whole, as_list
+from rpa_core.config.supervised import SftSection, SupervisedSettings, TeacherSettings
+from rpa_core.config.training import ComputeSettings, LoraSettings, MethodSettings, RlSection, StudyTraits
+from rpa_core.errors import suggestion
+from rpa_core.study.evaluation import EvaluationSettings, as_value_error, by_key, folder_of, language_names
+
+_SECTIONS = (
+    *("data", "prompt", "characters", "judges", "rewards", "probes", "lora", "teacher"),
+    *("sft", "rl", "evaluate", "arcane", "nightly", "compute"),
+)
+MOST_MODELS = 2000
+_GPU_KEYS = ("gpus", "min_gpus")
+_BESIDE_ARCANE = {"format", "name", "description", "model", "seeds", "judges", "lora", "arcane", "compute", *_GPU_KEYS}
+
+
+class ModelSettings(Settings):
+    source: str = Field(min_length=1)
+    """A name on the Hugging Face hub, or a folder relative to the study's file."""
+    revision: str | None = None
+    """A branch, a tag or a commit on the hub."""
+    name: Name | None = None
+    """Needed in a list of several: it goes before the names of the models trained from this one."""
+
+    @field_validator("source")
+    @classmethod
+    def _can_be_trained(cls, source: str) -> str:
+        if source.startswith((REGISTRY_SCHEME, "http://", "https://")):
+            raise ValueError("a study starts from a hub name or a folder; list other models under `evaluate.models`")
+        return source
+
+
+def _model_by_source(value: Any) -> Any:
+    return {"source": value} if isinstance(value, str) else value
+
+
+def _weight_alone(value: Any) -> Any:
+    return value if isinstance(value, dict | RewardSettings) else {"weight": value}
+
+
+class Study(Settings):
+    format: Literal[1] = 1
+    """The version of this format. A newer one is refused."""
+    name: Name
+    """Letters, digits and underscores, starting with a letter. By default, the file's name."""
+    description: str = ""
+    """Shown in the report and the UI."""
+    model: Annotated[
+        tuple[Annotated[ModelSettings, BeforeValidator(_model_by_source)], ...],
+        Field(min_length=1),
+        BeforeValidator(as_list),
+    ] = ()
+    """What training starts from: a hub name, a folder, or `{source, revision, name}`. In a list of several, each needs
+    a `name`, which goes before its models' names: `qwen_sft`."""
+    seeds: Annotated[tuple[Seed, ...], Field(min_length=1), BeforeValidator(as_list)] = (0,)
+    """Every training stage runs once for each, and the leaderboard pools them."""
+    data: DataSettings = DataSettings()
+    """[The characters](studies.md#data) to train on, and how they are split."""
+    prompt: PromptSettings = PromptSettings()
+    """[How an item becomes a prompt](studies.md#prompt)."""
+    characters: CharactersSettings | None = None
+    """With it, models write [dialogues and rubrics](characters.md) from the cards."""
+    judges: Judges = Field(default_factory=dict)
+    """The study's [judges](judges.md), by name."""
+    rewards: dict[Name, Annotated[RewardSettings, BeforeValidator(_weight_alone)]] = Field(default_factory=dict)
+    """Changes to [the rewards](rewards.md), by name. By default, they are Character-R1's ten."""
+    probes: ProbeSettings = ProbeSettings()
+    """What the reward and the benchmark [`probes`](probes.md) share."""
+    lora: LoraSettings = LoraSettings()
+    """[The adapter](studies.md#lora) that training adds."""
+    teacher: TeacherSettings | None = None
+    """The model that writes thoughts and replies for [supervised training](supervised.md)."""
+    sft: SftSection | None = None
+    """With it, the study has [supervised training](supervised.md)."""
+    rl: RlSection | None = None
+    """With it, the study has [reinforcement learning](studies.md#rl)."""
+    evaluate: EvaluationSettings = EvaluationSettings()
+    """[Which models answer which benchmarks](studies.md#evaluate), and how."""
+    arcane: ArcaneSettings | None = None
+    """With it, the study is about [a manager that writes rubrics](methods/arcane.md), which starts from `model`."""
+    nightly: NightlySettings = NightlySettings()
+    """What [the nightly run](nightly.md) does with the study."""
+    compute: ComputeSettings = ComputeSettings()
+    """[How the work is laid out](studies.md#compute) on the hardware."""
+    gpus: Count = 1
+    """How many [GPUs of one machine](gpus.md) each training stage runs on. It changes results only by rounding."""
+    min_gpus: Whole = 0
+    """With fewer in all, the study does not start. A study with `gpus` above 1 needs that many without saying so."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_sections(cls, values: Any) -> Any:
+        """A heading with nothing under it asks for the defaults. A stage is left out by leaving out its heading."""
+        if not isinstance(values, dict):
+            return values
+        return {key: {} if value is None and key in _SECTIONS else value for key, value in values.items()}
+
+    @field_validator("model")
+    @classmethod
+    def _models_named_apart(cls, models: tuple[ModelSettings, ...]) -> tuple[ModelSettings, ...]:
+        names = {model.name for model in models}
+        if len(models) > 1 and (None in names or len(names) < len(models)):
+            raise ValueError("in a list of several models, each needs a `name` of its own beside its `source`")
+        return models
+
+    @field_validator("seeds")
+    @classmethod
+    def _seeds_differ(cls, seeds: tuple[int, ...]) -> tuple[int, ...]:
+        if len(set(seeds)) < len(seeds):
+            raise ValueError("a seed is listed twice")
+        return seeds
+
+    @field_validator("rewards")
+    @classmethod
+    def _rewards_resolve(cls, rewards: dict[str, RewardSettings]) -> dict[str, RewardSettings]:
+        resolve_rewards(rewards)
+        return rewards
+
+    @field_validator("evaluate")
+    @classmethod
+    def _benchmarks_differ(cls, evaluate: EvaluationSettings, known: ValidationInfo) -> EvaluationSettings:
+        if data := known.data.get("data"):
+            by_key(evaluate.benchmarks, data.language, folder_of(known))
+        return evaluate
+
+    @field_validator("data")
+    @classmethod
+    def _source_has_it(cls, data: DataSettings, known: ValidationInfo) -> DataSettings:
+        with as_value_error():
+            source = find_data_source(data.source, folder_of(known))
+        if data.dimensions and not source.has_dimensions:
+            names = (f"'{name}'" for name, other in DATA_SOURCES.items() if other.has_dimensions)
+            raise ValueError(f"dimensions applies only to the source {', '.join(names)}")
+        if data.split_by == "dialogue" and source.published:
+            raise ValueError("a benchmark is split by character; `split_by: dialogue` is for your own characters")
+        if data.language not in source.languages:
+            raise ValueError(f"{data.source} is in {language_names(source.languages)} only")
+        return data
+
+    @model_validator(mode="after")
+    def _a_manager_or_characters(self) -> Self:
+        if not self.arcane:
+            return self
+        if other := self.model_fields_set - _BESIDE_ARCANE:
+            raise ValueError(f"`{min(other)}` is for a study of characters, and cannot stand beside `arcane`")
+        if len(self.model) != bool(self.arcane.sft or self.arcane.gspo):
+            raise ValueError("give one `model` if `arcane` has `sft` or `gspo`, which train it, and otherwise none")
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_planned(self) -> Self:
+        methods = sum(len(section.methods) for section in (self.sft, self.rl) if section)
+        models = max(1, len(self.model)) * len(self.seeds) * max(1, methods) + len(self.evaluate.models)
+        if models > MOST_MODELS:
+            raise ValueError(
+                f"its models, methods and seeds come to {models:,}, and a study may have {MOST_MODELS:,}: "
+                "divide it into several, which share their stages"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _sections_agree(self, known: ValidationInfo) -> Self:
+        if not self.model and (self.sft or self.rl):
+            raise ValueError("`model` is missing: it names the model that training starts from")
+        if not (self.model or self.evaluate.models or self.arcane):
+            raise ValueError("`model` is missing. A study that only evaluates may have `evaluate.models` instead")
+        traits = self.traits(folder_of(known))
+        for name, method in policy_runs(self).items():
+            if reason := method.conflict() or _probes_conflict(method, self) or method.study_conflict(traits):
+                raise ValueError(f"rl.methods: {name}: {reason}")
+        return self
+
+    def traits(self, folder: Path | None = None) -> StudyTraits:
+        rewards, source = resolve_rewards(self.rewards), find_data_source(self.data.source, folder)
+        per_character = any(reward.per_character for reward in rewards.values())
+        return StudyTraits(
+            rewards=tuple(rewards),
+            has_dimensions=per_character or has_probes(rewards),
+            streams=frozenset(filled_streams(rewards, has_replies=source.has_replies)),
+            has_own_streams=per_character,
+            has_teacher=bool(self.teacher),
+            source=self.data.source,
+            has_replies=source.has_replies,
+            has_preferences=source.has_preferences,
+        )
+
+
+Place = tuple[str | int, ...]
+
+
+def supervised_runs(study: Study) -> dict[str, SupervisedSettings]:
+    """The study's supervised methods, then a twin of each that RL starts from in another form. `form` is filled in."""
+    listed = _listed(study)
+    runs = dict(listed)
+    for method in _as_written(study).values():
+        if (start := listed.get(str(method.start))) and start.form != method.form:
+            runs.setdefault(f"{method.start}_{method.form}", start.model_copy(update={"form": method.form}))
+    return runs
+
+
+def policy_runs(study: Study) -> dict[str, MethodSettings]:
+    """The study's RL methods, with `form` filled in, and with `start` as `base` or a name of `supervised_runs`."""
+    listed = _listed(study)
+    return {
+        name: method.model_copy(update={"start": f"{method.start}_{method.form}"})
+        if method.start in listed and listed[method.start].form != method.form
+        else method
+        for name, method in _as_written(study).items()
+    }
+
+
+def lineage_conflicts(study: Study, traits: StudyTraits) -> Iterator[tuple[Place, str]]:
+    """Each place in the study's file where a model could not be made as it is asked for, and why."""
+    listed = _listed(study)
+    for position, (name, run) in enumerate(listed.items()):
+        if reason := run.data_conflict(traits):
+            yield ("sft", "methods", position), f"{name}: {reason}"
+    for position, (name, method) in enumerate(_as_written(study).items()):
+        if reason := _cannot_start(traits, method, listed) or _cannot_earn(study, method) or method.conflict():
+            yield ("rl", "methods", position), f"{name}: {reason}"
+
+
+def _listed(study: Study) -> dict[str, SupervisedSettings]:
+    runs = study.sft.resolved() if study.sft else {}
+    return {name: run.model_copy(update={"form": run.form or study.prompt.form}) for name, run in runs.items()}
+
+
+def _as_written(study: Study) -> dict[str, MethodSettings]:
+    listed, runs = _listed(study), {}
+    for name, method in (study.rl.resolved() if study.rl else {}).items():
+        start = method.start or next(iter(listed), "base")
+        form = method.form or (listed[start].form if start in listed else study.prompt.form)
+        runs[name] = method.model_copy(update={"start": start, "form": form})
+    return runs
+
+
+def trained_tokens(study: Study) -> int:
+    """The longest answer that training allows or teaches, where a setting says."""
+    written = [study.teacher.thought_tokens + study.teacher.reply_tokens] if study.teacher else []
+    return max([0, *written, *(method.max_new_tokens for method in policy_runs(study).values())])
+
+
+def _cannot_start(traits: StudyTraits, method: MethodSettings, listed: dict[str, SupervisedSettings]) -> str | None:
+    if method.start == "base":
+        return None
+    if method.start not in listed:
+        return f"there is no model '{method.start}' to start from. {suggestion(str(method.start), ['base', *listed])}"
+    start, twin = listed[method.start], f"{method.start}_{method.form}"
+    if start.is_gated:
+        return "RL cannot go on from Neeko's gated adapter; set `start` to `base` or to another of `sft.methods`"
+    if start.form == method.form:
+        return None
+    if start.keeps_form:
+        cause = f"{start.method.upper()} writes in the form `{start.form}`"
+        return f"{cause}, so RL cannot go on from it in the form `{method.form}`"
+    if twin in listed:
+        return f"its form needs an SFT model of its own, whose name '{twin}' is taken; say which to `start` from"
+    return start.model_copy(update={"form": method.form}).data_conflict(traits)
+
+
+def _cannot_earn(study: Study, method: MethodSettings) -> str | None:
+    out_of_reach = [name for name in resolve_rewards(study.rewards) if name in FORM_REWARDS]
+    if method.form == "focus" or not out_of_reach:
+        return None
+    return f"the form `{method.form}` can never earn {', '.join(out_of_reach)}; set their weights to 0 in `rewards`"
+
+
+def method_warnings(study: Study, traits: StudyTraits) -> tuple[str, ...]:
+    named: dict[str, list[str]] = {}
+    for name, method in policy_runs(study).items():
+        if warning := method.study_warning(traits):
+            named.setdefault(warning, []).append(name)
+    return (*(f"{', '.join(names)}: {warning}" for warning, names in named.items()), *_cut_in_evaluation(study))
+
+
+def _cut_in_evaluation(study: Study) -> tuple[str, ...]:
+    trained = max((method.max_new_tokens for method in policy_runs(study).values()), default=0)
+    if (limit := study.evaluate.decoding(trained).max_new_tokens) >= trained:
+        return ()
+    return (f"evaluate.max_new_tokens is {limit}, so it may cut off replies that RL lets run to {trained}.",)
+
+
+def _probes_conflict(method: MethodSettings, study: Study) -> str | None:
+    if not has_probes(study.rewards):
+        return None
+    if method.groups_per_step < 3:
+        return "with the reward `probes`, groups_per_step must be at least 3: a probe, its twin, and a conversation"
+    return "a probe is checked by its first reply, so the reward `probes` takes no `env`" if method.env else None
