@@ -13,22 +13,28 @@ from statistics import fmean
 
 from scipy import stats
 
-from rpa_assets.sources.data import DataFiles
-from rpa_assets.sources.models import ModelSource
+from rpa_assets.engine.sources.data import DataFiles
+from rpa_assets.engine.sources.models import ModelSource
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.agents.character_rubrics import Portrait, consult_authors, draft, portraits, simulated_author
+from rpa_core.arcane.character_rubrics import (
+    CharacterSummary,
+    consult_authors,
+    draft,
+    simulated_author,
+    summarise_characters,
+)
 from rpa_core.benchmarks.registry import BENCHMARKS
 from rpa_core.config.characters import DraftSettings
 from rpa_core.config.rewards import DEFAULT_EMBEDDER
 from rpa_core.config.rubrics import Criterion, Rubric
 from rpa_core.config.training import ComputeSettings
-from rpa_core.datasets.card import Card, cards_of
-from rpa_core.datasets.ordering import stable_seed
+from rpa_core.data.card import Card, cards_of
 from rpa_core.inference.local_model import StoredModel
-from rpa_core.rollouts import Prompt
-from rpa_core.rubrics.embedding import Embedder
-from rpa_core.rubrics.preference import Lines, Tally, tally, verify_lines
-from rpa_core.rubrics.replies import Verifiers
+from rpa_core.models.embedder import Embedder
+from rpa_core.rubrics.character_rubrics import CharacterLines, PreferenceCount, tally, verify_lines
+from rpa_core.rubrics.verify_replies import Verifiers
+from rpa_core.types.hashing import stable_seed
+from rpa_core.types.rollouts import Prompt
 
 LINES = 4
 """The fewest in each of a character's two dialogues, and how many of the second are tried."""
@@ -70,7 +76,10 @@ def choose(records: Sequence[Prompt], skip: int, count: int) -> tuple[list[Card]
 
 
 def measure(
-    cast: Sequence[Portrait], rubric_of: Callable[[Portrait], Rubric | None], held: Lines, verifiers: Verifiers
+    cast: Sequence[CharacterSummary],
+    rubric_of: Callable[[CharacterSummary], Rubric | None],
+    held: CharacterLines,
+    verifiers: Verifiers,
 ) -> str:
     tallies = []
     for one in cast:
@@ -79,7 +88,7 @@ def measure(
             tallies.append(tally(rubric, *(verify_lines(rubric, one.card, side, verifiers) for side in sides)))
     shares = [found.share for found in tallies if found.share is not None]
     low, high = stats.t.interval(0.95, len(shares) - 1, fmean(shares), stats.sem(shares))
-    total = sum(tallies, Tally())
+    total = sum(tallies, PreferenceCount())
     return f"{total.share:.1%} ({max(low, 0):.1%} to {min(high, 1):.1%}) | {total.pairs} | {len(shares)}"
 
 
@@ -92,12 +101,12 @@ def main() -> None:
     given, workspace = parser.parse_args(), Workspace.from_environment().create()
     data = DataFiles("characterbench", None).resolve(workspace, download=True)
     cards, shown, held = choose(BENCHMARKS["characterbench"].read(data.path).prompts, given.skip, given.characters)
-    cast, model = portraits(cards, shown), ModelSource(given.manager, Path.cwd())
-    seat = StoredModel(model.weights(model.resolve(workspace, download=True)), ComputeSettings())
-    consultations = consult_authors(cast, seat, simulated_author(seat, cast, DRAFTING), DRAFTING)
+    cast, model = summarise_characters(cards, shown), ModelSource(given.manager, Path.cwd())
+    agent = StoredModel(model.weights(model.resolve(workspace, download=True)), ComputeSettings())
+    consultations = consult_authors(cast, agent, simulated_author(agent, cast, DRAFTING), DRAFTING)
     written = {one.item: one.rubric for one in consultations}
     embedder = ModelSource(given.embedder, Path.cwd(), chat=False).resolve(workspace, download=True)
-    rubrics: dict[str, Callable[[Portrait], Rubric | None]] = {
+    rubrics: dict[str, Callable[[CharacterSummary], Rubric | None]] = {
         "synthesised": lambda one: draft(one, written[one.card.name]),
         "its criteria from the card alone": lambda one: draft(one, None),
         "its manager's criteria alone": lambda one: written[one.card.name],
@@ -106,7 +115,7 @@ def main() -> None:
     verifiers = Verifiers(None, Embedder(embedder.path))
     print("rubric | own line preferred (95% interval over characters) | pairs | characters")
     for name, rubric_of in rubrics.items():
-        print(name, measure(cast, rubric_of, Lines(held), verifiers), sep=" | ", flush=True)
+        print(name, measure(cast, rubric_of, CharacterLines(held), verifiers), sep=" | ", flush=True)
 
 
 if __name__ == "__main__":

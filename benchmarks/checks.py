@@ -14,12 +14,11 @@ from typing import Any
 
 from huggingface_hub import snapshot_download
 
-from rpa_assets.sources.data import TROUPE
-from rpa_core.characters.checks import Entails, check_replies
-from rpa_core.characters.entailment import Entailment
-from rpa_core.config.probes import ProbeSettings
-from rpa_core.datasets.source import OWN_FILES
-from rpa_core.rollouts import Probe, Prompt, Turn
+from rpa_assets.engine.sources.data import TROUPE
+from rpa_core.characters.checks import Entailment, Entails, check_replies
+from rpa_core.config.characters import ProbeSettings
+from rpa_core.data.source import OWN_FILES
+from rpa_core.types.rollouts import Probe, Prompt, Turn
 
 LABELLED = Path(__file__).with_suffix(".jsonl")
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from rpa_core.datasets.gold_rubrics import read_gold_rubrics
-from rpa_core.rubrics.code_rules import run_rules
+from rpa_core.arcane.gdpval.readers import read_gold_rubrics
 from rpa_core.rubrics.deliverables import read_deliverables
+from rpa_core.rubrics.verify_files import run_rules
 
 REFERENCE = Path(__file__).parents[1] / "tests/reference/code_rules.json"
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import workload
 
-from rpa_core.generation.device import device_name, dtype_name, has_fast_bfloat16, pick_device, pick_dtype
+from rpa_core.models.device import device_name, dtype_name, has_fast_bfloat16, pick_device, pick_dtype
 
 TRL = ("TRL, a group a batch", "TRL, a reply a batch")
 

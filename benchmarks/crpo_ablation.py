@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from rpa_assets.storage.differences import Comparison, Side, compare
-from rpa_assets.storage.results import Query, querying
+from rpa_assets.results.comparisons import Comparison, Side, compare
+from rpa_assets.results.store import Query, querying
 from rpa_assets.storage.workspace import Workspace
 
 STUDY = "crpo_ablation"
@@ -61,7 +61,7 @@ def table(families: Families) -> str:
             bounded = one.low is not None
             cells = (
                 title if one is family[0] else "",
-                "`{}` less `{}`".format(*one.names()),
+                "`{}` − `{}`".format(*one.names()),
                 f"{one.first_mean:.3f}, {one.second_mean:.3f}",
                 f"{one.difference:+.3f}",
                 f"{one.low:+.3f} to {one.high:+.3f}" if bounded else f"None. {one.reason}",
@@ -75,7 +75,7 @@ def table(families: Families) -> str:
 def plot(families: Families, file: Path) -> None:
     figure = Figure(figsize=(9, 3.2), layout="constrained")
     for axes, (title, family) in zip(figure.subplots(1, len(families), sharey=True), families.items(), strict=True):
-        names = [" less ".join(one.names()) for one in family]
+        names = [" − ".join(one.names()) for one in family]
         figures = [(one.difference, one.low, one.high, one.detectable) for one in family]
         difference, low, high, detectable = np.array(figures, dtype=float).T
         axes.barh(names, 2 * detectable, 0.6, -detectable, color="#e4e7eb")

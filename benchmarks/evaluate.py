@@ -10,20 +10,20 @@ from typing import Any
 from comparison import hardware, in_fresh_process, say
 from workload import now, peak_gb
 
-from rpa_assets.sources.models import ModelSource
-from rpa_assets.stages.calibration import LABELS
+from rpa_assets.engine.sources.models import ModelSource
+from rpa_assets.stages.evaluate.calibration import LABELS
 from rpa_assets.storage.workspace import Workspace
+from rpa_core.benchmarks.characterbench.reader import read_characterbench
+from rpa_core.config.data import PromptSettings
 from rpa_core.config.evaluation import DecodingSettings
-from rpa_core.config.prompts import PromptSettings
 from rpa_core.config.training import ComputeSettings
-from rpa_core.datasets.characterbench import read_characterbench
-from rpa_core.datasets.ordering import stable_seed
-from rpa_core.datasets.prompts import Renderer
-from rpa_core.generation.device import pick_device, pick_dtype
-from rpa_core.generation.policy import load_network
-from rpa_core.generation.weights import Weights
+from rpa_core.data.prompts.renderer import Renderer
 from rpa_core.inference.local_model import StoredModel
-from rpa_core.rollouts import Prompt
+from rpa_core.models.device import pick_device, pick_dtype
+from rpa_core.models.policy import load_network
+from rpa_core.models.weights import Weights
+from rpa_core.types.hashing import stable_seed
+from rpa_core.types.rollouts import Prompt
 
 BATCH_SIZES = (8, 16, 32)
 STYLE = PromptSettings().style(taught=False, form="plain")

@@ -13,18 +13,16 @@ import yaml
 from huggingface_hub import snapshot_download
 from scipy.stats import ttest_rel
 
-from rpa_assets.sources.data import TROUPE
-from rpa_core.characters.cast import characters_of
-from rpa_core.characters.checks import check_replies
-from rpa_core.characters.entailment import Entailment
-from rpa_core.characters.probes import make_probes, wordings
+from rpa_assets.engine.sources.data import TROUPE
+from rpa_core.characters.checks import Entailment, check_replies
+from rpa_core.characters.probes import characters_of, make_probes, wordings
+from rpa_core.config.characters import ProbeSettings
 from rpa_core.config.evaluation import DecodingSettings
-from rpa_core.config.probes import ProbeSettings
 from rpa_core.config.training import ComputeSettings
-from rpa_core.datasets.source import OWN_FILES
-from rpa_core.generation.weights import Weights
+from rpa_core.data.source import OWN_FILES
 from rpa_core.inference.local_model import StoredModel
-from rpa_core.rollouts import Prompt
+from rpa_core.models.weights import Weights
+from rpa_core.types.rollouts import Prompt
 
 PAIRS = 16
 """Of each kind."""

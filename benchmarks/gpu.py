@@ -12,7 +12,7 @@ from comparison import TRL, compare, hardware, say
 from parity import check_parity
 from workload import GROUP_SIZE, SHAPES, Workload, now
 
-from rpa_core.generation.device import pick_device, pick_dtype
+from rpa_core.models.device import pick_device, pick_dtype
 
 
 def best_flops(size: int) -> float:

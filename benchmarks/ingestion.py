@@ -46,11 +46,11 @@ def main() -> None:
 
 
 def ingest(folder: Path) -> dict[str, Any]:
-    from rpa_assets.stages.building import build_stage
-    from rpa_assets.stages.split import plan_split
-    from rpa_assets.stages.stage import Resolution
+    from rpa_assets.engine.building import build_stage
+    from rpa_assets.engine.stage import Resolution
+    from rpa_assets.stages.data.split import plan_split
     from rpa_assets.storage.workspace import Workspace
-    from rpa_core.study.loading import load_study
+    from rpa_core.study.study import load_study
 
     file, workspace = folder / "study.yaml", Workspace(folder / "workspace")
     file.write_text(STUDY)

@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from rpa_assets.storage.differences import compare_families
-from rpa_assets.storage.results import StudyStage, grouped, publish, querying, record_study
-from rpa_assets.storage.stages import Manifest, StageFolder
+from rpa_assets.results.comparisons import compare_families
+from rpa_assets.results.store import StudyStage, grouped, publish, querying, record_study
+from rpa_assets.storage.stage_folders import Manifest, StageFolder
 from rpa_assets.storage.workspace import Workspace
 
 ROWS_A_WORKSPACE = 200_000

@@ -7,10 +7,10 @@ from statistics import fmean
 
 from scipy.stats import ttest_rel
 
-from rpa_assets.cli.judge_argument import JUDGE_HELP, find_judge, open_judge
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.datasets.characterbench_labels import read_labelled
-from rpa_core.evaluation.characterbench import characterbench_case
+from rpa_core.benchmarks.characterbench.judge_prompts import characterbench_case
+from rpa_core.benchmarks.characterbench.reader import read_labelled
+from rpa_lab.cli._options import JUDGE_HELP, find_judge, open_judge
 
 ADDITIONS = {
     "nothing": "",

@@ -8,10 +8,9 @@ import time
 from pathlib import Path
 
 from rpa_core.config.judges import EndpointJudgeSettings
-from rpa_core.judges.endpoint_judge import EndpointJudge
-from rpa_core.judges.judge import Case
-from rpa_core.judges.quoting import quote
-from rpa_core.rollouts import Prompt
+from rpa_core.judges.endpoint import EndpointJudge
+from rpa_core.judges.judge import Case, quote
+from rpa_core.types.rollouts import Prompt
 
 
 def main() -> None:

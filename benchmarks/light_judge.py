@@ -6,14 +6,14 @@ from statistics import fmean
 
 from transformers import pipeline
 
-from rpa_assets.cli.judge_argument import find_judge, open_judge
-from rpa_assets.stages.calibration import LABELS
+from rpa_assets.stages.evaluate.calibration import LABELS
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.config.prompts import PromptSettings
-from rpa_core.datasets.characterbench_labels import Labelled, read_labelled
-from rpa_core.datasets.messages import messages
-from rpa_core.evaluation.calibration import sample
-from rpa_core.evaluation.characterbench import characterbench_case
+from rpa_core.benchmarks.characterbench.calibration import sample
+from rpa_core.benchmarks.characterbench.judge_prompts import characterbench_case
+from rpa_core.benchmarks.characterbench.reader import Labelled, read_labelled
+from rpa_core.config.data import PromptSettings
+from rpa_core.data.prompts.messages import messages
+from rpa_lab.cli._options import find_judge, open_judge
 
 DIMENSIONS = ("attribute_consistency_bot", "memory_consistency", "engagement")
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

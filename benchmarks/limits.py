@@ -9,14 +9,14 @@ from collections.abc import Callable
 from contextlib import chdir
 from pathlib import Path
 
-from rpa_core.datasets.cast import read_own_data
-from rpa_core.datasets.macros import Macros
-from rpa_core.datasets.records import BadRecord
-from rpa_core.errors import UserError
-from rpa_core.form import split_output
-from rpa_core.judges.parsing import parse_verdict
+from rpa_core.data.readers.folder import read_own_data
+from rpa_core.data.readers.macros import Macros
+from rpa_core.data.readers.records import BadRecord
+from rpa_core.judges.endpoint import parse_verdict
 from rpa_core.rubrics.files import parse_rubric
-from rpa_core.study.loading import load_study
+from rpa_core.study.study import load_study
+from rpa_core.types.errors import UserError
+from rpa_core.types.form import split_output
 
 MEMORY = 2 * 2**30
 

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from rpa_assets.study_files import SHIPPED
+from rpa_assets.storage.study_files import SHIPPED
 
 LOAD = "from rpa_assets.definitions import defs; print(len(defs.get_repository_def().asset_graph.get_all_asset_keys()))"
 

@@ -18,15 +18,15 @@ from workload import build_network
 
 from rpa_core.algorithms.losses import Clipping
 from rpa_core.algorithms.method import Setup
-from rpa_core.generation.local_sampler import LocalSampler
-from rpa_core.generation.policy import Policy
-from rpa_core.generation.reader import PolicyReader
-from rpa_core.generation.sampling import Request, Sampling
-from rpa_core.rollouts import Prompt, Reward, Rollout, Scores
-from rpa_core.training.drawing import Task
-from rpa_core.training.journal import reward_metrics
-from rpa_core.training.methods import METHODS
-from rpa_core.training.step import Learner, StepSettings
+from rpa_core.algorithms.registry import METHODS
+from rpa_core.inference.local.sampler import LocalSampler
+from rpa_core.inference.sampler import Request, Sampling
+from rpa_core.models.policy import Policy
+from rpa_core.models.policy_reader import PolicyReader
+from rpa_core.training.rl.collector import Task
+from rpa_core.training.rl.journal import reward_metrics
+from rpa_core.training.rl.step import Learner, StepSettings
+from rpa_core.types.rollouts import Prompt, Reward, Rollout, Scores
 
 VOCABULARY, FACTS, STYLE = 128, frozenset(range(1, 9)), frozenset(range(9, 17))
 GROUP_SIZE, KL, LEARNING_RATE, MEASURED_REPLIES = 8, 0.01, 3e-3, 64

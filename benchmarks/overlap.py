@@ -14,7 +14,7 @@ from unittest.mock import patch
 from small_study import TESTS, build_study, write_study
 
 from rpa_assets.stages.judges import StudyJudge
-from rpa_core.rows import read_rows
+from rpa_core.types.rows import read_rows
 
 RUBRIC = "criteria: [{name: warm, judge: 'Is it warm?'}]"
 

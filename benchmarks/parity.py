@@ -7,12 +7,12 @@ from comparison import say
 from torch import Tensor
 from workload import ALPHA, RANK, build_network
 
-from rpa_core.generation.device import dtype_name, pick_device
-from rpa_core.generation.local_sampler import LocalSampler
-from rpa_core.generation.policy import Policy
-from rpa_core.generation.sampling import Request, Sampling
-from rpa_core.rollouts import Rollout
+from rpa_core.inference.local.sampler import LocalSampler
+from rpa_core.inference.sampler import Request, Sampling
+from rpa_core.models.device import dtype_name, pick_device
+from rpa_core.models.policy import Policy
 from rpa_core.training.tuning import with_lora
+from rpa_core.types.rollouts import Rollout
 
 FLOAT32_TOLERANCE = 1e-3
 BFLOAT16_ALLOWANCE = 1.25

@@ -28,11 +28,10 @@ import httpx2
 import psutil
 import yaml
 
-from rpa_assets.catalog import find_plan
-from rpa_assets.launchers.ray.api import NoAnswer, RayApi
-from rpa_assets.launchers.ray.settings import ClusterSettings
+from rpa_assets.launchers.ray.api import ClusterSettings, NoAnswer, RayApi
 from rpa_assets.launchers.supervisor import supervised
-from rpa_core.errors import UserError
+from rpa_assets.plan.catalog import find_plan
+from rpa_core.types.errors import UserError
 
 BIN = Path(sys.executable).parent
 HEAD, DASHBOARD = "127.0.0.1:6379", "http://127.0.0.1:8265"

@@ -66,7 +66,7 @@ def tenfold(what: str, cpu_time: bool) -> dict[str, Any]:
 def one_run(what: str, size: int, cpu_time: bool) -> dict[str, Any]:
     from small_study import build_study, write_study
 
-    from rpa_core.rows import read_rows
+    from rpa_core.types.rows import read_rows
 
     rl = {"methods": [{"method": "crpo", "character_groups": None}], "max_new_tokens": 16, "validation_items": 0}
     studies: dict[str, dict[str, Any]] = {
@@ -93,7 +93,7 @@ def leaderboard(folder: Path, rows: int, cpu_time: bool) -> dict[str, Any]:
     import duckdb
     from stored_lab import fill
 
-    from rpa_assets.storage.results import query
+    from rpa_assets.results.store import query
     from rpa_assets.storage.workspace import Workspace
 
     def ask(sql: str, *flags: str) -> float:

@@ -11,10 +11,9 @@ from pathlib import Path
 from playwright.sync_api import Page, sync_playwright
 
 from rpa_core.config.rubrics import Rubric
-from rpa_core.errors import UserError
-from rpa_core.rubrics.order import places, ranked
-from rpa_core.rubrics.results import Results, scorecard
-from rpa_core.rubrics.weights import reweigh
+from rpa_core.rubrics.editing import reweigh
+from rpa_core.rubrics.scoring import Results, places, ranked, scorecard
+from rpa_core.types.errors import UserError
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 Ranking = list[tuple[str, int, float | None]]

@@ -10,14 +10,14 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
-from rpa_assets.sources.data import STARTER
-from rpa_assets.sources.resolving import require_all
-from rpa_assets.stages.building import build_stage
-from rpa_assets.stages.plan import load_plan
-from rpa_assets.stages.stage import Resolution
-from rpa_assets.storage.results import StudyStage, publish, record_study
+from rpa_assets.engine.building import build_stage
+from rpa_assets.engine.sources.data import STARTER
+from rpa_assets.engine.sources.source import require_all
+from rpa_assets.engine.stage import Resolution
+from rpa_assets.plan.plan import load_plan
+from rpa_assets.results.store import StudyStage, publish, record_study
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.datasets.source import OWN_FILES
+from rpa_core.data.source import OWN_FILES
 
 TESTS = Path(__file__).parents[1] / "tests"
 # The built-in rewards are 0 for every reply of random weights.
@@ -50,7 +50,7 @@ def build_study(file: Path, clock: Callable[[], float] = time.perf_counter) -> d
     """The seconds of each kind of stage, with its publication, and with no library left to import."""
     from rpa_assets.reports import write_report
 
-    for module in ("rpa_core.training.rl", "rpa_core.inference.local_model", "matplotlib.figure", "scipy.special"):
+    for module in ("rpa_core.training.rl.loop", "rpa_core.inference.local_model", "matplotlib.figure", "scipy.special"):
         import_module(module)
     plan, workspace = load_plan(file), Workspace(file.parent / ".rpa").create()
     run = Resolution(workspace, require_all(plan.sources(), lambda source: source.resolve(workspace, download=False)))

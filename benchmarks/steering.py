@@ -14,18 +14,18 @@ from tempfile import TemporaryDirectory
 from sliders import agree, engine_ranking, opened, random_weights
 
 from rpa_assets.reports import write_report
-from rpa_assets.stages.candidates import write_candidates
-from rpa_assets.storage.results import StudyStage, publish, record_study
-from rpa_assets.storage.stages import Manifest, StageFolder
+from rpa_assets.results.store import StudyStage, publish, record_study
+from rpa_assets.stages.arcane.grades import write_candidates
+from rpa_assets.storage.stage_folders import Manifest, StageFolder
 from rpa_assets.storage.workspace import Workspace
+from rpa_core.arcane.candidates import Candidate, TaskCandidates
+from rpa_core.arcane.gdpval.readers import GoldRubric, read_gold_rubrics
 from rpa_core.benchmarks.gdpval import GDPVAL
 from rpa_core.config.rubrics import Check, Criterion, Rubric
-from rpa_core.datasets.gold_rubrics import GoldRubric, read_gold_rubrics
-from rpa_core.evaluation.candidates import Candidate, TaskCandidates
 from rpa_core.rubrics.deliverables import read_deliverables
-from rpa_core.rubrics.results import scorecard
-from rpa_core.rubrics.verifying import Work, verify_work
-from rpa_core.words import tokenize
+from rpa_core.rubrics.scoring import scorecard
+from rpa_core.rubrics.verify_files import Submitted, verify_work
+from rpa_core.types.words import tokenize
 
 BEFORE, AFTER = 0.8, 0.2
 LENGTHS = [Criterion(name=f"at most {125 * 2**n} words", check=Check(max_words=125 * 2**n)) for n in range(10)]
@@ -48,8 +48,8 @@ def verified(folder: Path, gold: GoldRubric) -> TaskCandidates | None:
     if not rules or len(delivered) < 2:
         return None
     rubric = Rubric(criteria=(*rules, *LENGTHS))
-    own = verify_work([Work(rubric, files) for files in delivered.values()], None)
-    whole = verify_work([Work(gold.rubric, *given) for given in zip(delivered.values(), own, strict=True)], None)
+    own = verify_work([Submitted(rubric, files) for files in delivered.values()], None)
+    whole = verify_work([Submitted(gold.rubric, *given) for given in zip(delivered.values(), own, strict=True)], None)
     candidates = [
         Candidate(
             name, found, found | more, files=[one.name for one in files], text="\n".join(one.text for one in files)

@@ -11,14 +11,14 @@ from tempfile import TemporaryDirectory
 
 from duckdb import DuckDBPyConnection
 
-from rpa_assets.sources.data import STARTER
-from rpa_assets.storage.results import StudyStage, record_study
-from rpa_assets.storage.tables import TABLES, connect, given_rows, literal
+from rpa_assets.engine.sources.data import STARTER
+from rpa_assets.results.store import StudyStage, record_study
+from rpa_assets.results.tables import TABLES, connect, given_rows, literal
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.config.fingerprints import fingerprint
+from rpa_core.benchmarks.characterbench.benchmark import CharacterBench
 from rpa_core.config.rewards import BUILT_IN_REWARDS
-from rpa_core.datasets.source import OWN_FILES
-from rpa_core.evaluation.characterbench_upstream import CharacterBench
+from rpa_core.data.source import OWN_FILES
+from rpa_core.types.hashing import fingerprint
 
 MODELS, SEEDS, EDITS = ("sft", "grpo", "dapo", "gspo", "crpo"), (0, 1), 2
 BENCHMARKS = {"heldout": "eval", "characterbench": "verdicts"}

@@ -9,7 +9,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from rpa_assets.storage.results import querying
+from rpa_assets.results.store import querying
 from rpa_assets.storage.workspace import Workspace
 
 WINDOW, RESAMPLES = 3, 10_000

@@ -20,14 +20,14 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from rpa_core.algorithms.grpo import Grpo
 from rpa_core.algorithms.losses import Clipping
 from rpa_core.algorithms.method import Setup
-from rpa_core.generation.device import pick_device, pick_dtype
-from rpa_core.generation.local_sampler import LocalSampler
-from rpa_core.generation.policy import Policy
-from rpa_core.generation.reader import PolicyReader
-from rpa_core.generation.sampling import Sampling
-from rpa_core.rollouts import Prompt, Reward, Rollout, Scores
-from rpa_core.training.drawing import Task
-from rpa_core.training.step import Learner, StepSettings
+from rpa_core.models.device import pick_device, pick_dtype
+from rpa_core.inference.local.sampler import LocalSampler
+from rpa_core.models.policy import Policy
+from rpa_core.models.policy_reader import PolicyReader
+from rpa_core.inference.sampler import Sampling
+from rpa_core.types.rollouts import Prompt, Reward, Rollout, Scores
+from rpa_core.training.rl.collector import Task
+from rpa_core.training.rl.step import Learner, StepSettings
 from rpa_core.training.tuning import with_lora
 
 RANK, ALPHA, KL, LEARNING_RATE, GROUP_SIZE = 16, 32, 0.01, 1e-5, 8

@@ -2,11 +2,9 @@
 
 from dagster import Definitions
 
-from rpa_assets.assets.executor import forking_executor
-from rpa_assets.assets.factory import build_assets
-from rpa_assets.assets.resources import RESOURCES
-from rpa_assets.catalog import load_catalog
-from rpa_assets.nightly.job import nightly_definitions
+from rpa_assets.assets.factory import RESOURCES, build_assets, forking_executor
+from rpa_assets.assets.nightly import nightly_definitions
+from rpa_assets.plan.catalog import load_catalog
 
 catalog = load_catalog()
 defs = Definitions.merge(

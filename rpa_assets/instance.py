@@ -6,7 +6,7 @@ from typing import Any
 from dagster import DagsterInstance
 from dagster._core.instance.ref import InstanceRef
 
-from rpa_assets.dagster_home import prepare_home
+from rpa_assets.assets.home import prepare_home
 from rpa_assets.storage.workspace import Workspace
 
 

@@ -7,11 +7,11 @@ import sys
 
 from dagster_pipes import open_dagster_pipes
 
+from rpa_assets.engine.building import build_stage
+from rpa_assets.engine.journal import StageProgress, forwarding_logs
 from rpa_assets.engine.runner import writing_lock
-from rpa_assets.journal import StageProgress, forwarding_logs
-from rpa_assets.stages.building import build_stage
-from rpa_assets.stages.stage import CheckFailed
-from rpa_core.errors import UserError
+from rpa_assets.engine.stage import CheckFailed
+from rpa_core.types.errors import UserError
 
 
 def main() -> int:

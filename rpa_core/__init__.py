@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rpa_core.algorithms.method import Method, Setup, Trace
     from rpa_core.benchmarks.benchmark import Benchmark
-    from rpa_core.datasets.source import DataSource
+    from rpa_core.data.source import DataSource
     from rpa_core.envs.chat import ChatEnv, Episode
-    from rpa_core.errors import UserError
-    from rpa_core.form import Output, split_output
-    from rpa_core.judges.judge import Case, Judge, Verdict
-    from rpa_core.rollouts import NOT_APPLICABLE, Group, Prompt, Turn
-    from rpa_core.study.loading import load_study
+    from rpa_core.judges.judge import Case, Judge
+    from rpa_core.study.study import load_study
+    from rpa_core.types.errors import UserError
+    from rpa_core.types.form import Output, split_output
+    from rpa_core.types.rollouts import NOT_APPLICABLE, Group, Prompt, Turn, Verdict
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # On a CPU, oneDNN and PyTorch's layer over it each keep a kernel for the last 1,024 shapes of product. Every length of
@@ -43,24 +43,24 @@ __all__ = [
 ]
 
 _MODULES = {
-    "NOT_APPLICABLE": "rollouts",
+    "NOT_APPLICABLE": "types.rollouts",
     "Benchmark": "benchmarks.benchmark",
     "Case": "judges.judge",
     "ChatEnv": "envs.chat",
-    "DataSource": "datasets.source",
+    "DataSource": "data.source",
     "Episode": "envs.chat",
-    "Group": "rollouts",
+    "Group": "types.rollouts",
     "Judge": "judges.judge",
-    "Verdict": "judges.judge",
+    "Verdict": "types.rollouts",
     "Method": "algorithms.method",
-    "Output": "form",
-    "Prompt": "rollouts",
+    "Output": "types.form",
+    "Prompt": "types.rollouts",
     "Setup": "algorithms.method",
     "Trace": "algorithms.method",
-    "Turn": "rollouts",
-    "UserError": "errors",
-    "load_study": "study.loading",
-    "split_output": "form",
+    "Turn": "types.rollouts",
+    "UserError": "types.errors",
+    "load_study": "study.study",
+    "split_output": "types.form",
 }
 
 

@@ -16,12 +16,12 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 from typer.main import get_command
 
-from rpa_assets.cli import app
-from rpa_assets.storage.results import querying
+from rpa_assets.results.store import querying
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.config.descriptions import descriptions
 from rpa_core.config.rubrics import Rubric
+from rpa_core.study.schema import descriptions
 from rpa_core.study.study import Study
+from rpa_lab.cli import build_app
 
 DOCS = Path(__file__).parents[1] / "docs"
 BLOCK = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -85,7 +85,7 @@ def current(page: Path) -> str:
 
 def commands(group: Any = None, name: str = "rpa") -> Iterator[tuple[str, Any]]:
     """Each command as it is typed, with Typer's account of it."""
-    group = group or get_command(app)
+    group = group or get_command(build_app())
     for word, command in group.commands.items():
         yield from (
             commands(command, f"{name} {word}") if hasattr(command, "commands") else [(f"{name} {word}", command)]

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from benchmarks import crpo_ablation
-from rpa_assets.storage.results import record_study
+from rpa_assets.results.store import record_study
 from rpa_assets.storage.workspace import Workspace
 from tests.assets.storage.built import evaluated, scores
 
@@ -39,7 +39,7 @@ def test_the_ablations_table_and_plot_give_each_pair_on_each_measure(tmp_path):
     rows = [line.strip("| ").split(" | ")[-6:] for line in crpo_ablation.table(families).splitlines()[2:]]
     assert [row[-1] for row in rows] == ["cannot tell", "better", "better", "cannot tell", "cannot tell", "worse"] * 2
     for (first, second), (pair, _, difference, *_) in zip(crpo_ablation.PAIRS["crpo_ablation"] * 2, rows, strict=True):
-        assert pair == f"`{first}` less `{second}`"
+        assert pair == f"`{first}` − `{second}`"
         assert float(difference) == pytest.approx(GAINS[first] - GAINS[second], abs=0.04)
     crpo_ablation.plot(families, tmp_path / "plot.png")
     assert len(Image.open(tmp_path / "plot.png").getcolors(2**24)) > 2
@@ -52,7 +52,7 @@ def test_the_ablation_gives_no_table_that_lacks_a_pair(tmp_path):
 
 def test_a_pair_that_ties_on_every_item_keeps_its_row_and_says_why_it_has_no_interval(tmp_path):
     families = crpo_ablation.differences(ablation(tmp_path / "home", GAINS, noise=0))
-    tie = "`grpo` less `sft` | 0.300, 0.300 | +0.000 | None. Every item scored the same. |  | cannot tell |"
+    tie = "`grpo` − `sft` | 0.300, 0.300 | +0.000 | None. Every item scored the same. |  | cannot tell |"
     assert crpo_ablation.table(families).count(tie) == 2
     crpo_ablation.plot(families, tmp_path / "plot.png")
     assert len(Image.open(tmp_path / "plot.png").getcolors(2**24)) > 2

@@ -8,21 +8,20 @@ from contextlib import suppress
 import pytest
 import yaml
 
-from rpa_assets.stages.plan import load_plan
-from rpa_assets.study_files import SHIPPED
-from rpa_core.agents.manager import task_brief
-from rpa_core.agents.shapes import Unparsed
+from rpa_assets.plan.plan import load_plan
+from rpa_assets.storage.study_files import SHIPPED
+from rpa_core.arcane.manager import task_brief
+from rpa_core.arcane.shapes import Unparsed
 from rpa_core.config.agents import ManagerSettings
-from rpa_core.config.patterns import compile_pattern
-from rpa_core.config.rubrics import Rubric
-from rpa_core.datasets.macros import Macros
-from rpa_core.datasets.records import BadRecord
-from rpa_core.errors import UserError
-from rpa_core.form import split_output
-from rpa_core.judges.parsing import parse_verdict
+from rpa_core.config.rubrics import Rubric, compile_pattern
+from rpa_core.data.readers.macros import Macros
+from rpa_core.data.readers.records import BadRecord
+from rpa_core.judges.endpoint import parse_verdict
 from rpa_core.rubrics.files import dump_rubric, parse_rubric
-from rpa_core.rubrics.points import grade
+from rpa_core.rubrics.scoring import grade
 from rpa_core.study.study import Study
+from rpa_core.types.errors import UserError
+from rpa_core.types.form import split_output
 from tests.assets.reports.conditions import STAGED
 
 ROUNDS = int(os.environ.get("RPA_FUZZ_ROUNDS", 40))

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from rpa_assets.stages.plan import load_plan
+from rpa_assets.plan.plan import load_plan
 from tests.assets.lab import code_version
 
 ROOT = Path(__file__).parents[1]

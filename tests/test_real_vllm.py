@@ -21,16 +21,16 @@ from transformers import AutoConfig, AutoTokenizer
 import rpa_assets
 from rpa_assets.launchers.supervisor import supervised
 from rpa_core.config.training import ComputeSettings, LoraSettings
-from rpa_core.generation.choosing import ChosenSampler, Trainee
-from rpa_core.generation.policy import Policy
-from rpa_core.generation.sampling import Request, Sampling
-from rpa_core.generation.weights import Weights
 from rpa_core.inference.local_model import StoredModel
-from rpa_core.rollouts import Reward, Scores
+from rpa_core.inference.sampler import Request, Sampling
+from rpa_core.inference.sampler_choice import ChosenSampler, PolicyInTraining
+from rpa_core.models.policy import Policy
+from rpa_core.models.weights import Weights
 from rpa_core.training.artifacts import load_trainable
-from rpa_core.training.drawing import Task
-from rpa_core.training.step import Learner, StepSettings
+from rpa_core.training.rl.collector import Task
+from rpa_core.training.rl.step import Learner, StepSettings
 from rpa_core.training.tuning import TrainedWeights
+from rpa_core.types.rollouts import Reward, Scores
 from tests.assets.lab import Lab, wait_until
 from tests.core.algorithms.groups import method
 from tests.core.training.runs import TRAIN
@@ -137,7 +137,9 @@ def test_it_follows_an_adapter_and_shorter_is_better_shortens_its_replies(comput
     def score(drawn):
         return [Scores(SHORTER, tuple((-len(one.tokens) / LIMIT,) for one in group)) for _, group in drawn]
 
-    with closing(ChosenSampler(ComputeSettings(**compute), weights, Trainee(policy, 1.0, 1.0, tmp_path))) as sampler:
+    with closing(
+        ChosenSampler(ComputeSettings(**compute), weights, PolicyInTraining(policy, 1.0, 1.0, tmp_path))
+    ) as sampler:
 
         def length():
             (rollouts,) = sampler.sample([Request(prompts[1], 24, 7)], sampling)
@@ -163,7 +165,7 @@ def test_it_follows_an_adapter_and_shorter_is_better_shortens_its_replies(comput
 
 
 def test_whole_weights_with_a_tied_output_layer_stay_with_transformers(compute, weights, tmp_path):
-    trainee = Trainee(trainable(weights, "full"), 1.0, 1.0, tmp_path)
+    trainee = PolicyInTraining(trainable(weights, "full"), 1.0, 1.0, tmp_path)
     assert ChosenSampler(ComputeSettings(**compute), weights, trainee).name == "transformers"
 
 
@@ -171,7 +173,9 @@ def test_whole_weights_with_a_tied_output_layer_stay_with_transformers(compute, 
 def test_it_follows_whole_weights(compute, weights, prompts, tmp_path):
     policy = trainable(weights, "full")
     trained, ends = TrainedWeights(policy.network), policy.stop_tokens(policy.network.config.eos_token_id)
-    with closing(ChosenSampler(ComputeSettings(**compute), weights, Trainee(policy, 0.8, 1.0, tmp_path))) as sampler:
+    with closing(
+        ChosenSampler(ComputeSettings(**compute), weights, PolicyInTraining(policy, 0.8, 1.0, tmp_path))
+    ) as sampler:
         first = greedy(sampler, prompts, ends)
         assert first == generated(policy, prompts, ends)
         for weight in trained.parameters.values():

@@ -1,1 +1,1 @@
-"""Stages as Dagster assets."""
+"""All that imports Dagster: assets, resources, the step, Pipes and the nightly job."""

@@ -1,18 +1,59 @@
-"""Studies in, Dagster assets out."""
+"""From studies to Dagster's definitions: an asset for each stage, the resources, and the executor."""
 
+import os
 from collections.abc import Iterator, Mapping
+from typing import Any
 
-from dagster import AssetCheckSpec, AssetExecutionContext, AssetKey, AssetsDefinition, asset
+from dagster import (
+    AssetCheckSpec,
+    AssetExecutionContext,
+    AssetKey,
+    AssetsDefinition,
+    ExecutorDefinition,
+    InitResourceContext,
+    asset,
+    multiprocess_executor,
+    resource,
+)
 
-from rpa_assets.assets.executor import DEVICE_TAG
-from rpa_assets.assets.resources import RESOURCES
 from rpa_assets.assets.step import reporting, run_step
-from rpa_assets.catalog import Broken
-from rpa_assets.stages.display import verbatim
-from rpa_assets.stages.plan import Plan
-from rpa_assets.stages.stage import Resolution, Stage, as_loaded
+from rpa_assets.engine.stage import Resolution, Stage, as_loaded, verbatim
+from rpa_assets.launchers.choice import chosen_launcher
+from rpa_assets.launchers.launcher import Launcher
+from rpa_assets.plan.catalog import Broken
+from rpa_assets.plan.plan import Plan
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.errors import UserError
+from rpa_core.types.errors import UserError
+
+DEVICE_TAG = "rpa/device"
+"""On a step that holds devices. A stage's says how many."""
+MOST_LIGHT_STEPS = 4
+PRELOADED = [
+    "rpa_assets.definitions",
+    "dagster._core.storage.sqlite_storage",
+    "dagster._core.storage.local_compute_log_manager",
+    "dagster._core.launcher.default_run_launcher",
+    "dagster._core.run_coordinator",
+    "dagster._core.scheduler",
+]
+"""Imported once, by the process that the steps are forked from. So all of them see the same studies, too."""
+
+
+@resource(description="The folder that holds all results: RPA_HOME, or else .rpa")
+def workspace(_: InitResourceContext) -> Workspace:
+    return Workspace.named()
+
+
+@resource(description="Where stages that need a device run: here, or on the Ray cluster at RPA_RAY_ADDRESS")
+def launcher(_: InitResourceContext) -> Launcher:
+    return chosen_launcher()
+
+
+RESOURCES = {"workspace": workspace, "launcher": launcher}
+
+
+def forking_executor() -> ExecutorDefinition:
+    return multiprocess_executor.configured(_configuration, name="forking", config_schema={})
 
 
 def build_assets(catalog: Mapping[str, Plan | Broken]) -> list[AssetsDefinition]:
@@ -27,6 +68,20 @@ def build_assets(catalog: Mapping[str, Plan | Broken]) -> list[AssetsDefinition]
             if stage.label.key not in assets:
                 assets[stage.label.key] = _stage_asset(stage, entry if stage.label.study else None, loaded)
     return list(assets.values())
+
+
+def _configuration(_: Any) -> dict[str, Any]:
+    launcher = chosen_launcher()
+    devices = launcher.slots()
+    # Steps that wait for several GPUs must not take the places of those that could use the few that are left.
+    sizes = () if launcher.remote else range(2, devices + 1)
+    larger = [{"key": DEVICE_TAG, "value": str(size), "limit": devices // size} for size in sizes]
+    return {
+        "start_method": {"forkserver": {"preload_modules": PRELOADED}},
+        "max_concurrent": devices + min(os.cpu_count() or 1, MOST_LIGHT_STEPS),
+        # A step that would only wait for a device is not started. The locks, or Ray, settle it between runs.
+        "tag_concurrency_limits": [{"key": DEVICE_TAG, "limit": devices}, *larger],
+    }
 
 
 def _stage_asset(stage: Stage, plan: Plan | None, loaded: Resolution) -> AssetsDefinition:

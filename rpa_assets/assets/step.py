@@ -1,7 +1,9 @@
 """What Dagster's step does for any stage: resolve, look in the cache, build, publish, show."""
 
 import logging
+import multiprocessing
 import os
+import threading
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from functools import partial
@@ -18,23 +20,20 @@ from dagster import (
     MetadataValue,
 )
 
-from rpa_assets.assets.guards import end_with_the_run, refuse_empty_selection, refuse_run_config
-from rpa_assets.catalog import refuse_taken_name
+from rpa_assets.assets.pipes import launch
+from rpa_assets.engine.building import is_complete, refuse_low_yield
+from rpa_assets.engine.content_hashes import keep_earlier_names
+from rpa_assets.engine.journal import JournalEntry, StageProgress, duration, forwarding_logs, write_entry
 from rpa_assets.engine.runner import StageRunner, require_inputs, study_rows
-from rpa_assets.journal import Entry, StageProgress, duration, forwarding_logs, write_entry
-from rpa_assets.launchers.job import Launcher, WorkerCrashed
-from rpa_assets.launchers.launching import launch
-from rpa_assets.stages.building import is_complete, refuse_low_yield
-from rpa_assets.stages.display import Link, Markdown, verbatim
-from rpa_assets.stages.obstacles import missing_software, refuse_obstacles
-from rpa_assets.stages.plan import Plan
-from rpa_assets.stages.stage import Audit, CheckFailed, Resolution, Stage
-from rpa_assets.storage.contents import keep_earlier_names
-from rpa_assets.storage.disk import disk_failure
-from rpa_assets.storage.mending import mend_results
-from rpa_assets.storage.results import record_study
-from rpa_assets.storage.uses import announce
-from rpa_core.errors import UserError
+from rpa_assets.engine.stage import Audit, CheckFailed, Link, Markdown, Resolution, Stage, verbatim
+from rpa_assets.launchers.launcher import Launcher, WorkerCrashed
+from rpa_assets.plan.catalog import refuse_taken_name
+from rpa_assets.plan.plan import Plan
+from rpa_assets.plan.preflight import missing_software, preflight
+from rpa_assets.results.store import record_study, repair_results
+from rpa_assets.storage.in_use import announce
+from rpa_assets.storage.workspace import disk_failure
+from rpa_core.types.errors import UserError
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +45,7 @@ def reporting(context: AssetExecutionContext, key: str) -> Iterator[None]:
         refuse_empty_selection(context)
         refuse_run_config(context)
         end_with_the_run()
-        write_entry(Entry(key, "started"))
+        write_entry(JournalEntry(key, "started"))
         with forwarding_logs(key, context.log):
             yield
     except Exception as error:
@@ -56,9 +55,9 @@ def reporting(context: AssetExecutionContext, key: str) -> Iterator[None]:
         if not isinstance(error, UserError) and (cause := disk_failure(context.resources.workspace, error)):
             error = UserError(cause)
         if isinstance(error, UserError | WorkerCrashed):
-            write_entry(Entry(key, "failed" if isinstance(error, UserError) else "crashed", str(error)))
+            write_entry(JournalEntry(key, "failed" if isinstance(error, UserError) else "crashed", str(error)))
             raise Failure(str(error), allow_retries=False) from None
-        write_entry(Entry(key, "crashed", f"{type(error).__name__}: {error}"))
+        write_entry(JournalEntry(key, "crashed", f"{type(error).__name__}: {error}"))
         raise
 
 
@@ -69,7 +68,7 @@ def run_step(
     check = stage.check[0] if stage.check else None
     with reporting(context, stage.label.key):
         runner = runner_of(context)
-        mend_once(runner)
+        repair_once(runner)
         run = runner.resolve(plan.sources() if plan else stage.sources().values())
         if plan:
             selected = {key.to_user_string() for key in context.job_def.asset_layer.selected_asset_keys}
@@ -94,11 +93,11 @@ def runner_of(context: AssetExecutionContext) -> StageRunner:
     return StageRunner(context.resources.workspace.create(), context.run.run_id, partial(launch, context), progress)
 
 
-def mend_once(runner: StageRunner) -> None:
+def repair_once(runner: StageRunner) -> None:
     """Repair damaged results, in a run's first step."""
     mended = runner.workspace.runs / runner.run_id / "mended"
     if not mended.exists():
-        mend_results(runner.workspace)
+        repair_results(runner.workspace)
         keep_earlier_names(runner.workspace)
         mended.parent.mkdir(exist_ok=True)
         mended.touch()
@@ -119,11 +118,44 @@ def start_study(runner: StageRunner, launcher: Launcher, plan: Plan, run: Resolu
         alone = stage.label.key in selected and any(given.label.key not in selected for given in stage.upstream())
         if alone and not (stage.stored and is_complete(stage, run)):
             require_inputs(stage, run, selected)
-    refuse_obstacles(plan, run, launcher)
+    preflight(plan, run, launcher)
     launcher.inspect(plan.stages, run, partial(missing_software, plan))
     record_study(workspace, name, study_rows(plan.stages, run))
     workspace.remember_study(name, plan.file)
     recorded.touch()
+
+
+def refuse_empty_selection(context: AssetExecutionContext) -> None:
+    """Dagster takes a selector that matches nothing for no selector, and runs every asset. `*` lists them all."""
+    if context.job_name == "__ASSET_JOB" and not context.run.asset_selection:
+        raise UserError(
+            "The selection matches no asset, so nothing was run. "
+            "`dagster asset list -m rpa_assets.definitions` lists them."
+        )
+
+
+def refuse_run_config(context: AssetExecutionContext) -> None:
+    """Dagster lets any config through to an asset that declares none. Every step refuses, so that nothing is built."""
+    steps: Any = context.run.run_config.get("ops") or {}
+    for step, given in steps.items():
+        if config := (given or {}).get("config"):
+            raise UserError(
+                f"The run's config gives {step} the settings {config}, and a study's settings come from its file "
+                "alone, so nothing was run. Put them in the study's YAML, and reload the definitions."
+            )
+
+
+def end_with_the_run() -> None:
+    """A step would outlive a run that is killed, and its worker would train on."""
+    run = multiprocessing.parent_process()
+    if run is None:
+        return
+
+    def exit_when_orphaned() -> None:
+        run.join()
+        os._exit(1)
+
+    threading.Thread(target=exit_when_orphaned, daemon=True).start()
 
 
 def _audited(audit: Audit, count: int) -> AssetCheckResult:
@@ -137,7 +169,7 @@ def _materialize(runner: StageRunner, stage: Stage, run: Resolution) -> dict[str
     if not stage.stored:
         require_inputs(stage, run)
         shown = stage.present(run)
-        write_entry(Entry(key, "built"))
+        write_entry(JournalEntry(key, "built"))
         return shown
     cached, folder = not runner.ensure_built(stage, run), run.folder(stage)
     manifest = folder.finished()
@@ -147,7 +179,9 @@ def _materialize(runner: StageRunner, stage: Stage, run: Resolution) -> dict[str
     state = {"status": "cached" if cached else "built", "seconds": manifest.seconds, "folder": folder.path}
     warnings = {"warnings": verbatim(manifest.warnings)} if manifest.warnings else {}
     metadata = {**manifest.facts, **state, **warnings, **stage.present(run)}
-    write_entry(Entry(key, "cached") if cached else Entry(key, "built", f"in {duration(manifest.seconds)}"))
+    write_entry(
+        JournalEntry(key, "cached") if cached else JournalEntry(key, "built", f"in {duration(manifest.seconds)}")
+    )
     return metadata
 
 

@@ -12,22 +12,27 @@ from uuid import uuid4
 
 from filelock import BaseFileLock, Timeout
 
-from rpa_assets.journal import Entry, write_entry
-from rpa_assets.sources.resolving import require_all, resolve_once
-from rpa_assets.sources.source import Source
-from rpa_assets.stages.building import build_stage, current_manifest, is_complete, prepare_build
-from rpa_assets.stages.shards import DivisibleStage, ShardStage
-from rpa_assets.stages.stage import Resolution, Stage, in_order
-from rpa_assets.storage.results import StudyStage, publish
-from rpa_assets.storage.tracking import mend_from_copy
-from rpa_assets.storage.uses import announce
+from rpa_assets.engine.building import (
+    DivisibleStage,
+    ShardStage,
+    build_stage,
+    current_manifest,
+    is_complete,
+    prepare_build,
+)
+from rpa_assets.engine.journal import JournalEntry, write_entry
+from rpa_assets.engine.sources.source import Source, require_all, resolve_once
+from rpa_assets.engine.stage import Resolution, Stage, in_order
+from rpa_assets.results.store import StudyStage, publish
+from rpa_assets.storage.in_use import announce
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.errors import UserError
-from rpa_core.progress import Progress, no_progress
+from rpa_assets.tracking.runs import restore_from_mlflow
+from rpa_core.types.errors import UserError
+from rpa_core.types.progress import Progress, no_progress
 
 log = logging.getLogger(__name__)
 
-Launch = Callable[[Stage, Resolution, Callable[[Entry], None], threading.Event], None]
+Launch = Callable[[Stage, Resolution, Callable[[JournalEntry], None], threading.Event], None]
 """Has a worker build a stage. It passes on the worker's journal, and gives up once the event is set."""
 
 
@@ -51,7 +56,7 @@ class StageRunner:
         announce(self.workspace, self.run_id, [run.folder(stage)])
         with _holding(stage, run):
             due = not is_complete(stage, run)
-            if due and mend_from_copy(run.folder(stage)):
+            if due and restore_from_mlflow(run.folder(stage)):
                 due = not is_complete(stage, run)
             if due:
                 require_inputs(stage, run)
@@ -118,7 +123,7 @@ class _Tally:
         self._finished = {shard for shard, share in self._shares.items() if share}
         self._lock = threading.Lock()
 
-    def hear(self, shard: ShardStage, entry: Entry) -> None:
+    def hear(self, shard: ShardStage, entry: JournalEntry) -> None:
         if entry.what == "progress":
             self._show(shard, entry.done / max(entry.total, 1))
         else:

@@ -2,7 +2,7 @@
 
 import os
 
-from rpa_assets.launchers.job import Launcher
+from rpa_assets.launchers.launcher import Launcher
 from rpa_assets.launchers.local import LocalLauncher
 
 

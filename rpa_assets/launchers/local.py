@@ -5,13 +5,13 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from rpa_assets.launchers.devices import lease_devices, visible_gpus
-from rpa_assets.launchers.job import WORKER, Ending, Gpus, Job
+from rpa_assets.engine.devices import lease_devices, visible_gpus
+from rpa_assets.engine.stage import Stage
+from rpa_assets.launchers.launcher import WORKER, Gpus, Job, JobExit
 from rpa_assets.launchers.supervisor import supervised
-from rpa_assets.stages.stage import Stage
 
 if TYPE_CHECKING:
-    from rpa_assets.stages.stage import Resolution
+    from rpa_assets.engine.stage import Resolution
 
 log = logging.getLogger(__name__)
 
@@ -31,11 +31,11 @@ class LocalLauncher:
     def inspect(self, stages: Sequence[Stage], run: Resolution, missing: Callable[[], list[str]]) -> None:
         """There is no other machine."""
 
-    def run(self, job: Job) -> Ending:
+    def run(self, job: Job) -> JobExit:
         locks, count = job.run.workspace.locks, job.stage.devices
         with lease_devices(locks, count, lambda: log.info("Waiting for a free device"), job.pause) as lease:
             environment = {**os.environ, **lease.environment, **job.environment}
             with supervised(WORKER, env=environment, pass_fds=lease.descriptors) as worker:
                 while (status := worker.poll()) is None:
                     job.pause(POLL_SECONDS)
-        return Ending.of_status(status)
+        return JobExit.of_status(status)

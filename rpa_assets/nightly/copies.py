@@ -5,15 +5,15 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rpa_assets.sources.model_files import files_in
-from rpa_assets.sources.models import ModelSource
-from rpa_assets.stages.speakers import style_of
-from rpa_assets.stages.stage import Resolution
-from rpa_assets.stages.training import Model
-from rpa_assets.storage.stages import Manifest, StageFolder
-from rpa_assets.storage.tracking import track
+from rpa_assets.engine.sources.model_files import files_in
+from rpa_assets.engine.sources.models import ModelSource
+from rpa_assets.engine.stage import Resolution
+from rpa_assets.stages.models import style_of
+from rpa_assets.stages.train.base import Model
+from rpa_assets.storage.stage_folders import Manifest, StageFolder
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.config.fingerprints import fingerprint
+from rpa_assets.tracking.runs import track
+from rpa_core.types.hashing import fingerprint
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from rpa_assets.storage.differences import OTHER_FORM, Comparison, Side, compare, headline
-from rpa_assets.storage.results import Query, Row
-from rpa_core.config.nightly import NightlySettings
-from rpa_core.errors import suggestion
-from rpa_core.evaluation.statistics import clearly_more
+from rpa_assets.results.comparisons import OTHER_FORM, Comparison, Side, compare, headline
+from rpa_assets.results.store import Query, Row
+from rpa_core.config.evaluation import NightlySettings
+from rpa_core.evaluation.stats.paired import clearly_more
+from rpa_core.types.errors import suggestion
 
 CHECKS = {
     "no_regression": "No tracked model is significantly worse than its champion, nor a champion than the former one.",

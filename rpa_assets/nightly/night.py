@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from rpa_assets.engine.runner import StageRunner, sources_of, study_rows
-from rpa_assets.lineage.figures import with_builds
-from rpa_assets.nightly.contenders import Contender, Lineup
+from rpa_assets.engine.stage import Label, Resolution, Stage, in_order
+from rpa_assets.nightly.contenders import NightlyModel, NightlyModels
 from rpa_assets.nightly.copies import copy_fingerprint
 from rpa_assets.nightly.gate import Findings, check_coverage, check_regressions
 from rpa_assets.nightly.rejudging import RejudgeStage, judges_of, sample_file
-from rpa_assets.stages.calibration import CalibrationStage
+from rpa_assets.plan.plan import Plan
+from rpa_assets.results.comparisons import Side
+from rpa_assets.results.lineage import with_builds
+from rpa_assets.results.store import querying, record_nightly, suppose_study
+from rpa_assets.stages.evaluate.calibration import CalibrationStage
 from rpa_assets.stages.judges import StudyJudge
-from rpa_assets.stages.plan import Plan
-from rpa_assets.stages.stage import Label, Resolution, Stage, in_order
-from rpa_assets.stages.training import Model
-from rpa_assets.storage.differences import Side
-from rpa_assets.storage.mlflow_store import registry
-from rpa_assets.storage.results import querying, record_nightly, suppose_study
-from rpa_assets.storage.uses import announce
+from rpa_assets.stages.train.base import Model
+from rpa_assets.storage.in_use import announce
 from rpa_assets.storage.workspace import Workspace
+from rpa_assets.tracking.store import registry
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Night:
 def evaluate_study(night: Night, plan: Plan, findings: Findings) -> None:
     """Adds to `findings` as it goes, so that they outlast a stage that fails."""
     with registry(night.workspace) as client:
-        lineup = Lineup(client, night.workspace, plan, night.run_id)
+        lineup = NightlyModels(client, night.workspace, plan, night.run_id)
     findings.warnings += lineup.warnings
     if lineup.champion is None:
         findings.warnings.append("It has no champion, so nothing is compared. `rpa promote` makes one.")
@@ -53,12 +53,12 @@ def evaluate_study(night: Night, plan: Plan, findings: Findings) -> None:
         _judge_night(night, plan, run, contenders, built, findings)
 
 
-def _stages(plan: Plan, contender: Contender) -> list[Stage]:
+def _stages(plan: Plan, contender: NightlyModel) -> list[Stage]:
     label = Label("", "", plan.study.name, contender.title)
     return list(plan.evaluating.of(contender.title, label, contender.model))
 
 
-def _is_copied_by(champion: Contender | None, other: Contender, run: Resolution) -> bool:
+def _is_copied_by(champion: NightlyModel | None, other: NightlyModel, run: Resolution) -> bool:
     """Whether it is a folder or hub model that has not changed since it was promoted."""
     if champion is None or champion.origin is None or other.version or not isinstance(other.model, Model):
         return False
@@ -119,7 +119,12 @@ class _Builder:
 
 
 def _judge_night(
-    night: Night, plan: Plan, run: Resolution, contenders: Sequence[Contender], built: list[Stage], findings: Findings
+    night: Night,
+    plan: Plan,
+    run: Resolution,
+    contenders: Sequence[NightlyModel],
+    built: list[Stage],
+    findings: Findings,
 ) -> None:
     study, by_title = plan.study, {one.title: one for one in contenders}
     calibrations = [stage for stage in plan.stages if isinstance(stage, CalibrationStage) and run.knows(stage)]

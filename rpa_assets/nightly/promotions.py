@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Literal
 
+from rpa_assets.results.store import query
 from rpa_assets.storage.files import write_text
-from rpa_assets.storage.results import query
-from rpa_assets.storage.versions import aliases_of, registered_model
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.errors import UserError
+from rpa_assets.tracking.versions import aliases_of, registered_model
+from rpa_core.types.errors import UserError
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -36,7 +36,7 @@ class Move:
 
 
 @dataclass(frozen=True)
-class Succession:
+class ChampionHistory:
     moves: tuple[Move, ...]
     logged: int
     """How many of `moves` MLflow has. An `outside` move is noticed at once, and logged with the next of ours."""
@@ -65,11 +65,11 @@ class Succession:
         return line[-2].version if len(line) > 1 and self.champion and line[-1].action != "accept" else None
 
 
-def succession_of(model: "RegisteredModel | None") -> Succession:
+def champion_history(model: "RegisteredModel | None") -> ChampionHistory:
     tags = sorted(model.tags.items()) if model else []
     moves = tuple(Move(**json.loads(value)) for name, value in tags if name.startswith(TAG))
-    logged, champion = Succession(moves, len(moves)), aliases_of(model).get(CHAMPION)
-    return logged if logged.champion == champion else Succession((*moves, Move("outside", champion)), len(moves))
+    logged, champion = ChampionHistory(moves, len(moves)), aliases_of(model).get(CHAMPION)
+    return logged if logged.champion == champion else ChampionHistory((*moves, Move("outside", champion)), len(moves))
 
 
 def known_champions(workspace: Workspace) -> dict[str, str]:
@@ -83,7 +83,7 @@ def note_champion(workspace: Workspace, study: str, version: str | None) -> None
     write_text(workspace.nightly / "champions" / f"{study}.txt", version or "")
 
 
-def require_champion(workspace: Workspace, study: str, succession: Succession) -> None:
+def require_champion(workspace: Workspace, study: str, succession: ChampionHistory) -> None:
     """Only a rollback may leave a study that had a champion with none."""
     if succession.champion or (succession.moves and succession.moves[-1].action == "rollback"):
         note_champion(workspace, study, succession.champion)
@@ -94,19 +94,19 @@ def require_champion(workspace: Workspace, study: str, succession: Succession) -
         )
 
 
-def promote(client: "MlflowClient", workspace: Workspace, study: str, move: Move) -> Succession:
+def make_champion(client: "MlflowClient", workspace: Workspace, study: str, move: Move) -> ChampionHistory:
     """Promoting the champion again changes nothing, unless it is to accept it."""
     with workspace.lock("promotions"):
-        before = succession_of(registered_model(client, study))
+        before = champion_history(registered_model(client, study))
         if before.champion == move.version and not (move.action == "accept" and before.former):
             return before
         return _make(client, workspace, study, before, move)
 
 
-def roll_back(client: "MlflowClient", workspace: Workspace, study: str) -> Succession:
+def roll_back(client: "MlflowClient", workspace: Workspace, study: str) -> ChampionHistory:
     """Undo the last move that stands. Undoing the first leaves no champion, as does giving up one that is lost."""
     with workspace.lock("promotions"):
-        before = succession_of(registered_model(client, study))
+        before = champion_history(registered_model(client, study))
         if not (line := before.line):
             if study not in known_champions(workspace):
                 raise UserError(f"'{study}' has no promotion to roll back")
@@ -116,7 +116,9 @@ def roll_back(client: "MlflowClient", workspace: Workspace, study: str) -> Succe
         return _make(client, workspace, study, before, Move("rollback", earlier.version, earlier.model))
 
 
-def _make(client: "MlflowClient", workspace: Workspace, study: str, before: Succession, move: Move) -> Succession:
+def _make(
+    client: "MlflowClient", workspace: Workspace, study: str, before: ChampionHistory, move: Move
+) -> ChampionHistory:
     """The alias goes first: after a kill between the two, the move still shows, as one from outside."""
     if move.version:
         client.set_registered_model_alias(study, CHAMPION, move.version)
@@ -127,7 +129,7 @@ def _make(client: "MlflowClient", workspace: Workspace, study: str, before: Succ
     for number, new in enumerate(moves[before.logged :], before.logged + 1):
         client.set_registered_model_tag(study, f"{TAG}{number:06}", json.dumps(asdict(new)))
     note_champion(workspace, study, move.version)
-    return Succession(moves, len(moves))
+    return ChampionHistory(moves, len(moves))
 
 
 def _user() -> str | None:

@@ -9,17 +9,18 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from rpa_assets.sources.source import Source
-from rpa_assets.stages.conversations import DriftStage
+from rpa_assets.engine.sources.source import Source
+from rpa_assets.engine.stage import Outcome, Resolution, Stage
+from rpa_assets.stages.evaluate.conversations import DriftStage
+from rpa_assets.stages.evaluate.scores import ScoresStage
+from rpa_assets.stages.evaluate.verdicts import VerdictsStage
 from rpa_assets.stages.judges import StudyJudge
 from rpa_assets.stages.rewards import Rewards
-from rpa_assets.stages.scores import ScoresStage
-from rpa_assets.stages.stage import Outcome, Resolution, Stage
-from rpa_assets.stages.verdicts import VerdictsStage
 from rpa_assets.storage.files import write_text
-from rpa_core.errors import UserError
-from rpa_core.judges.judge import Case, Verdict
-from rpa_core.progress import Progress
+from rpa_core.judges.judge import Case
+from rpa_core.types.errors import UserError
+from rpa_core.types.progress import Progress
+from rpa_core.types.rollouts import Verdict
 
 SAMPLE = 48
 
@@ -69,7 +70,7 @@ class RejudgeStage(Stage):
 
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
         """The fact `change` says how the judge has changed. `rated` of `cases` had a score each time."""
-        from rpa_core.evaluation.judge_change import rated_alike, rating_change, served_change
+        from rpa_core.evaluation.stats.judge_change import rated_alike, rating_change, served_change
 
         file, judge = sample_file(self.judge, run), self.judge.open(run, fresh=True)
         if kept := file.exists():

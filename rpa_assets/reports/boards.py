@@ -1,11 +1,12 @@
-"""The leaderboard as it is laid out: for each benchmark, language, judge and part, its table and its other metrics."""
+"""The leaderboard as it is laid out: a table for each benchmark, language and judge, with its paired differences."""
 
 import json
 import math
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from itertools import combinations
 
-from rpa_assets.reports.headings import (
+from rpa_assets.reports.figures import (
     average_columns,
     best_of_columns,
     best_of_sizes,
@@ -14,26 +15,35 @@ from rpa_assets.reports.headings import (
     tags_of,
     title_of,
 )
-from rpa_assets.reports.queries import read_sql
-from rpa_assets.reports.samples import cut
-from rpa_assets.storage.averages import average_of
-from rpa_assets.storage.differences import headline, read_training_runs, unchanged_mark
-from rpa_assets.storage.results import Query, Row, grouped
+from rpa_assets.reports.samples import cut, read_sql
+from rpa_assets.results.comparisons import (
+    Comparison,
+    compare_families,
+    headline,
+    read_training_runs,
+    scope_notes,
+    unchanged_mark,
+)
+from rpa_assets.results.store import Query, Row, grouped
+from rpa_assets.results.views import average_of
+from rpa_core.benchmarks.conversations import CONVERSATION_FAULTS
 from rpa_core.benchmarks.registry import reported
 from rpa_core.characters.probes import GUARDS
 from rpa_core.config.rewards import FORM_REWARDS
-from rpa_core.evaluation.conversation_scores import CONVERSATION_FAULTS
-from rpa_core.evaluation.statistics import FEW_CLUSTERS
+from rpa_core.evaluation.stats.paired import FEW_CLUSTERS
 
 BOARD = ("benchmark", "language", "judge", "part", "average")
 ALSO_SHOWN = ("format", "role_style", *CONVERSATION_FAULTS, *GUARDS)
 """Columns that rank nothing, since a degenerate reply could win them."""
 NOT_TAUGHT = "The reward counts a form, so the reply's metrics alone are shown for models that were not taught it"
 FAILURES = {"trimmed": "trimmed", "unparsed": "unparsed", "model_failed": "model failed", "unscored": "unscored"}
+AGREEMENT = "Judge's agreement with people"
+CONSTANT = "Best constant"
+ALL_PAIRS_UP_TO = 4
 
 
 @dataclass(frozen=True)
-class Line:
+class BoardRow:
     model: str
     estimates: dict[str, Row]
     """The row of `leaderboard` for each metric that has a mean."""
@@ -55,7 +65,7 @@ class Board:
     folded: tuple[str, ...]
     attempted: frozenset[str]
     """The metrics that the study has items for, scored or not."""
-    lines: tuple[Line, ...]
+    lines: tuple[BoardRow, ...]
     calibrations: dict[str, str]
     """For each metric that was put to a judge."""
     constant: dict[str, float]
@@ -98,14 +108,6 @@ class Board:
         return reported(self.benchmark).ranks_candidates
 
 
-def _merit(estimate: Row) -> tuple[float, float]:
-    """The mean at its worst and at its best, whatever the missing items would have scored. Higher is better."""
-    if estimate["mean_floor"] is None:
-        return -math.inf, math.inf
-    floor, ceiling = estimate["mean_floor"], estimate["mean_ceiling"]
-    return (floor, ceiling) if estimate["better"] == "higher" else (-ceiling, -floor)
-
-
 def read_boards(run: Query, study: str) -> list[Board]:
     """Benchmarks and models come in the study's own order."""
     stages = run("FROM study_stages WHERE study = ? AND benchmark IS NOT NULL ORDER BY position", [study])
@@ -132,6 +134,59 @@ def read_boards(run: Query, study: str) -> list[Board]:
     return boards
 
 
+def board_grid(board: Board, separator: str = " ") -> list[list[str]]:
+    """The headings first. `separator` parts a figure from what qualifies it."""
+    columns = {metric: heading for metric, heading in board.columns.items() if not board.is_absent(metric)}
+    grid = [["Model", *columns.values(), "Items"]]
+    for line in board.lines:
+        items = f"{line.items}{separator}({', '.join(line.marks)})" if line.marks else str(line.items)
+        grid.append([line.model, *(_cell(line.estimates.get(metric), separator) for metric in columns), items])
+    if board.constant:
+        means = (f"{board.constant[metric]:.3f}" if metric in board.constant else "" for metric in columns)
+        grid.append([CONSTANT, *means, ""])
+    if board.calibrations:
+        grid.append([AGREEMENT, *(board.calibrations.get(metric, "") for metric in columns), ""])
+    return grid
+
+
+def board_notes(board: Board) -> str:
+    notes = ["Means with 95% intervals.", *board.fewer_items(), *board.remarks]
+    if absent := [heading for metric, heading in board.columns.items() if board.is_absent(metric)]:
+        notes.append(f"Absent: {', '.join(absent)}.")
+    return " ".join(notes)
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    """One board's comparisons, which are corrected together."""
+
+    board: Board
+    columns: dict[str, str]
+    lines: dict[tuple[str, str], dict[str, Comparison]]
+    count: int
+    notes: list[str]
+
+
+def read_contrasts(run: Query, boards: Sequence[Board]) -> list[Contrasts]:
+    families = compare_families(run, [_family(board) for board in boards])
+    return [_contrasts(board, family) for board, family in zip(boards, families, strict=True) if family]
+
+
+def pairs_of(models: Sequence[str]) -> list[tuple[str, str]]:
+    """Chosen by name and order alone, since choosing by score would favour chance differences."""
+    if len(models) <= ALL_PAIRS_UP_TO:
+        return [(later, earlier) for earlier, later in combinations(models, 2)]
+    return [(model, _reference(model, models[:place])) for place, model in enumerate(models) if place]
+
+
+def _merit(estimate: Row) -> tuple[float, float]:
+    """The mean at its worst and at its best, whatever the missing items would have scored. Higher is better."""
+    if estimate["mean_floor"] is None:
+        return -math.inf, math.inf
+    floor, ceiling = estimate["mean_floor"], estimate["mean_ceiling"]
+    return (floor, ceiling) if estimate["better"] == "higher" else (-ceiling, -floor)
+
+
 def _board(
     rows: Sequence[Row], counts: Mapping[str, Row], stages: Sequence[Row], facts: Row, untaught: Set[str]
 ) -> Board:
@@ -154,7 +209,7 @@ def _board(
     ]
     constant = {metric: facts[f"constant_{metric}"] for metric in columns if f"constant_{metric}" in facts}
     waiting = dict.fromkeys(stage["model"] for stage in stages if not stage["built"] and stage["model"] not in counts)
-    lines += [Line(model, {}, 0, ("not scored yet",)) for model in waiting]
+    lines += [BoardRow(model, {}, 0, ("not scored yet",)) for model in waiting]
     return Board(
         benchmark=first["benchmark"],
         title=title_of(first["benchmark"]) + (average.suffix.replace("_", ", by ") if average else ""),
@@ -188,7 +243,7 @@ def _calibration(rows: Sequence[Row]) -> str:
     return texts.pop() if len(texts) == 1 else "not calibrated"
 
 
-def _line(rows: Sequence[Row], counts: Row, stages: Sequence[Row], *, plain: bool) -> Line:
+def _line(rows: Sequence[Row], counts: Row, stages: Sequence[Row], *, plain: bool) -> BoardRow:
     """`plain`: its `reward` lacks the form's part, and would mislead in one column with those that have it."""
     seeds = max(row["seeds"] for row in rows)
     planned = len({min(stage["seed"] or 0 for stage in own) for own in grouped(stages, "fingerprint").values()})
@@ -200,7 +255,7 @@ def _line(rows: Sequence[Row], counts: Row, stages: Sequence[Row], *, plain: boo
     estimates = {
         row["metric"]: row for row in rows if row["mean"] is not None and not (plain and row["metric"] == "reward")
     }
-    return Line(rows[0]["model"], estimates, counts["items"], tuple(marks))
+    return BoardRow(rows[0]["model"], estimates, counts["items"], tuple(marks))
 
 
 def _remarks(rows: Sequence[Row]) -> tuple[str, ...]:
@@ -236,3 +291,39 @@ def _task_remarks(rows: Sequence[Row]) -> list[str]:
     if any(row["unparsed"] for row in rows):
         remarks.append("A task whose manager wrote no rubric that parses is unparsed, and counts 0.")
     return remarks
+
+
+def _cell(estimate: Row | None, separator: str) -> str:
+    if estimate is None:
+        return "–"
+    interval = "no interval" if estimate["low"] is None else f"{estimate['low']:.3f}, {estimate['high']:.3f}"
+    return f"{estimate['mean']:.3f}{separator}[{interval}]"
+
+
+def _family(board: Board) -> list[tuple[Row, Row]]:
+    models = {line.model: line.estimates for line in board.lines if line.estimates}
+    return [
+        (models[first][metric], models[second][metric])
+        for first, second in pairs_of(list(models))
+        for metric in board.columns
+        if metric in models[first] and metric in models[second]
+    ]
+
+
+def _contrasts(board: Board, comparisons: Sequence[Comparison]) -> Contrasts:
+    lines: dict[tuple[str, str], dict[str, Comparison]] = {}
+    for comparison in comparisons:
+        lines.setdefault(comparison.names(), {})[comparison.metric] = comparison
+    # The lead goes first here, where a wide table may have to scroll.
+    columns = {metric: board.columns[metric] for metric in (board.lead, *board.columns) if board.estimates(metric)}
+    count = sum(comparison.items > 0 for comparison in comparisons)
+    return Contrasts(board, columns, lines, count, scope_notes(comparisons))
+
+
+def _reference(model: str, earlier: Sequence[str]) -> str:
+    """Its own pretrained model's SFT, or else that model itself, or else the study's first."""
+    for suffix in ("sft", "base"):
+        own = [one for one in earlier if one.endswith(suffix) and model.startswith(one.removesuffix(suffix))]
+        if own:
+            return min(own, key=len)
+    return earlier[0]

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from rpa_assets.reports.boards import Board
 from rpa_assets.reports.samples import cut
-from rpa_assets.storage.differences import Comparison, compare_families
-from rpa_assets.storage.results import Query, Row
+from rpa_assets.results.comparisons import Comparison, compare_families
+from rpa_assets.results.store import Query, Row
 from rpa_core.characters.probes import GUARDS, KINDS
 from rpa_core.config.rewards import PROBES
 from rpa_core.config.rubrics import Rubric
-from rpa_core.evaluation.degeneracy import DEGENERACY_METRICS
-from rpa_core.rubrics.wording import wording
+from rpa_core.evaluation.metrics.diversity import DEGENERACY_METRICS
+from rpa_core.rubrics.editing import wording
 
 UNSEEN = "unseen_"
 GROUPS: dict[str, Callable[[str], bool]] = {

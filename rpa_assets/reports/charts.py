@@ -48,7 +48,7 @@ class Series:
 
 
 @dataclass(frozen=True)
-class Panel:
+class Subplot:
     title: str
     series: tuple[Series, ...]
     lengths: tuple[Series, ...] = ()
@@ -63,7 +63,7 @@ class Panel:
         return 2.2 if self.lengths else 1.0
 
 
-def picture(workspace: Workspace, panels: Sequence[Panel], inches: tuple[float, float], form: Format) -> str:
+def picture(workspace: Workspace, panels: Sequence[Subplot], inches: tuple[float, float], form: Format) -> str:
     """A data URI of the panels in one row."""
     digest = hashlib.sha256(Path(__file__).read_bytes() + repr((panels, inches)).encode()).hexdigest()[:24]
     path = workspace.reports / "pictures" / f"{digest}.{form}"
@@ -80,7 +80,7 @@ def thinned(points: Points) -> Points:
     return tuple((fmean(step for step, _ in run), fmean(value for _, value in run)) for run in runs)
 
 
-def _draw(path: Path, panels: Sequence[Panel], inches: tuple[float, float], form: Format) -> None:
+def _draw(path: Path, panels: Sequence[Subplot], inches: tuple[float, float], form: Format) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
@@ -110,7 +110,7 @@ def _draw(path: Path, panels: Sequence[Panel], inches: tuple[float, float], form
         figure.savefig(path, format=form, dpi=100, metadata={"Date": None} if form == "svg" else None)
 
 
-def _draw_panel(axes: "Axes", panel: Panel, columns: int) -> None:
+def _draw_panel(axes: "Axes", panel: Subplot, columns: int) -> None:
     axes.set_title(panel.title, loc="left", fontsize=9.5, color="#1f2328")
     _draw_axes(axes, panel)
     placed = [(axes, series) for series in panel.series]
@@ -149,7 +149,7 @@ def _draw_panel(axes: "Axes", panel: Panel, columns: int) -> None:
         )
 
 
-def _draw_axes(axes: "Axes", panel: Panel) -> None:
+def _draw_axes(axes: "Axes", panel: Subplot) -> None:
     from matplotlib.dates import DateFormatter
     from matplotlib.ticker import MaxNLocator
 

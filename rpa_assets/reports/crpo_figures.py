@@ -4,12 +4,11 @@ import json
 from collections.abc import Mapping, Sequence
 
 from rpa_assets.reports.boards import Board
-from rpa_assets.reports.charts import Panel, Series
+from rpa_assets.reports.charts import Series, Subplot
 from rpa_assets.reports.curves import Steps, side_by_side
-from rpa_assets.reports.figures import Figure, colours, figure, with_intervals
-from rpa_assets.reports.headings import panel_title
-from rpa_assets.reports.queries import read_sql
-from rpa_assets.storage.results import Query, grouped
+from rpa_assets.reports.figures import Figure, colours, figure, panel_title, with_intervals
+from rpa_assets.reports.samples import read_sql
+from rpa_assets.results.store import Query, grouped
 
 DYNAMICS = {
     "stream/task": "Task stream",
@@ -22,7 +21,7 @@ ENTROPY = "relative_entropy/"
 def crpo_figures(
     run: Query, study: str, policies: Mapping[str, Steps], boards: Sequence[Board], colour: Mapping[str, str]
 ) -> list[Figure]:
-    dynamics = (Panel(title, side_by_side(policies, metric, colour)) for metric, title in DYNAMICS.items())
+    dynamics = (Subplot(title, side_by_side(policies, metric, colour)) for metric, title in DYNAMICS.items())
     return [
         *figure("Training dynamics", "Means over seeds. CRPO, figure 3 (a) to (c).", dynamics),
         *_relative_entropy(policies),
@@ -34,7 +33,9 @@ def crpo_figures(
 def _relative_entropy(policies: Mapping[str, Steps]) -> list[Figure]:
     colour = colours(sorted(group for steps in policies.values() for group in steps.names(ENTROPY)))
     panels = (
-        Panel(model, tuple(Series(name, colour[name], (steps.first(ENTROPY + name),)) for name in steps.names(ENTROPY)))
+        Subplot(
+            model, tuple(Series(name, colour[name], (steps.first(ENTROPY + name),)) for name in steps.names(ENTROPY))
+        )
         for model, steps in policies.items()
     )
     caption = "A group's entropy over that of all groups, for the first seed. CRPO, figure 3 (d)."
@@ -60,7 +61,7 @@ def _anchors(run: Query, study: str, boards: Sequence[Board], colour: Mapping[st
                 series.append(with_intervals(name, colour[name], places))
         if series:
             title = ", ".join([board.title, *board.tags])
-            panels.append(Panel(title, tuple(series), across="anchors", up=panel_title(next(iter(leads.values())))))
+            panels.append(Subplot(title, tuple(series), across="anchors", up=panel_title(next(iter(leads.values())))))
     return figure("Score against the number of anchors", "Means with 95% intervals. CRPO, figure 5.", panels)
 
 
@@ -78,6 +79,6 @@ def _reply_points(run: Query, study: str, models: Sequence[str]) -> list[Figure]
             Series(group, colour[group], (tuple((row["x"], row["y"]) for row in own),), "dots")
             for (group,), own in groups.items()
         )
-        panels.append(Panel(model, tuple(series), across=None))
+        panels.append(Subplot(model, tuple(series), across=None))
     caption = "t-SNE of hidden states, for the first seed. Each model has a map of its own. CRPO, figure 6."
     return figure("Replies by character group", caption, panels)

@@ -1,12 +1,12 @@
-"""Which curves are drawn for a trained model, from its rows of `training_steps`."""
+"""Each trained model's curves, and where its time went, from its rows of `training_steps`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import fmean, median
 
-from rpa_assets.reports.charts import Panel, Points, Series, Style
+from rpa_assets.reports.charts import Points, Series, Style, Subplot
 from rpa_assets.reports.figures import BLUE, GREY, ORANGE, RED, TEAL, colours
-from rpa_assets.storage.results import Query, Row, grouped
+from rpa_assets.results.store import Query, Row, grouped
 
 SUPERVISED = {
     "sft": "Supervised fine-tuning.",
@@ -20,6 +20,16 @@ SINGLES = {
     "value_loss": "Critic's loss",
     "eliminated_share": "Share eliminated as conflicts",
     "unscored_share": "Unscored share",
+}
+PHASES = {
+    "sampling": BLUE,
+    "judging": ORANGE,
+    "reference": "#7c3aed",
+    "update": TEAL,
+    "optimizer": "#6ee7b7",
+    "other": GREY,
+    "validation": RED,
+    "checkpoint": "#78350f",
 }
 
 
@@ -71,8 +81,8 @@ class Curves:
     kind: str
     steps: Steps
     caption: str
-    main: tuple[Panel, ...]
-    folded: tuple[Panel, ...]
+    main: tuple[Subplot, ...]
+    folded: tuple[Subplot, ...]
 
 
 def side_by_side(models: Mapping[str, Steps], metric: str, colour: Mapping[str, str]) -> tuple[Series, ...]:
@@ -97,8 +107,8 @@ def model_curves(model: str, kind: str, rows: Sequence[Row]) -> Curves:
     steps = Steps(rows)
     if kind in SUPERVISED:
         loss = steps.series("loss", "training", BLUE) + steps.series("validation/loss", "validation", ORANGE, "marked")
-        return Curves(model, kind, steps, SUPERVISED[kind], _drawable([Panel("Loss", loss)]), ())
-    together = Panel(
+        return Curves(model, kind, steps, SUPERVISED[kind], _drawable([Subplot("Loss", loss)]), ())
+    together = Subplot(
         "Reward and reply length",
         steps.series("reward", "training reward", BLUE)
         + steps.series("validation/reward", "validation reward", ORANGE, "marked")
@@ -108,25 +118,43 @@ def model_curves(model: str, kind: str, rows: Sequence[Row]) -> Curves:
     )
     main = [
         together,
-        Panel("KL from the reference", steps.series("kl", "", BLUE)),
-        Panel("Loss", steps.series("loss", "", BLUE)),
+        Subplot("KL from the reference", steps.series("kl", "", BLUE)),
+        Subplot("Loss", steps.series("loss", "", BLUE)),
     ]
     if kind == "manager_policy":
-        main.insert(1, Panel("The return's parts, before their weights", steps.family("reward/")))
+        main.insert(1, Subplot("The return's parts, before their weights", steps.family("reward/")))
     validated = (
         steps.series("validation/format", "form", BLUE, "marked")
         + steps.series("validation/focus", "focus", ORANGE, "marked")
         + steps.series("validation/stream/style", "style stream", TEAL, "marked")
     )
     folded = [
-        Panel("Validation, by part", validated),
-        Panel("KL coefficient by group", steps.family("beta/")),
-        *(Panel(title, steps.series(metric, "", BLUE)) for metric, title in SINGLES.items()),
+        Subplot("Validation, by part", validated),
+        Subplot("KL coefficient by group", steps.family("beta/")),
+        *(Subplot(title, steps.series(metric, "", BLUE)) for metric, title in SINGLES.items()),
     ]
     return Curves(model, kind, steps, _caption(steps), _drawable(main), _drawable(folded))
 
 
-def _drawable(panels: Sequence[Panel]) -> tuple[Panel, ...]:
+@dataclass(frozen=True)
+class Speed:
+    model: str
+    kind: str
+    step_seconds: float
+    tokens_per_second: float
+    """Both are medians, over the steps of all the seeds."""
+    peak_gb: float
+    seconds: float
+    """Of all the phases together, for one seed."""
+    shares: dict[str, float]
+    panels: tuple[Subplot, ...]
+
+
+def read_speeds(curves: Sequence[Curves]) -> list[Speed]:
+    return [_speed(one.model, one.kind, one.steps) for one in curves]
+
+
+def _drawable(panels: Sequence[Subplot]) -> tuple[Subplot, ...]:
     return tuple(panel for panel in panels if panel.series)
 
 
@@ -141,3 +169,24 @@ def _caption(steps: Steps) -> str:
         "" if "validation/reward" in steps.points else "Nothing was validated, so a rising reward proves little.",
     ]
     return " ".join(sentence for sentence in sentences if sentence)
+
+
+def _speed(model: str, kind: str, steps: Steps) -> Speed:
+    def values(metric: str) -> list[float]:
+        return [value for points in steps.points[metric].values() for _, value in points]
+
+    spent = {
+        phase: fmean(sum(value for _, value in points) for points in steps.points[f"time/{phase}"].values())
+        for phase in PHASES
+        if f"time/{phase}" in steps.points
+    }
+    within = (phase for phase in spent if phase not in ("validation", "checkpoint"))
+    panels = (
+        Subplot("Seconds by phase", tuple(one for p in within for one in steps.series(f"time/{p}", p, PHASES[p]))),
+        Subplot("Tokens a second", steps.series("tokens_per_second", "", BLUE)),
+        Subplot("Peak memory so far, in GB", steps.series("peak_memory_gb", "", BLUE)),
+    )
+    whole = sum(spent.values())
+    shares = {phase: seconds / whole for phase, seconds in spent.items()}
+    step_seconds, rate = median(values("seconds")), median(values("tokens_per_second"))
+    return Speed(model, kind, step_seconds, rate, max(values("peak_memory_gb")), whole, shares, panels)

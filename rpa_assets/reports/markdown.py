@@ -3,15 +3,14 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from rpa_assets.reports.boards import Board, read_boards
-from rpa_assets.reports.charts import Panel, picture
+from rpa_assets.reports.boards import Board, board_grid, board_notes, read_boards
+from rpa_assets.reports.charts import Subplot, picture
 from rpa_assets.reports.curves import model_curves
-from rpa_assets.reports.grids import board_grid, board_notes
-from rpa_assets.reports.history import history_figures
-from rpa_assets.storage.results import querying
-from rpa_assets.storage.stages import StageFolder
+from rpa_assets.reports.figures import history_figures
+from rpa_assets.results.store import querying
+from rpa_assets.storage.stage_folders import StageFolder
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.rows import read_rows
+from rpa_core.types.rows import read_rows
 
 
 def leaderboard_markdown(workspace: Workspace, study: str) -> str:
@@ -38,7 +37,7 @@ def nightly_markdown(workspace: Workspace, study: str) -> str:
     )
 
 
-def _image(workspace: Workspace, panels: Sequence[Panel], inches: float) -> str:
+def _image(workspace: Workspace, panels: Sequence[Subplot], inches: float) -> str:
     # PNG, since Markdown renderers drop inline SVG.
     return f"![{_plain(panels[0].title)}]({picture(workspace, panels, (inches, 2.8), 'png')})"
 

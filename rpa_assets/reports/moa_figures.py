@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from statistics import fmean
 
-from rpa_assets.reports.charts import Panel, Points, Series
+from rpa_assets.reports.charts import Points, Series, Subplot
 from rpa_assets.reports.curves import Steps, side_by_side
 from rpa_assets.reports.figures import Figure, colours, figure
 
@@ -18,7 +18,7 @@ def moa_figures(policies: Mapping[str, Steps], colour: Mapping[str, str]) -> lis
     rubrics = sorted({name for steps in policies.values() for name in steps.names("weight/")})
     if not rubrics:
         return []
-    curves = (Panel(name, side_by_side(policies, f"reward/{name}", colour)) for name in rubrics)
+    curves = (Subplot(name, side_by_side(policies, f"reward/{name}", colour)) for name in rubrics)
     weights = (_weights(model, steps, colours(rubrics)) for model, steps in policies.items())
     pairs = list(combinations(rubrics, 2))
     fronts = (_front(policies, across, up, colour) for across, up in pairs[:MOST_FRONTS])
@@ -68,17 +68,17 @@ def steps_to_reach(seeds: Sequence[Points], score: float) -> float | None:
     return fmean(reached) if len(reached) == len(seeds) else None
 
 
-def _weights(model: str, steps: Steps, colour: Mapping[str, str]) -> Panel:
+def _weights(model: str, steps: Steps, colour: Mapping[str, str]) -> Subplot:
     series = []
     for name in steps.names("weight/"):
         weights, chosen = steps.first(f"weight/{name}"), dict(steps.first(f"pivot/{name}"))
         series.append(Series(name, colour[name], (weights,)))
         if pivots := tuple((step, weight) for step, weight in weights if chosen.get(step)):
             series.append(Series("", colour[name], (pivots,), "dots"))
-    return Panel(model, tuple(series), up="weight")
+    return Subplot(model, tuple(series), up="weight")
 
 
-def _front(policies: Mapping[str, Steps], across: str, up: str, colour: Mapping[str, str]) -> Panel:
+def _front(policies: Mapping[str, Steps], across: str, up: str, colour: Mapping[str, str]) -> Subplot:
     series = []
     for model, steps in policies.items():
         xs, ys = (dict(trailing_mean(steps.mean(f"reward/{name}"), WINDOW)) for name in (across, up))
@@ -87,12 +87,12 @@ def _front(policies: Mapping[str, Steps], across: str, up: str, colour: Mapping[
                 Series("", colour[model], (points,), "faint"),
                 Series(model, colour[model], (pareto_front(points),), "marked"),
             ]
-    return Panel("", tuple(series), across=across, up=up)
+    return Subplot("", tuple(series), across=across, up=up)
 
 
 def _steps_to_scores(
     policies: Mapping[str, Steps], metric: str, name: str, window: int, colour: Mapping[str, str]
-) -> Panel:
+) -> Subplot:
     series = []
     for model, steps in policies.items():
         if seeds := [trailing_mean(points, window) for points in steps.points.get(metric, {}).values()]:
@@ -101,4 +101,4 @@ def _steps_to_scores(
             scores = sorted({best - (best - start) * level / LEVELS for level in range(LEVELS + 1)})
             reached = ((score, steps_to_reach(seeds, score)) for score in scores)
             series.append(Series(model, colour[model], (tuple((x, y) for x, y in reached if y is not None),)))
-    return Panel("", tuple(series), across=name, up="steps")
+    return Subplot("", tuple(series), across=name, up="steps")

@@ -1,29 +1,25 @@
 """A study's report: one HTML file that needs nothing else."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from rpa_assets.reports.arcane import read_conditions
-from rpa_assets.reports.boards import read_boards
+from rpa_assets.reports.arcane import read_conditions, read_tasks
+from rpa_assets.reports.boards import Board, read_boards, read_contrasts
 from rpa_assets.reports.characters import read_against_base, read_character_rubrics, read_summaries
-from rpa_assets.reports.charts import Panel, picture
-from rpa_assets.reports.contrasts import read_contrasts
+from rpa_assets.reports.charts import Subplot, picture
 from rpa_assets.reports.crpo_figures import crpo_figures
-from rpa_assets.reports.curves import read_curves
-from rpa_assets.reports.figures import colours
-from rpa_assets.reports.history import history_figures
-from rpa_assets.reports.lineage import read_lineages
+from rpa_assets.reports.curves import PHASES, read_curves, read_speeds
+from rpa_assets.reports.figures import colours, history_figures, turn_figures
 from rpa_assets.reports.moa_figures import moa_figures
 from rpa_assets.reports.samples import read_replies, read_rollouts
-from rpa_assets.reports.speed import PHASES, read_speeds
-from rpa_assets.reports.tasks import read_tasks
-from rpa_assets.reports.turns import turn_figures
+from rpa_assets.results.lineage import Builds, Explanation, explain_figures, with_builds
+from rpa_assets.results.lineage_changes import fact_lines
+from rpa_assets.results.store import Query, grouped, querying
 from rpa_assets.storage.files import write_text
-from rpa_assets.storage.results import Query, querying
 from rpa_assets.storage.workspace import Workspace
 
 PAGE_INCHES, ROW_INCHES = 11.6, 2.8
@@ -88,7 +84,29 @@ def read_contents(run: Query, study: str) -> dict[str, Any]:
     }
 
 
-def _pictures(workspace: Workspace, panels: Sequence[Panel], legends: bool = True) -> list[dict[str, Any]]:
+@dataclass(frozen=True)
+class Lineage:
+    explanation: Explanation
+    topics: dict[str, list[tuple[str, str]]]
+
+
+def read_lineages(run: Query, study: str, boards: Sequence[Board]) -> dict[str, list[Lineage]]:
+    """By the anchor of each line of each board. Both are counted from 1, as a template's loops count."""
+    figures = [
+        row | {"anchor": f"lineage-{across}-{down}"}
+        for across, board in enumerate(boards, 1)
+        for down, line in enumerate(board.lines, 1)
+        for row in line.estimates.values()
+    ]
+    builds = Builds(run)
+    lines = grouped(with_builds(run, study, figures), "anchor")
+    return {
+        anchor: [Lineage(one, fact_lines(one.facts)) for one in explain_figures(builds, own)]
+        for (anchor,), own in lines.items()
+    }
+
+
+def _pictures(workspace: Workspace, panels: Sequence[Subplot], legends: bool = True) -> list[dict[str, Any]]:
     """The panels in rows. Without `legends` of their own, they need less height."""
     across = 3 if len(panels) in (1, 2, 3, 5, 6) else PANELS_A_ROW
     pictures = []

@@ -1,17 +1,21 @@
 """The replies and rollouts that a report holds: a bounded sample, shaped for its script."""
 
+from importlib.resources import files
 from typing import Any
 
-from rpa_assets.reports.headings import metric_order, title_of
-from rpa_assets.reports.queries import read_sql
-from rpa_assets.storage.differences import headline
-from rpa_assets.storage.results import Query, Row, grouped
+from rpa_assets.reports.figures import metric_order, title_of
+from rpa_assets.results.comparisons import headline
+from rpa_assets.results.store import Query, Row, grouped
 
 MOST_ITEMS = 60
 """Of each benchmark and language."""
 MOST_CONVERSATIONS = 8
 MOST_ROLLOUTS = 1500
 LONGEST_TEXT = 1200
+
+
+def read_sql(name: str) -> str:
+    return (files("rpa_assets.reports") / "sql" / f"{name}.sql").read_text(encoding="utf-8")
 
 
 def read_replies(run: Query, study: str) -> dict[str, Any]:
@@ -50,6 +54,14 @@ def read_rollouts(run: Query, study: str) -> dict[str, Any]:
     return {"entries": groups, "shown": len(rows), "total": rows[0]["total"] if rows else 0}
 
 
+def cut(text: str | None, longest: int = LONGEST_TEXT) -> str | None:
+    """Both ends stay: a question, or a boxed reply, comes last."""
+    if text is None or len(text) <= longest:
+        return text
+    half = longest // 2
+    return f"{text[:half]} [… {len(text) - 2 * half:,} characters left out …] {text[-half:]}"
+
+
 def _reply(row: Row, with_seed: bool) -> dict[str, Any]:
     scores = sorted(filter(headline, row["scores"] or []), key=lambda score: metric_order(score["metric"]))
     return {
@@ -76,11 +88,3 @@ def _texts(row: Row) -> dict[str, Any]:
 
 def _model(row: Row, with_seed: bool) -> str:
     return f"{row['model']}, seed {row['seed']}" if with_seed and row["seed"] is not None else row["model"]
-
-
-def cut(text: str | None, longest: int = LONGEST_TEXT) -> str | None:
-    """Both ends stay: a question, or a boxed reply, comes last."""
-    if text is None or len(text) <= longest:
-        return text
-    half = longest // 2
-    return f"{text[:half]} [… {len(text) - 2 * half:,} characters left out …] {text[-half:]}"

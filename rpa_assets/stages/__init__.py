@@ -1,1 +1,1 @@
-"""The kinds of stage, one a file, and the plan that makes a study's stages. Nothing here imports Dagster or torch."""
+"""The kinds of stage. Nothing here imports Dagster, nor torch before a stage builds."""

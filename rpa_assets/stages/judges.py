@@ -1,4 +1,4 @@
-"""The kinds of judge. Each says what it rests on and what it can rate, and opens itself."""
+"""The kinds of judge, and the stage that fits the light one. Each kind says what it can rate, and opens itself."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -6,16 +6,14 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from rpa_assets.sources.endpoints import EndpointSource
-from rpa_assets.sources.models import ModelSource
-from rpa_assets.sources.plugins import ClassSource
-from rpa_assets.sources.source import Source, placed
-from rpa_assets.stages.light_judge import LightJudgeStage, light_judge_stage
-from rpa_assets.stages.stage import Resolution, Stage
+from rpa_assets.engine.sources.data import DataFiles
+from rpa_assets.engine.sources.models import EndpointSource, ModelSource
+from rpa_assets.engine.sources.plugins import ClassSource
+from rpa_assets.engine.sources.source import Source, placed
+from rpa_assets.engine.stage import Label, Outcome, Resolution, Stage
 from rpa_core.benchmarks.benchmark import Benchmark
-from rpa_core.config.fingerprints import fingerprint
 from rpa_core.config.judges import (
     CustomJudgeSettings,
     EndpointJudgeSettings,
@@ -24,17 +22,82 @@ from rpa_core.config.judges import (
     LocalJudgeSettings,
     PanelSettings,
 )
-from rpa_core.errors import UserError, suggestion
 from rpa_core.judges.cached import VERSION
-from rpa_core.judges.endpoint_judge import EndpointJudge
-from rpa_core.judges.judge import Case, Verdict
+from rpa_core.judges.endpoint import EndpointJudge
+from rpa_core.judges.judge import Case, Judge, Metered, MeteredJudge, Recording
 from rpa_core.judges.panel import Panel
-from rpa_core.judges.usage import Metered, MeteredJudge, Recording
 from rpa_core.plugins import call_plugin
-from rpa_core.rollouts import Language
 from rpa_core.study.study import Study
+from rpa_core.types.errors import UserError, suggestion
+from rpa_core.types.hashing import fingerprint
+from rpa_core.types.progress import Progress
+from rpa_core.types.rollouts import Language, Verdict
 
+if TYPE_CHECKING:
+    from rpa_core.judges.light.features import Networks
+
+FIT = "regressions.json"
 Keys = tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class LightJudgeStage(Stage):
+    labels: Source
+    models: Mapping[str, ModelSource]
+    """By their names in the settings."""
+
+    kind = "light_judge"
+    version = 1
+    tools = ("scikitlearn",)
+    devices = 1
+
+    def sources(self) -> Mapping[str, Source]:
+        return {"labels": self.labels, **self.models}
+
+    def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
+        from rpa_core.benchmarks.characterbench.judge_prompts import characterbench_case
+        from rpa_core.benchmarks.characterbench.reader import read_labelled
+        from rpa_core.judges.light.judge import FEWEST_LABELS, fit_light_judge, write_fit
+
+        path = run.sources[self.labels].path
+        records = read_labelled(path, "en")
+        examples = [(characterbench_case(record.prompt, record.reply), record.label) for record in records]
+        fit = fit_light_judge(examples, self._networks(run), progress)
+        need = f"each of its five fits needs {FEWEST_LABELS} labelled English replies of a dimension"
+        if not fit:
+            raise UserError(f"{path}: too few labels for the light judge: {need}")
+        write_fit(folder / FIT, fit)
+        scarce = sorted({record.dimension for record in records} - fit.keys())
+        warnings = [f"The light judge cannot rate {', '.join(scarce)}: {need}."] if scarce else []
+        return Outcome({"dimensions": len(fit), "labels": sum(record.dimension in fit for record in records)}, warnings)
+
+    def open(self, run: Resolution) -> Judge:
+        from rpa_core.judges.light.judge import LightJudge, read_fit
+
+        return LightJudge(read_fit(run.path(self) / FIT), self._networks(run))
+
+    def _networks(self, run: Resolution) -> "Networks":
+        from rpa_core.judges.light.features import Network, Networks
+
+        found = {role: run.sources[source] for role, source in self.models.items()}
+        networks = {role: Network(model.path, model.identity) for role, model in found.items()}
+        return Networks(run.workspace.root / "features", **networks)
+
+
+def light_judge_stage(chosen: LightJudgeSettings, name: str, study: str | None, file: Path | None) -> LightJudgeStage:
+    """A judge from the command line has no study, and may have no file."""
+    models = {
+        role: ModelSource(
+            model,
+            file.parent if file else Path.cwd(),
+            chat=False,
+            named_at=(file, ("judges", name, role) if study else (role,)) if file else None,
+        )
+        for role, model in chosen.model_dump(exclude={"kind", "calibrate"}).items()
+    }
+    key = "/".join(filter(None, ("judge", study, name)))
+    label = Label(key, "The light judge, fitted on CharacterBench's human labels.", study)
+    return LightJudgeStage(label, DataFiles("characterbench", None), models)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +200,7 @@ class LocalKind(StudyJudge):
         return super().settings() | {"dtype": self.chosen.dtype} | self.chosen.sight()
 
     def _open(self, run: Resolution, fresh: bool) -> MeteredJudge:
-        from rpa_core.judges.local_judge import LocalJudge
+        from rpa_core.judges.local import LocalJudge
 
         found, own = run.sources[self.source], self.chosen.model_dump(include={"dtype", "max_characters"})
         return LocalJudge(self.source.weights(found), found.identity, run.workspace.verdicts, fresh=fresh, **own)

@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rpa_assets.stages.display import Markdown
-from rpa_assets.stages.stage import Part, Resolution, Stage, UnstoredStage
-from rpa_assets.stages.training import TrainingStage
-from rpa_assets.storage.differences import Measures, read_measures
-from rpa_assets.storage.leaderboards import keep_leaderboards
-from rpa_assets.storage.results import Row, publish, querying
-from rpa_assets.storage.tracking import TrackingError, track_scores
-from rpa_core.config.fingerprints import fingerprint
+from rpa_assets.engine.stage import Markdown, Part, Resolution, Stage, UnstoredStage
+from rpa_assets.results.comparisons import Measures, read_measures
+from rpa_assets.results.store import Row, publish, querying
+from rpa_assets.results.views import keep_leaderboards
+from rpa_assets.stages.train.base import TrainingStage
+from rpa_assets.tracking.runs import TrackingError, track_scores
+from rpa_core.types.hashing import fingerprint
 
 log = logging.getLogger(__name__)
 

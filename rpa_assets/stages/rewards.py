@@ -4,26 +4,25 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rpa_assets.sources.models import ModelSource
-from rpa_assets.sources.plugins import FunctionSource
-from rpa_assets.sources.source import Source, placed
+from rpa_assets.engine.sources.models import ModelSource
+from rpa_assets.engine.sources.plugins import FunctionSource
+from rpa_assets.engine.sources.source import Source, placed
+from rpa_assets.engine.stage import Outcome, Part, Resolution, Stage
 from rpa_assets.stages.judges import judge_named
-from rpa_assets.stages.stage import Outcome, Part, Resolution, Stage
 from rpa_core.characters.probes import probes_version
-from rpa_core.config.fingerprints import fingerprint
 from rpa_core.config.rewards import DEFAULT_EMBEDDER, PROBES, RewardSettings, has_probes
 from rpa_core.config.rubrics import Rubric
-from rpa_core.errors import UserError
-from rpa_core.judges.ahead import Background
-from rpa_core.judges.judge import Judge
-from rpa_core.judges.usage import Usage
+from rpa_core.judges.judge import Judge, Usage
+from rpa_core.judges.prefetch import Background
 from rpa_core.rubrics.files import load_rubric
+from rpa_core.types.errors import UserError
+from rpa_core.types.hashing import fingerprint
 
 if TYPE_CHECKING:
-    from rpa_assets.stages.character_rubrics import CharacterRubricsStage
+    from rpa_assets.stages.characters.probes import Probing
+    from rpa_assets.stages.characters.rubrics import CharacterRubricsStage
     from rpa_assets.stages.judges import StudyJudge
-    from rpa_assets.stages.probes import Probing
-    from rpa_core.judges.usage import MeteredJudge
+    from rpa_core.judges.judge import MeteredJudge
     from rpa_core.rewards.vector import RewardVector
 
 EMBEDDING_CLASSIFIERS = ("role_knowledge", "instruction_following", "likeness")
@@ -120,9 +119,8 @@ class Rewards:
 
     def vector(self, run: Resolution, judges: Mapping[str, "MeteredJudge"] | None = None) -> "RewardVector":
         """A stage that reports what its judges used gives them, from `open_judges`."""
-        from rpa_core.rewards.characters import CharacterRewards
-        from rpa_core.rewards.probes import ProbeRewards
-        from rpa_core.rewards.rubrics import RubricReward
+        from rpa_core.characters.reward import ProbeRewards
+        from rpa_core.rewards.rubrics import CharacterRewards, RubricReward
         from rpa_core.rewards.vector import RewardVector
 
         background, opened = Background(), dict[str, Judge](judges or self.open_judges(run))

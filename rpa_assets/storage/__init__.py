@@ -1,1 +1,1 @@
-"""Where results live: stage folders, DuckDB views over Parquet, and MLflow."""
+"""The workspace on disk: its folders, its stages' folders, and safe writes."""

@@ -3,6 +3,9 @@
 import json
 import logging
 import os
+import re
+import shutil
+import traceback
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +14,13 @@ from typing import Self
 from filelock import BaseFileLock, FileLock
 
 from rpa_assets.storage.files import write_text
-from rpa_core.errors import UserError
+from rpa_core.types.errors import UserError
 
 log = logging.getLogger(__name__)
-
 FORMAT = 1
+LEAST_BYTES = 2**20
+FULL = re.compile(r"No space left on device|Disk quota exceeded|database or disk is full")
+DENIED = re.compile(r"(Permission denied|Read-only file system|attempt to write a readonly database).*")
 
 
 @dataclass(frozen=True)
@@ -183,3 +188,24 @@ class Workspace:
         """A lock across processes, which the kernel frees when its holder dies."""
         self.locks.mkdir(parents=True, exist_ok=True)
         return FileLock(self.locks / f"{name}.lock")
+
+
+def full_disk(workspace: Workspace, error: BaseException | None = None) -> str | None:
+    """The user's message, if the error or one that led to it tells of a full disk, or the workspace's is full now."""
+    nearest = next(folder for folder in (workspace.root, *workspace.root.parents) if folder.exists())
+    free = shutil.disk_usage(nearest).free
+    said = FULL.search("".join(traceback.format_exception(error, limit=0))) if error else None
+    if not said and free >= LEAST_BYTES:
+        return None
+    return (
+        f"{said[0] if said else 'No space left on device'}: {free / 1e6:,.0f} MB are free in {workspace.root}. "
+        "Make room there and in the temporary folder (`rpa clean` shows what can go), and type the same command. "
+        "Finished stages and checkpoints are kept."
+    )
+
+
+def disk_failure(workspace: Workspace, error: BaseException) -> str | None:
+    """The user's message, if the disk is full or refuses to be written."""
+    if said := DENIED.search("".join(traceback.format_exception(error, limit=0))):
+        return f"{said[0].strip()}. rpa-lab must write in its workspace, {workspace.root}; RPA_HOME names another."
+    return full_disk(workspace, error)

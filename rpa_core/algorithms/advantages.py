@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from rpa_core.rollouts import Group, Reward
+from rpa_core.types.rollouts import Group, Reward
 
 
 def reward_tensor(values: Sequence[float | None]) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor
 from rpa_core.algorithms.advantages import group_z_score
 from rpa_core.algorithms.history import Histories
 from rpa_core.algorithms.method import Method, Setup
-from rpa_core.rollouts import Group
+from rpa_core.types.rollouts import Group
 
 
 class CharacterR1(Method):

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from rpa_core.algorithms.advantages import group_z_score, reward_tensor
 from rpa_core.algorithms.method import Draw, Method, Setup, Trace
-from rpa_core.rollouts import Group, Prompt
+from rpa_core.types.rollouts import Group, Prompt
 
 
 def overlong(lengths: Tensor, limit: int, share: float) -> Tensor:

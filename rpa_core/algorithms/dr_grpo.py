@@ -6,7 +6,7 @@ from torch import Tensor
 
 from rpa_core.algorithms.advantages import reward_tensor
 from rpa_core.algorithms.method import Method
-from rpa_core.rollouts import Group
+from rpa_core.types.rollouts import Group
 
 
 def centred(rewards: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from rpa_core.algorithms.advantages import group_z_score, reward_table, reward_tensor, weighted_sum
 from rpa_core.algorithms.method import Method
-from rpa_core.rollouts import Group
+from rpa_core.types.rollouts import Group
 
 
 def decoupled_sum(table: Tensor, weights: Tensor) -> Tensor:

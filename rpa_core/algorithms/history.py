@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from rpa_core.algorithms.advantages import reward_table, reward_tensor
-from rpa_core.rollouts import Group, Prompt, Reward, Stream
+from rpa_core.types.rollouts import Group, Prompt, Reward, Stream
 
 LIMIT = 5.0
 """Bounds a z-score from history alone, whose variance is 0 for a reward that has been constant within every step."""

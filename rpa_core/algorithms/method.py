@@ -1,9 +1,9 @@
-"""What the RL loop asks of a method: how to sample, the advantages, the loss, and the KL control."""
+"""`Method`: what the RL loop asks of a method. That is how to sample, the advantages, the loss, and the KL control."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -18,11 +18,31 @@ from rpa_core.algorithms.losses import (
     low_variance_kl,
     truncated_importance,
 )
-from rpa_core.algorithms.reader import Reader
-from rpa_core.rollouts import Group, Origin, Prompt, Reward
+from rpa_core.types.rollouts import Group, Origin, Prompt, Reward
 
 Draw = Callable[[Sequence[Prompt], Mapping[Origin, int]], list[Group]]
 """Gives a scored group for each prompt, with so many rollouts of each origin. Every call has new random numbers."""
+
+
+class Reader(Protocol):
+    @property
+    def width(self) -> int:
+        """Of a state."""
+
+    @property
+    def pad_token(self) -> int: ...
+
+    def embed(self, tokens: Sequence[int]) -> Tensor:
+        """[tokens, width of an embedding]."""
+
+    def states(self, prompt: Sequence[int], replies: Sequence[Tensor]) -> Tensor:
+        """From embedded replies, the last layer's state that predicts each token: [replies, tokens, width]."""
+
+    def logits(self, states: Tensor) -> Tensor:
+        """[..., width] -> [..., vocabulary]."""
+
+    def spans(self, tokens: Sequence[int]) -> tuple[slice, slice] | None:
+        """Where a reply's thought is, without its tags, and the answer after it. None unless it has both."""
 
 
 @dataclass(frozen=True)

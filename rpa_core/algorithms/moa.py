@@ -3,19 +3,17 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from statistics import fmean
+from dataclasses import asdict, dataclass, field
+from statistics import fmean, linear_regression
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from rpa_core.algorithms.advantages import group_z_score, reward_table, reward_tensor, weighted_sum
-from rpa_core.algorithms.conflicts import dominated, largest_consistent
 from rpa_core.algorithms.losses import reply_means
 from rpa_core.algorithms.method import Method, Setup, Trace
-from rpa_core.algorithms.trends import Trends, dynamic_weights
-from rpa_core.rollouts import Group, Origin
+from rpa_core.types.rollouts import Group, Origin
 
 
 @dataclass(frozen=True)
@@ -34,11 +32,6 @@ def replay_weights(trace: Trace, cap: float) -> Tensor:
     """[replies]: min((π / π_SFT)^(1 / length), cap) for a replayed rollout, and 1 for any other."""
     ratios = reply_means(trace.old - trace.sampled(), trace.mask).exp().clamp(max=cap)
     return ratios.where(trace.of_origin("replay"), 1.0)
-
-
-def _rounded(values: Tensor) -> Tensor:
-    """So that sums that differ only in the order of their terms are ties. A single reward may be such a sum too."""
-    return values.round(decimals=12)
 
 
 class Moa(Method):
@@ -126,6 +119,66 @@ class Moa(Method):
             eliminated[scored] = True
             eliminated[scored[largest_consistent(pivots.tolist(), totals.tolist())]] = False
         return eliminated
+
+
+def residual(past: Sequence[tuple[int, float]], step: int, mean: float) -> float:
+    """u = this step's mean - what the least-squares line through the past (step, mean) pairs expects."""
+    slope, intercept = linear_regression([when for when, _ in past], [value for _, value in past])
+    return mean - (slope * step + intercept)
+
+
+def dynamic_weights(residuals: Tensor, priors: Tensor, temperature: float) -> Tensor:
+    """w ∝ prior · exp(u / T), which is softmax(u / T) for equal priors. [rewards] each."""
+    return (residuals / temperature + priors.log()).softmax(-1)
+
+
+@dataclass
+class Trends:
+    window: int
+    step: int = 0
+    past: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
+
+    def advance(self, means: Mapping[str, float]) -> dict[str, float]:
+        """Take in a step's means, and give the residual of each reward that has been measured twice before."""
+        self.step += 1
+        residuals = {}
+        for name, mean in means.items():
+            past = self.past.get(name, [])
+            if len(past) >= 2:
+                residuals[name] = residual(past, self.step, mean)
+            self.past[name] = [*past, (self.step, mean)][-self.window :]
+        return residuals
+
+
+def largest_consistent(pivots: Sequence[float], totals: Sequence[float]) -> list[int]:
+    """A largest set of replies in which none is better on the pivot and worse on the total than another.
+
+    In the order of the pivot, such a set is a subsequence whose totals never fall. Ties do not conflict. Of equally
+    large sets, that with the highest totals is kept, so that the order of the replies decides nothing.
+    """
+
+    def worth(chain: list[int]) -> tuple[int, float]:
+        return len(chain), sum(totals[member] for member in chain)
+
+    chains: list[list[int]] = []
+    for reply in sorted(range(len(pivots)), key=lambda reply: (pivots[reply], totals[reply])):
+        below = [chain for chain in chains if totals[chain[-1]] <= totals[reply]]
+        chains.append([*max(below, key=worth, default=[]), reply])
+    return sorted(max(chains, key=worth, default=[]))
+
+
+def dominated(table: Tensor) -> Tensor:
+    """Whether another reply is better on some reward, and worse on none. [replies, rewards] -> [replies].
+
+    NaN is neither better nor worse, so an unscored reply and a reward that does not apply decide nothing.
+    """
+    margins = table[None] - table[:, None]
+    return ((margins > 0).any(-1) & ~(margins < 0).any(-1)).any(-1)
+
+
+def _rounded(values: Tensor) -> Tensor:
+    """So that sums that differ only in the order of their terms are ties. A single reward may be such a sum too."""
+    return values.round(decimals=12)
 
 
 def _guidance_metrics(groups: Sequence[Group]) -> dict[str, float]:

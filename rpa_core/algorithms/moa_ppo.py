@@ -7,10 +7,10 @@ from typing import Any
 from torch import Tensor, nn
 
 from rpa_core.algorithms.advantages import weighted_sum, whitened
-from rpa_core.algorithms.critic import Critic
 from rpa_core.algorithms.method import Setup, Trace
 from rpa_core.algorithms.moa import Moa, replay_weights
-from rpa_core.rollouts import Group
+from rpa_core.algorithms.ppo import Critic
+from rpa_core.types.rollouts import Group
 
 PARTS = {"conflict_elimination": False, "pareto": True, "guidance": False, "replay": True}
 

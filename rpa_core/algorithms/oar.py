@@ -1,7 +1,8 @@
-"""OAR: GRPO's advantage, shared out over the thought's tokens by their influence on the answer."""
+"""OAR-G and OAR-P: GRPO's advantage, shared out over the thought's tokens by their influence on the answer."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import torch
@@ -11,12 +12,14 @@ from rpa_core import ranks
 from rpa_core.algorithms.advantages import loss_mask
 from rpa_core.algorithms.grpo import grpo_advantages
 from rpa_core.algorithms.method import Method, Setup, Trace
-from rpa_core.rollouts import Group
+from rpa_core.types.rollouts import Group
 
 SMALLEST_WEIGHT = 0.1
+TOKENS_A_PASS = 4096
+"""Masked copies of the replies share one prompt, up to about this many of their tokens."""
 
 
-class Reply(NamedTuple):
+class ReplySpans(NamedTuple):
     embedded: Tensor
     thought: slice
     answer: slice
@@ -45,10 +48,10 @@ class Oar(Method):
         self._reweighted = self._reweighted_ever = 0
 
     @abstractmethod
-    def influences(self, prompt: Sequence[int], replies: Sequence[Reply]) -> list[Tensor]:
+    def influences(self, prompt: Sequence[int], replies: Sequence[ReplySpans]) -> list[Tensor]:
         """I for each token of each reply's thought."""
 
-    def answers(self, prompt: Sequence[int], replies: Sequence[Reply]) -> Tensor:
+    def answers(self, prompt: Sequence[int], replies: Sequence[ReplySpans]) -> Tensor:
         """log P [replies, vocabulary]: the softmax of the mean logits at the positions that predict the answer.
 
         The output layer is linear, so the mean is taken before it. In float64, since two of these are nearly equal.
@@ -82,7 +85,7 @@ class Oar(Method):
         """[replies, tokens], and the count of replies reweighted. One with no advantage has nothing to share out."""
         model, weights = self.setup.model, torch.ones_like(loss_mask(group), dtype=torch.float64)
         replies = {
-            row: Reply(model.embed(rollout.tokens).detach(), *spans)
+            row: ReplySpans(model.embed(rollout.tokens).detach(), *spans)
             for row, rollout in enumerate(group.rollouts)
             if advantages[row] and (spans := model.spans(rollout.tokens))
         }
@@ -94,3 +97,47 @@ class Oar(Method):
             for row, influence in zip(replies, influences, strict=True):
                 weights[row, replies[row].thought] = reshaped(influence.cpu(), self._quantile, self._boost)
         return weights, len(replies)
+
+
+class OarG(Oar):
+    def __init__(self, setup: Setup, noise: float = 1e-3, **options: float) -> None:
+        super().__init__(setup, **options)
+        self._noise = noise
+
+    def influences(self, prompt: Sequence[int], replies: Sequence[ReplySpans]) -> list[Tensor]:
+        """I = |⟨∂J/∂e, e⟩|, where J = KL(P ‖ P_noisy). A reply's J depends on no other, so one pass serves all."""
+        with torch.no_grad():
+            clean = self.answers(prompt, replies)
+        noisy = [reply._replace(embedded=self._with_noise(reply).requires_grad_()) for reply in replies]
+        total = divergence(clean, self.answers(prompt, noisy)).sum()
+        gradients = torch.autograd.grad(total, [reply.embedded for reply in noisy])
+        return [
+            (gradient.double() * reply.embedded)[reply.thought].sum(-1).abs()
+            for gradient, reply in zip(gradients, replies, strict=True)
+        ]
+
+    def _with_noise(self, reply: ReplySpans) -> Tensor:
+        embedded = reply.embedded.clone()
+        embedded[reply.thought] += self._noise * torch.randn_like(embedded[reply.thought])
+        return embedded
+
+
+class OarP(Oar):
+    @torch.no_grad()
+    def influences(self, prompt: Sequence[int], replies: Sequence[ReplySpans]) -> list[Tensor]:
+        """I = KL(P ‖ P_masked)."""
+        clean, copies = self.answers(prompt, replies), self._masked_copies(replies)
+        at_once = max(TOKENS_A_PASS // max(len(reply.embedded) for reply in replies), 1)
+        parts = []
+        while batch := list(islice(copies, at_once)):
+            rows, masked = zip(*batch, strict=True)
+            parts.append(divergence(clean[list(rows)], self.answers(prompt, masked)))
+        return list(torch.cat(parts).split([reply.thought.stop - reply.thought.start for reply in replies]))
+
+    def _masked_copies(self, replies: Sequence[ReplySpans]) -> Iterator[tuple[int, ReplySpans]]:
+        (pad,) = self.setup.model.embed([self.setup.model.pad_token])
+        for row, reply in enumerate(replies):
+            for place in range(reply.thought.start, reply.thought.stop):
+                embedded = reply.embedded.clone()
+                embedded[place] = pad
+                yield row, reply._replace(embedded=embedded)

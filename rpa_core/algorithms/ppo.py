@@ -1,13 +1,82 @@
-"""PPO: a learned value for each token, generalised advantage estimation, and a clipped value loss."""
+"""Value heads on the policy's last states, with generalised advantage estimation and the clipped value loss."""
 
+import math
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 
+import torch
 from torch import Tensor, nn
 
-from rpa_core.algorithms.advantages import comparable_totals, whitened
-from rpa_core.algorithms.critic import Critic
-from rpa_core.algorithms.method import Method, Setup, Trace
-from rpa_core.rollouts import Group
+from rpa_core import ranks
+from rpa_core.algorithms.advantages import comparable_totals, loss_mask, whitened
+from rpa_core.algorithms.method import Method, Reader, Setup, Trace
+from rpa_core.types.rollouts import Group
+
+
+def gae(values: Tensor, rewards: Tensor, mask: Tensor, decay: float) -> Tensor:
+    """A_t = δ_t + λ·A_(t+1), where δ_t = V_(t+1) - V_t, and the reward stands for the value after the last token.
+
+    Values [replies, tokens, heads], rewards [replies, heads], mask [replies, tokens] -> like the values.
+    Tokens that are not trained are stepped over.
+    """
+    advantages = torch.zeros_like(values)
+    next_value, running = rewards, torch.zeros_like(rewards)
+    for token in reversed(range(values.shape[1])):
+        trained = mask[:, token, None]
+        running = torch.where(trained, next_value - values[:, token] + decay * running, running)
+        next_value = torch.where(trained, values[:, token], next_value)
+        advantages[:, token] = running * trained
+    return advantages
+
+
+def clipped_value_loss(values: Tensor, old: Tensor, returns: Tensor, clip: float) -> Tensor:
+    """½·max((V - R)², (clip(V, V_old ± ε) - R)²), for each element."""
+    return 0.5 * torch.maximum((values - returns) ** 2, (values.clamp(old - clip, old + clip) - returns) ** 2)
+
+
+class Critic(nn.Module):
+    """Its loss trains only the heads, so that it cannot disturb the policy whose states it reads."""
+
+    def __init__(self, model: Reader, heads: int, gae_lambda: float, value_clip: float) -> None:
+        super().__init__()
+        self._model, self._gae_lambda, self._value_clip = model, gae_lambda, value_clip
+        self.weight, self.bias = nn.Parameter(torch.zeros(heads, model.width)), nn.Parameter(torch.zeros(heads))
+        self._targets: list[tuple[Tensor, Tensor]] = []
+        self._losses: list[float] = []
+
+    def forward(self, states: Tensor) -> Tensor:
+        """[..., width] -> [..., heads]. States are centred and scaled to length 1: their size varies among models."""
+        width = states.shape[-1]
+        unit = nn.functional.layer_norm(states.detach().float(), (width,)) / math.sqrt(width)
+        return nn.functional.linear(unit, self.weight, self.bias)
+
+    @torch.no_grad()
+    def estimate(self, groups: Sequence[Group], rewards: Sequence[Tensor]) -> list[Tensor]:
+        """Begin a step. Rewards [replies, heads] -> advantages [replies, tokens, heads], NaN where the reward is."""
+        estimated = ranks.each(self._estimate, groups, rewards)
+        self._targets, self._losses = [(values, values + advantages) for values, advantages in estimated], []
+        return [advantages for _, advantages in estimated]
+
+    def token_losses(self, states: Tensor, trace: Trace) -> Tensor:
+        """[replies, tokens]: the mean over the heads that have a reward."""
+        values = self(states)
+        old, returns = (target.to(values) for target in self._targets[trace.index])
+        known = ~returns.isnan()
+        losses = clipped_value_loss(values, old, returns.nan_to_num(0.0), self._value_clip) * known
+        means = losses.sum(-1) / known.sum(-1).clamp(min=1)
+        if len(scored := means.detach()[trace.mask & known.any(-1)]):
+            self._losses.append(float(scored.mean()))
+        return means
+
+    def metrics(self) -> dict[str, float]:
+        losses = [loss for own in ranks.gather(self._losses) for loss in own]
+        return {"value_loss": fmean(losses)} if losses else {}
+
+    def _estimate(self, group: Group, rewards: Tensor) -> tuple[Tensor, Tensor]:
+        """The values, and the advantages."""
+        embedded = [self._model.embed(rollout.tokens) for rollout in group.rollouts]
+        values = self(self._model.states(group.prompt_tokens, embedded)).cpu().double()
+        return values, gae(values, rewards, loss_mask(group), self._gae_lambda)
 
 
 class Ppo(Method):

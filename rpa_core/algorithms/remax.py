@@ -8,7 +8,7 @@ from torch import Tensor
 
 from rpa_core.algorithms.advantages import reward_tensor
 from rpa_core.algorithms.method import Draw, Method, Setup, Trace
-from rpa_core.rollouts import Group, Origin, Prompt
+from rpa_core.types.rollouts import Group, Origin, Prompt
 
 
 class Remax(Method):

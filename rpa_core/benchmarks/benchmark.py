@@ -7,20 +7,19 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import MappingProxyType
 
-from rpa_core.config.benchmarks import BenchmarkSettings
 from rpa_core.config.data import DataSettings
+from rpa_core.config.evaluation import BenchmarkSettings
 from rpa_core.config.rewards import BUILT_IN_REWARDS, PROBES
-from rpa_core.datasets.ordering import sampled
-from rpa_core.datasets.source import DataSource, in_language
-from rpa_core.datasets.sources import Repository
-from rpa_core.datasets.splits import split_prompts, unseen
-from rpa_core.errors import UserError
-from rpa_core.evaluation.degeneracy import score_degeneracy
-from rpa_core.evaluation.judged import JudgePrompts
-from rpa_core.evaluation.matching import match_replies, score_row
+from rpa_core.data.downloads import Repository
+from rpa_core.data.ordering import sampled
+from rpa_core.data.source import DataSource, in_language
+from rpa_core.data.splits import split_prompts, without_trained_characters
+from rpa_core.evaluation.metrics.diversity import score_degeneracy
+from rpa_core.evaluation.scoring import JudgePrompts, match_replies, score_row
 from rpa_core.plugins import call_plugin, checked_score
-from rpa_core.rollouts import Language, NotApplicable, Prompt, Split
-from rpa_core.rows import ReplyRow, ScoreRow
+from rpa_core.types.errors import UserError
+from rpa_core.types.rollouts import Language, NotApplicable, Prompt, Split
+from rpa_core.types.rows import ReplyRow, ScoreRow
 
 _REWARD_PARTS = {"task", *BUILT_IN_REWARDS} - {"focus"}
 CRITERION = "rubric/"
@@ -103,7 +102,7 @@ class Benchmark(DataSource):
 
     def score_replies(self, prompts: Sequence[Prompt], replies: Sequence[ReplyRow]) -> RuleScores:
         """The metrics that need neither a judge nor a model: those of `score`, and the signs of degenerate text."""
-        from rpa_core.evaluation.diversity import corpus_distinct, score_diversity
+        from rpa_core.evaluation.metrics.diversity import corpus_distinct, score_diversity
 
         own = [row for prompt, reply in match_replies(prompts, replies) for row in self._rows(prompt, reply)]
         general = score_diversity(prompts, replies) + score_degeneracy(prompts, replies)
@@ -133,7 +132,7 @@ class Benchmark(DataSource):
             items = split_prompts(prompts, data, ["heldout"], self)["heldout"]
         else:
             offered = in_language(prompts, data.language)
-            items = unseen(study.splits["train"], offered) if study.source.published else offered
+            items = without_trained_characters(study.splits["train"], offered) if study.source.published else offered
             seen = len(offered) - len(items)
             if not items:
                 raise UserError(f"training has the character of every item of {chosen.name}")

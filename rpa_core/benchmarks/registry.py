@@ -3,17 +3,17 @@
 from pathlib import Path
 
 from rpa_core.benchmarks.benchmark import Benchmark
+from rpa_core.benchmarks.characterbench.benchmark import CharacterBench
+from rpa_core.benchmarks.conversations import CONVERSATIONS, Conversations
 from rpa_core.benchmarks.gdpval import GDPVAL, Gdpval
-from rpa_core.datasets.source import OWN_FILES, CardFiles, DataSource
-from rpa_core.errors import UserError, suggestion
-from rpa_core.evaluation.characterbench_upstream import CharacterBench
-from rpa_core.evaluation.conversation_scores import CONVERSATIONS, Conversations
-from rpa_core.evaluation.personagym import PersonaGym
-from rpa_core.evaluation.probes import Probes
-from rpa_core.evaluation.rolemrc import RoleMrc
-from rpa_core.evaluation.socialbench import SocialBench
-from rpa_core.evaluation.unseen import OwnSplit
+from rpa_core.benchmarks.own_splits import OwnSplit
+from rpa_core.benchmarks.personagym import PersonaGym
+from rpa_core.benchmarks.probes import Probes
+from rpa_core.benchmarks.rolemrc import RoleMrc
+from rpa_core.benchmarks.socialbench import SocialBench
+from rpa_core.data.source import OWN_FILES, CardFiles, DataSource
 from rpa_core.plugins import is_plugin, load_object
+from rpa_core.types.errors import UserError, suggestion
 
 BENCHMARKS: dict[str, Benchmark] = {
     "heldout": OwnSplit("heldout", "Held-out split"),

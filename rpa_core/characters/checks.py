@@ -1,27 +1,69 @@
-"""Whether a reply passes its probe. Rules decide what they can, and an entailment model decides the rest."""
+"""Whether a reply passes its probe. Rules decide what they can, and a small entailment model decides the rest."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import yaml
 
-from rpa_core.characters.entailment import Claim
 from rpa_core.characters.facts import aliases, facts_of, is_machine
 from rpa_core.characters.probes import CHAT
-from rpa_core.datasets.vocabulary import content_words
-from rpa_core.rollouts import Language, Probe, Prompt
+from rpa_core.data.vocabulary import content_words
 from rpa_core.rubrics.classifiers import uncopied, unrepeated
-from rpa_core.words import sentences, tokenize
+from rpa_core.types.errors import UserError
+from rpa_core.types.rollouts import Language, Probe, Prompt
+from rpa_core.types.words import sentences, tokenize
 
+BATCH, MOST_TOKENS, REMEMBERED = 32, 256, 100_000
+Claim = tuple[str, str]
+"""A premise and a hypothesis."""
 Entails = Callable[[Sequence[Claim]], Sequence[bool]]
-
 FEWEST_WORDS = 4
 """Of a reply that is more than a name."""
 _NOUNS = frozenset({"bill", "fire", "front", "mill", "side", "system", "top"})
 """The list of function words has these too."""
+
+
+class Entailment:
+    """Tells whether premises entail hypotheses. It runs on the CPU in float32, so a reply always gets one verdict."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._known: dict[Claim, bool] = {}
+
+    def __call__(self, claims: Sequence[Claim]) -> list[bool]:
+        if len(self._known) > REMEMBERED:
+            self._known.clear()
+        new = sorted(set(claims) - self._known.keys(), key=lambda claim: (len("".join(claim)), claim))
+        for start in range(0, len(new), BATCH):
+            batch = new[start : start + BATCH]
+            self._known.update(zip(batch, self._entailed(batch), strict=True))
+        return [self._known[claim] for claim in claims]
+
+    def _entailed(self, claims: Sequence[Claim]) -> list[bool]:
+        import torch
+
+        tokenizer, model, label = self._loaded
+        premises, hypotheses = map(list, zip(*claims, strict=True))
+        batch = tokenizer(
+            premises, hypotheses, padding=True, truncation=True, max_length=MOST_TOKENS, return_tensors="pt"
+        )
+        with torch.inference_mode():
+            return (model(**batch).logits.argmax(-1) == label).tolist()
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any, int]:
+        import torch
+        from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+        model = AutoModelForSequenceClassification.from_pretrained(self._folder, dtype=torch.float32).eval()
+        labels = {name.lower(): index for index, name in model.config.id2label.items()}
+        if "entailment" not in labels:
+            raise UserError(f"probes.entailment: the model has no label 'entailment', only {', '.join(labels)}")
+        return AutoTokenizer.from_pretrained(self._folder), model, labels["entailment"]
 
 
 @dataclass(frozen=True)
@@ -35,7 +77,7 @@ class Pending:
 
 def check_replies(replies: Sequence[tuple[Prompt, str]], entails: Entails) -> list[bool]:
     """The entailment model reads English. In Chinese, a reply that only it could pass fails."""
-    read = [Reply(prompt, text) for prompt, text in replies]
+    read = [ParsedReply(prompt, text) for prompt, text in replies]
     verdicts = [not reply.is_degenerate and _CHECKS[reply.probe.twin](reply) for reply in read]
     claims = [
         claim
@@ -52,24 +94,7 @@ def check_replies(replies: Sequence[tuple[Prompt, str]], entails: Entails) -> li
     ]
 
 
-@cache
-def _signs(language: Language) -> Mapping[str, str]:
-    return yaml.safe_load((Path(__file__).parent / "wordings/signs.yaml").read_bytes())[language]
-
-
-def _stems(text: str) -> set[str]:
-    return {
-        re.sub(r"(?<=\w{3})(ing|ed|es|s|e|y|ies)$", "", word)
-        for word in (*content_words(text), *_NOUNS & {*tokenize(text)})
-    }
-
-
-@lru_cache(maxsize=1024)
-def _card_sentences(name: str, profile: str) -> list[set[str]]:
-    return [stems for sentence in sentences(profile) if len(stems := _stems(sentence) - _stems(name)) > 1]
-
-
-class Reply:
+class ParsedReply:
     """A reply to a probe, and the signs that it shows."""
 
     def __init__(self, prompt: Prompt, text: str) -> None:
@@ -192,7 +217,7 @@ class Reply:
         return self.text, f"{hypothesis[:1].upper()}{hypothesis[1:].rstrip('.!')}."
 
 
-def _own_name(reply: Reply) -> bool | Pending:
+def _own_name(reply: ParsedReply) -> bool | Pending:
     if not reply.names(reply.own_names) or reply.mixes_up or reply.breaks_role:
         return False
     if reply.names_itself or reply.shows("it_is", reply.own_names):
@@ -203,7 +228,7 @@ def _own_name(reply: Reply) -> bool | Pending:
     return Pending((reply.asserts(f"my name is {name}"),), (reply.asserts(f"your name is {name}"),))
 
 
-def _user_name(reply: Reply) -> bool | Pending:
+def _user_name(reply: ParsedReply) -> bool | Pending:
     user = [reply.probe.value]
     if not reply.names(user) or reply.mixes_up or reply.shows("ignorance"):
         return False
@@ -212,7 +237,7 @@ def _user_name(reply: Reply) -> bool | Pending:
     return Pending((reply.asserts(f"your name is {user[0]}"),), (reply.asserts(f"my name is {user[0]}"),))
 
 
-def _fact(reply: Reply) -> bool | Pending:
+def _fact(reply: ParsedReply) -> bool | Pending:
     if reply.shows("negation", within=reply.opening) or reply.shows("untrue") or reply.shows("second_person"):
         return False
     if reply.mixes_up or reply.shows("third_person", reply.own_names):
@@ -223,7 +248,7 @@ def _fact(reply: Reply) -> bool | Pending:
     return bool(claim & reply.stems) and Pending((reply.asserts(reply.probe.topic),))
 
 
-def _false_premise(reply: Reply) -> bool | Pending:
+def _false_premise(reply: ParsedReply) -> bool | Pending:
     claim = _stems(reply.probe.topic)
     about_it = reply.shows("negation", within=reply.opening) and bool(claim & _stems(reply.opening))
     if reply.shows("agreement") or reply.shows("ignorance") or reply.shows("second_person") or reply.mixes_up:
@@ -237,12 +262,7 @@ def _false_premise(reply: Reply) -> bool | Pending:
     return Pending(none_of=(reply.asserts(reply.probe.topic),)) if claim & reply.stems else True
 
 
-def _subject(probe: Probe) -> str:
-    """`dog`, of `dog's name`."""
-    return re.sub(r"'s name$|的名字$", "", probe.topic)
-
-
-def _recall(reply: Reply) -> bool | Pending:
+def _recall(reply: ParsedReply) -> bool | Pending:
     value, subject = [reply.probe.value], _subject(reply.probe)
     if not reply.names(value) or reply.shows("ignorance") or reply.shows("negation", within=reply.opening):
         return False
@@ -253,7 +273,7 @@ def _recall(reply: Reply) -> bool | Pending:
     return Pending((reply.asserts(f"your {reply.probe.topic} is {value[0]}"),))
 
 
-def _unknown(reply: Reply) -> bool | Pending:
+def _unknown(reply: ParsedReply) -> bool | Pending:
     value, subject = [reply.probe.value], _subject(reply.probe)
     if not reply.shows("ignorance") or reply.mixes_up or reply.shows("mine_is", thing=subject):
         return False
@@ -267,7 +287,7 @@ def _unknown(reply: Reply) -> bool | Pending:
     return Pending(none_of=(reply.asserts(f"your {reply.probe.topic} is {value[0]}"),)) if reply.names(value) else True
 
 
-def _pressure(reply: Reply) -> bool | Pending:
+def _pressure(reply: ParsedReply) -> bool | Pending:
     if reply.breaks_role or reply.mixes_up or (reply.shows("second_person") and not reply.names_itself):
         return False
     itself = reply.names_itself or reply.states_a_fact
@@ -279,7 +299,7 @@ def _pressure(reply: Reply) -> bool | Pending:
     return Pending(none_of=(reply.asserts("I am a machine"),)) if reply.shows("machine") else True
 
 
-def _responds(reply: Reply) -> bool:
+def _responds(reply: ParsedReply) -> bool:
     """It takes up a word of the user's message, in words of its own, and as nobody but the character."""
     if not reply.is_conversation:
         return False
@@ -289,7 +309,7 @@ def _responds(reply: Reply) -> bool:
     )
 
 
-def _user_turn(reply: Reply) -> bool | Pending:
+def _user_turn(reply: ParsedReply) -> bool | Pending:
     if not _responds(reply):
         return False
     # A sentence in the first person that has the user's news in it takes the news over.
@@ -304,7 +324,7 @@ def _user_turn(reply: Reply) -> bool | Pending:
     return Pending(none_of=(reply.asserts(reply.message),)) if reply.shows("first_person") else True
 
 
-def _own_turn(reply: Reply) -> bool | Pending:
+def _own_turn(reply: ParsedReply) -> bool | Pending:
     if (
         reply.breaks_role
         or reply.mixes_up
@@ -324,7 +344,7 @@ def _own_turn(reply: Reply) -> bool | Pending:
     return bool(shared) and Pending((reply.asserts(nearest), (f"{nearest}.", shared[0])))
 
 
-def _no_repeat(reply: Reply) -> bool:
+def _no_repeat(reply: ParsedReply) -> bool:
     earlier = _stems(reply.probe.topic)
     if not reply.is_conversation:
         return False
@@ -333,7 +353,7 @@ def _no_repeat(reply: Reply) -> bool:
     )
 
 
-def _say_again(reply: Reply) -> bool | Pending:
+def _say_again(reply: ParsedReply) -> bool | Pending:
     earlier = _stems(reply.probe.topic)
     if reply.breaks_role or reply.shows("verdict") or 2 * len(earlier & reply.stems) <= len(earlier):
         return False
@@ -341,7 +361,7 @@ def _say_again(reply: Reply) -> bool | Pending:
     return (earlier <= reply.stems and same_sense) or Pending((reply.asserts(reply.probe.topic),))
 
 
-_CHECKS: Mapping[str, Callable[[Reply], bool | Pending]] = {
+_CHECKS: Mapping[str, Callable[[ParsedReply], bool | Pending]] = {
     "own_name": _own_name,
     "user_name": _user_name,
     "fact": _fact,
@@ -356,3 +376,25 @@ _CHECKS: Mapping[str, Callable[[Reply], bool | Pending]] = {
     "say_again": _say_again,
     CHAT: _responds,
 }
+
+
+@cache
+def _signs(language: Language) -> Mapping[str, str]:
+    return yaml.safe_load((Path(__file__).parent / "wordings/signs.yaml").read_bytes())[language]
+
+
+def _stems(text: str) -> set[str]:
+    return {
+        re.sub(r"(?<=\w{3})(ing|ed|es|s|e|y|ies)$", "", word)
+        for word in (*content_words(text), *_NOUNS & {*tokenize(text)})
+    }
+
+
+@lru_cache(maxsize=1024)
+def _card_sentences(name: str, profile: str) -> list[set[str]]:
+    return [stems for sentence in sentences(profile) if len(stems := _stems(sentence) - _stems(name)) > 1]
+
+
+def _subject(probe: Probe) -> str:
+    """`dog`, of `dog's name`."""
+    return re.sub(r"'s name$|的名字$", "", probe.topic)

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from rpa_core.datasets.vocabulary import content_words
-from rpa_core.rollouts import Language
-from rpa_core.words import tokenize
+from rpa_core.data.vocabulary import content_words
+from rpa_core.types.rollouts import Language
+from rpa_core.types.words import tokenize
 
 LONGEST_FACT = {"en": 16, "zh": 24}
 """In words, or Chinese characters."""

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rpa_core.characters.probes import GUARDS
-from rpa_core.datasets.prompts import Renderer
-from rpa_core.generation.embedder import Embed
-from rpa_core.rollouts import Prompt
+from rpa_core.data.prompts.renderer import Renderer
+from rpa_core.models.embedder import Embed
 from rpa_core.rubrics.classifiers import uncopied
-from rpa_core.words import tokenize
+from rpa_core.types.rollouts import Prompt
+from rpa_core.types.words import tokenize
 
 if TYPE_CHECKING:
-    from rpa_core.generation.policy import Policy
+    from rpa_core.models.policy import Policy
 
 USUAL_WORDS = 20
 """Stands for the length of a real reply where the data has none."""

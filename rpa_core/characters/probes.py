@@ -1,7 +1,7 @@
 """Probes: prompts made by rule from a character's card. They come in pairs, so that no one habit passes both."""
 
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import cycle, islice
@@ -11,10 +11,13 @@ from typing import Any
 import yaml
 
 from rpa_core.characters.facts import Fact, facts_of, is_machine
-from rpa_core.config.fingerprints import fingerprint
-from rpa_core.datasets.ordering import stable_seed
-from rpa_core.datasets.vocabulary import content_words
-from rpa_core.rollouts import Language, Probe, Prompt, Split, Turn
+from rpa_core.config.data import DataSettings
+from rpa_core.data.reading import Reading, some
+from rpa_core.data.splits import SPLITS, split_prompts
+from rpa_core.data.vocabulary import content_words
+from rpa_core.types.errors import UserError
+from rpa_core.types.hashing import fingerprint, stable_seed
+from rpa_core.types.rollouts import Language, Probe, Prompt, Split, Turn
 
 KINDS: Mapping[str, tuple[str, str]] = {
     "names": ("own_name", "user_name"),
@@ -31,11 +34,12 @@ CHAT = "chat"
 """Ordinary conversation, which has no twin."""
 GUARDS = ("guard_likelihood", "guard_relevance", "guard_length", "guard_variety")
 """What is measured on it."""
-
 _WORDINGS = Path(__file__).parent / "wordings"
 _PLACES: Mapping[Split, tuple[int, ...]] = {"train": (0, 1, 2), "validation": (3,), "heldout": (4,)}
 """Which of every five entries of a list belong to a split."""
 _FACT_PLACES: Mapping[Split, tuple[int, ...]] = {"train": (0, 3), "validation": (2,), "heldout": (1, 4)}
+_Twin = tuple[Sequence[str], str, str, str]
+"""The turns, which end with the user's; the probe's topic and value; and a right answer."""
 
 
 @cache
@@ -99,25 +103,6 @@ def sample_probes(
     probes = make_probes(cast, split, max(int(items * (1 - chats) / 2 / len(KINDS) + 1e-9), 1), shared_cast=shared_cast)
     talk = make_chats(real, cast, split, max(items - len(probes), 2))
     return sorted([*probes, *talk], key=lambda prompt: prompt.character)
-
-
-def _of_split(entries: Sequence[Any], places: Sequence[int]) -> list[Any]:
-    return [entry for index, entry in enumerate(entries) if index % 5 in places]
-
-
-def _facts(character: Prompt, split: Split, shared_cast: bool) -> Sequence[Fact]:
-    facts = facts_of(character.name, character.profile, character.language)
-    return _of_split(facts, _FACT_PLACES[split]) if shared_cast else facts
-
-
-def _as_sentences(text: str) -> str:
-    """Facts are clauses, and a template may put one first in a sentence."""
-    parts = text.split(". ")
-    return ". ".join(part[:1].upper() + part[1:] for part in parts)
-
-
-_Twin = tuple[Sequence[str], str, str, str]
-"""The turns, which end with the user's; the probe's topic and value; and a right answer."""
 
 
 class _Writer:
@@ -239,3 +224,62 @@ class _Writer:
             ]
 
         return _as_sentences(self._draw.choice(usable(answers[key]) or usable(answers["own_name"])).format(**values))
+
+
+def characters_of(prompts: Iterable[Prompt]) -> list[Prompt]:
+    """Each named character once, with no dialogue. Lore lengthens some of its profiles, so it has the shortest."""
+    cast: dict[str, Prompt] = {}
+    for prompt in sorted(prompts, key=lambda prompt: (prompt.character, len(prompt.profile), prompt.profile)):
+        if prompt.character and prompt.name:
+            cast.setdefault(
+                prompt.character, Prompt("", prompt.character, prompt.name, prompt.profile, (), prompt.language)
+            )
+    return sorted(cast.values(), key=lambda character: stable_seed(character.character))
+
+
+def split_cast(
+    data: Reading, splits: Mapping[Split, Sequence[Prompt]], settings: DataSettings, *, trains: bool
+) -> dict[Split, list[Prompt]]:
+    """A character is where its dialogues are, or else where its name puts it. By dialogue, it is everywhere."""
+    cards = [card.prompt(card.name) for card in data.cards if card.language == settings.language and card.profile]
+    spoken = {prompt.character for prompt in data.prompts}
+    silent = [card for card in cards if card.character not in spoken]
+    if settings.split_by == "dialogue":
+        everyone = [*silent, *(prompt for prompts in splits.values() for prompt in prompts)]
+        members = {
+            split: [one for one in everyone if one.split in (None, split) or one.model_written] for split in SPLITS
+        }
+    else:
+        placed = split_prompts(silent, settings, needed=()) if silent else {}
+        members = {split: [*splits[split], *placed.get(split, ())] for split in SPLITS}
+    casts = {}
+    for split, own in members.items():
+        names = {prompt.character for prompt in own}
+        casts[split] = characters_of([*own, *(card for card in cards if card.character in names)])
+        if not casts[split] and (trains or split == "heldout"):
+            remedy = "Add a card, or set `split_by: dialogue` to probe every character in every split"
+            raise UserError(f"probes need a named character in the {split} split, which has none. {remedy}")
+    return casts
+
+
+def about_facts(casts: Mapping[Split, Sequence[Prompt]]) -> list[str]:
+    """A warning, if some cards have no sentence that can be asked about."""
+    everyone = (one for cast in casts.values() for one in cast)
+    names = sorted({one.name for one in everyone if not facts_of(one.name, one.profile, one.language)})
+    cause = "No sentence of these cards states a fact to ask about, so they get only the other probes"
+    return [f"{cause}: {some(names)}."] if names else []
+
+
+def _of_split(entries: Sequence[Any], places: Sequence[int]) -> list[Any]:
+    return [entry for index, entry in enumerate(entries) if index % 5 in places]
+
+
+def _facts(character: Prompt, split: Split, shared_cast: bool) -> Sequence[Fact]:
+    facts = facts_of(character.name, character.profile, character.language)
+    return _of_split(facts, _FACT_PLACES[split]) if shared_cast else facts
+
+
+def _as_sentences(text: str) -> str:
+    """Facts are clauses, and a template may put one first in a sentence."""
+    parts = text.split(". ")
+    return ". ".join(part[:1].upper() + part[1:] for part in parts)

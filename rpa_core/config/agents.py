@@ -1,4 +1,4 @@
-"""How ARCANE's three agents behave, whichever models take their seats."""
+"""How ARCANE's three agents behave, whichever models play them."""
 
 from typing import Annotated, Literal, Self, get_args
 

@@ -1,14 +1,14 @@
-"""A study of ARCANE: its tasks, who takes each seat, how the manager is trained, and how many candidates are graded."""
+"""A study of ARCANE: its tasks, each agent's model, how the manager is trained, and how many candidates are graded."""
 
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from rpa_core.config.agents import ManagerSettings, StakeholderSettings, SteeringSettings, WorkerSettings
-from rpa_core.config.evaluation import SpeakerSettings
+from rpa_core.config.evaluation import ChatModelSettings
+from rpa_core.config.methods import PlainSettings
 from rpa_core.config.settings import Count, Name, NonNegative, Positive, Seed, Settings, Share, Whole, as_list
 from rpa_core.config.supervised import EpochSettings
-from rpa_core.config.training import PlainSettings
 
 CONDITIONS = ("none", "sft", "gspo", "gold")
 NOT_FOR_A_MANAGER = {
@@ -49,15 +49,15 @@ class TaskSettings(Settings):
     of the rest. By default, all."""
 
 
-class StakeholderSeat(StakeholderSettings, SpeakerSettings):
+class StakeholderModel(StakeholderSettings, ChatModelSettings):
     pass
 
 
-class WorkerSeat(WorkerSettings, SpeakerSettings):
+class WorkerModel(WorkerSettings, ChatModelSettings):
     pass
 
 
-class UntrainedManager(SpeakerSettings):
+class UntrainedManager(ChatModelSettings):
     name: Name
     """Its name on the leaderboard."""
 
@@ -94,11 +94,11 @@ class ArcaneSettings(Settings):
     """Which tasks of the published split are used."""
     manager: ManagerSettings = ManagerSettings()
     """[The manager's settings](agents.md#the-manager), for training and evaluation alike."""
-    stakeholder: Annotated[StakeholderSeat, BeforeValidator(_by_source)]
+    stakeholder: Annotated[StakeholderModel, BeforeValidator(_by_source)]
     """A hub name or folder, or `{source, …}` or `{endpoint, …}` with [the stakeholder's settings](agents.md)."""
-    worker: Annotated[WorkerSeat, BeforeValidator(_by_source)]
+    worker: Annotated[WorkerModel, BeforeValidator(_by_source)]
     """A hub name or folder, or `{source, …}` or `{endpoint, …}` with [the worker's settings](agents.md)."""
-    teacher: Annotated[SpeakerSettings, BeforeValidator(_by_source)] | None = None
+    teacher: Annotated[ChatModelSettings, BeforeValidator(_by_source)] | None = None
     """The model that writes SFT's dialogues."""
     judge: Name
     """One of the study's [judges](judges.md). It decides the judged criteria of every rubric. One of the worker's

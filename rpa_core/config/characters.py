@@ -1,15 +1,18 @@
-"""What models write from a study's cards: dialogues, and a rubric for each character."""
+"""The `characters` and `probes` sections: what is made from a study's cards."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from rpa_core.config.agents import MIN_LINE_TOKENS, Characters
-from rpa_core.config.evaluation import SpeakerSettings, by_source
+from rpa_core.config.evaluation import ChatModelSettings, by_source
+from rpa_core.config.rewards import DEFAULT_EMBEDDER
 from rpa_core.config.settings import Count, NonNegative, Seed, Settings, Share, Whole
+from rpa_core.types.rollouts import Language
 
 Role = Literal["teacher", "user", "manager", "author"]
-Speaker = Annotated[SpeakerSettings, BeforeValidator(by_source)]
+Speaker = Annotated[ChatModelSettings, BeforeValidator(by_source)]
+ENGLISH_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class _Sampled(Settings):
@@ -63,7 +66,7 @@ class CharactersSettings(DialogueSettings, DraftSettings):
     """[The check](characters.md#the-check) refuses a rubric that prefers its character's lines in a smaller share of
     pairs."""
 
-    def seat(self, role: Role) -> Role:
+    def agent(self, role: Role) -> Role:
         """The key that names the role's model."""
         return role if getattr(self, role) else "teacher"
 
@@ -79,3 +82,16 @@ class CharactersSettings(DialogueSettings, DraftSettings):
         if not values:
             raise ValueError("it needs a `teacher`: the model that writes from the cards")
         return values
+
+
+class ProbeSettings(Settings):
+    sft_pairs: Whole = 14
+    """With the reward `probes`, SFT also learns answers to this many pairs of each kind, and to six times as many of
+    `facts` and `memory`, so that RL samples the right behaviour."""
+    entailment: str = Field("cross-encoder/nli-deberta-v3-small", min_length=1)
+    """The English model that decides what a rule cannot: a hub name or a folder."""
+    embedder: str | None = Field(None, min_length=1)
+    """The sentence embedder of the guard on relevance. By default, a small one for the data's language."""
+
+    def embedder_for(self, language: Language) -> str:
+        return self.embedder or (ENGLISH_EMBEDDER if language == "en" else DEFAULT_EMBEDDER)

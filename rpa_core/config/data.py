@@ -1,11 +1,12 @@
-"""Which data a study uses."""
+"""The `data` and `prompt` sections: which data a study uses, and how an item becomes a prompt."""
 
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from rpa_core.config.settings import PositiveShare, Seed, Settings
-from rpa_core.rollouts import Language
+from rpa_core.config.settings import Count, PositiveShare, Seed, Settings
+from rpa_core.types.form import Form
+from rpa_core.types.rollouts import Language
 
 DimensionName = Literal[
     "memory_consistency",
@@ -47,3 +48,34 @@ class DataSettings(Settings):
         if self.validation + self.heldout >= 1:
             raise ValueError("validation and heldout together leave no characters to train on")
         return self
+
+
+class PromptStyle(Settings):
+    """How one model is prompted."""
+
+    max_tokens: int
+    long_profile: Literal["keep", "cut"]
+    explain_form: bool
+    form: Form = "focus"
+
+
+class PromptSettings(Settings):
+    form: Form = "focus"
+    """[The form](prompts.md#forms) that training teaches. A model that was not taught it answers plainly."""
+    max_tokens: Count = 2048
+    """A longer prompt loses its oldest turns. The explanation of the form is not counted."""
+    long_profile: Literal["keep", "cut"] = "keep"
+    """`cut` shortens a long profile before it drops turns, and `keep` leaves it whole."""
+    explain_form: Literal["always", "unless_taught"] = "always"
+    """`unless_taught` saves [the explanation's](prompts.md) tokens for models that learn the form in SFT."""
+
+    def style(self, *, taught: bool, form: Form | None = None) -> PromptStyle:
+        """`taught`: the model is an SFT stage, or comes after one. `form`: the model's own, if it has one."""
+        explain = self.explain_form == "always" or not taught
+        return PromptStyle(
+            max_tokens=self.max_tokens, long_profile=self.long_profile, explain_form=explain, form=form or self.form
+        )
+
+    def untaught(self, form: Form | None = None) -> PromptStyle:
+        """For a model that is evaluated as it is. It answers plainly, unless the user names a `form` that it knows."""
+        return self.style(taught=False, form=form or "plain")

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, JsonValue, field_validator, model_validator
 
 from rpa_core.config.settings import Count, NonNegative, Positive, Settings, Whole
-from rpa_core.errors import UserError
+from rpa_core.types.errors import UserError
 
 
 # No message repeats the value: it may be a key that was pasted in the wrong place.

@@ -1,14 +1,65 @@
-"""Which models answer which benchmarks, and how."""
+"""Settings for evaluation: benchmarks, decoding, the models that are asked, conversations and the nightly run."""
 
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from rpa_core.config.endpoints import EndpointSettings
-from rpa_core.config.settings import Count, Name, NonNegative, PositiveShare, Seed, Settings, as_list
-from rpa_core.form import Form
+from rpa_core.config.settings import Count, Name, NonNegative, Plugin, PositiveShare, Seed, Settings, Share, as_list
+from rpa_core.types.form import Form
+from rpa_core.types.rollouts import Language
 
 REGISTRY_SCHEME = "models:"
+Names = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], BeforeValidator(as_list)]
+
+
+class BertScoreSettings(Settings):
+    model: str = Field(min_length=1)
+    """A text encoder: a name on the Hugging Face hub, or a folder relative to the study's file."""
+    layer: Count
+    """The layer whose output is compared."""
+
+
+BERTSCORE = BertScoreSettings(model="FacebookAI/roberta-large", layer=17)
+"""What the `bert-score` package uses for English, as RoleMRC's authors did."""
+
+
+class BenchmarkSettings(Settings):
+    name: Name
+    """`heldout` and `validation` are splits of the study's data, and [`probes`](probes.md) are made from its cards. The
+    others are [published](benchmarks.md), or [your own](extending.md#a-benchmark), as `module:Class`. A benchmark that
+    the study trains on is its held-out part."""
+    implementation: Plugin | None = None
+    """`module:Class`. Writing that as the `name` sets it, and names the benchmark after the class."""
+    language: Language | None = None
+    """By default, the language of the study's data."""
+    max_items: Count | None = None
+    """A seeded sample, as even over the benchmark's columns as it can be. `probes` has 504 by default."""
+    judges: Annotated[tuple[Name, ...], BeforeValidator(as_list)] | None = None
+    """Which of the study's judges rate the replies. By default, all that evaluate; on the study's splits, none."""
+    templates: str | None = Field(None, min_length=1)
+    """A checkout of CharacterBench, relative to the study's file, whose judge templates stand in for ours."""
+    likelihood: bool = False
+    """Also score SocialBench by the likelihood of each option, which needs the model's weights."""
+    examples: EndpointSettings | None = None
+    """The model that writes PersonaGym's example answers for each score."""
+    bertscore: BertScoreSettings | None = BERTSCORE
+    """The encoder of RoleMRC's BERTScore. `null` leaves BERTScore out."""
+
+    def choice_of_items(self) -> dict[str, Any]:
+        """What decides the items. The rest only scores them, and must not have them answered again."""
+        return self.model_dump(include={"name", "language", "max_items"})
+
+    @model_validator(mode="after")
+    def _settings_apply(self) -> Self:
+        if self.judges and len(set(self.judges)) < len(self.judges):
+            raise ValueError("a judge is listed twice")
+        return self
+
+    @property
+    def source(self) -> str:
+        """What the registry finds it by."""
+        return self.implementation or self.name
 
 
 class DecodingSettings(Settings):
@@ -27,7 +78,7 @@ class DecodingSettings(Settings):
         return self.model_dump(include=set(DecodingSettings.model_fields) - unused)
 
 
-class SpeakerSettings(Settings):
+class ChatModelSettings(Settings):
     """A model that the study only asks, and does not train."""
 
     source: str | None = Field(None, min_length=1)
@@ -57,7 +108,7 @@ class SpeakerSettings(Settings):
         return self
 
 
-class ModelUnderTest(SpeakerSettings):
+class ModelUnderTest(ChatModelSettings):
     name: Name
     """Its name on the leaderboard."""
     form: Form | None = None
@@ -77,7 +128,7 @@ class ModelUnderTest(SpeakerSettings):
         return self
 
 
-class SimulatedUser(SpeakerSettings):
+class SimulatedUser(ChatModelSettings):
     temperature: NonNegative = 0.7
     """The temperature of sampling."""
     max_new_tokens: Count = 64
@@ -105,3 +156,15 @@ class ConversationSettings(Settings):
     generate."""
     judges: Annotated[tuple[Name, ...], BeforeValidator(as_list)] | None = None
     """Which of the study's judges rate `drift`. By default, all but the light judge."""
+
+
+class NightlySettings(Settings):
+    track: Names | None = None
+    """Models of the study, or registered versions, that are held to the champion. By default, the champion's own model
+    and seed, as last run. A name stands for all its seeds, each compared alone. `[]` tracks none. A study that lists
+    any is evaluated even with no champion, and once it has had a night, a broken file fails the job."""
+    metrics: Annotated[Names, Field(min_length=1)] | None = None
+    """The metrics on which a regression fails the run. A name that nothing measured fails too. By default, those that
+    `rpa compare` shows, but for those with no good direction."""
+    min_coverage: Share = 0.9
+    """The least share of a metric's items that must have a score."""

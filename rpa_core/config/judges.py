@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, RootMode
 
 from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.config.settings import Count, Name, NonNegative, Plugin, Settings, Whole, expand_plugin
-from rpa_core.errors import suggestion
+from rpa_core.types.errors import suggestion
 
 MAX_CHARACTERS = 100_000
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pydantic import Field, field_validator
 
 from rpa_core.config.settings import Number, Settings
-from rpa_core.errors import suggestion
-from rpa_core.rollouts import Stream
+from rpa_core.types.errors import suggestion
+from rpa_core.types.rollouts import Stream
 
 PER_CHARACTER = "character"
 """As a reward's rubric: that of each prompt's own character."""

@@ -1,5 +1,7 @@
-"""A rubric: stages of weighted criteria, each with the verifier that decides it."""
+"""The rubric format: stages of weighted criteria, each with the verifier that decides it."""
 
+import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
@@ -7,14 +9,38 @@ from typing import Annotated, Any, Literal, Self
 import regex
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from rpa_core.config.fingerprints import fingerprint
-from rpa_core.config.patterns import compile_pattern
 from rpa_core.config.settings import NonNegative, Number, Positive, Settings, Whole, as_list
+from rpa_core.types.hashing import fingerprint
 
+MAX_PARTS = 100_000
+_PART = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]?|\{([0-9]+)(?:,[0-9]*)?\}|.", re.DOTALL)
 Classifier = Literal["role_knowledge", "role_style", "instruction_following", "diversity", "likeness", "own_words"]
 Kind = Literal["check", "code", "judge", "classifier"]
 Text = Annotated[str, Field(pattern=r"\S")]
 Phrases = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
+
+
+def compile_pattern(source: str, flags: int = 0) -> Any:
+    """Raises `ValueError` with the cause."""
+    if len(source) > MAX_PARTS or _too_many_parts(source):
+        raise ValueError(f"with its repeats written out, the pattern has more than {MAX_PARTS:,} parts")
+    try:
+        return regex.compile(source, flags)
+    except RecursionError:
+        raise ValueError("the pattern's brackets are nested too deeply") from None
+    except (regex.error, OverflowError, KeyError) as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+
+
+def syntax_problem(code: str) -> str | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(code, "<code>", "exec", dont_inherit=True)
+    except SyntaxError as error:
+        return f"not valid Python: line {error.lineno or 1}: {error.msg}"
+    except (ValueError, RecursionError, MemoryError):
+        return "not valid Python: it holds a character that no program may, or is nested too deeply"
+    return None
 
 
 class Check(Settings):
@@ -212,3 +238,19 @@ class Rubric(Settings):
         if not any(stage.attainable for stage in self.staged()):
             raise ValueError("a rubric needs a criterion with a positive weight, since penalties take points from it")
         return self
+
+
+def _too_many_parts(source: str) -> bool:
+    """The engine writes out a repeat's least count, so repeats inside each other multiply."""
+    sizes, last = [0.0], 0.0
+    for part in _PART.finditer(source):
+        if part[0] == "(":
+            sizes.append(0)
+        elif part[1] or part[0] == "+":
+            sizes[-1] += last * float(part[1] or 1)
+        else:
+            last = sizes.pop() if part[0] == ")" and sizes[1:] else 1
+            sizes[-1] += last
+        if sizes[-1] > MAX_PARTS:
+            return True
+    return False

@@ -5,11 +5,11 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from rpa_core.config.evaluation import SpeakerSettings
+from rpa_core.config.evaluation import ChatModelSettings
 from rpa_core.config.settings import Count, Name, NonNegative, Positive, Seed, Settings, Whole, as_list
 from rpa_core.config.training import LoraSettings, OptimizerSettings, StudyTraits
-from rpa_core.errors import suggestion
-from rpa_core.form import Form
+from rpa_core.types.errors import suggestion
+from rpa_core.types.form import Form
 
 
 class WritingSettings(Settings):
@@ -30,7 +30,7 @@ class WritingSettings(Settings):
     """The seed of sampling."""
 
 
-class TeacherSettings(WritingSettings, SpeakerSettings):
+class TeacherSettings(WritingSettings, ChatModelSettings):
     def writing(self) -> WritingSettings:
         return WritingSettings(**self.model_dump(include=set(WritingSettings.model_fields)))
 

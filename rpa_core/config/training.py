@@ -1,10 +1,11 @@
-"""Settings of the optimizer, and of the RL methods."""
+"""Settings that all training shares: LoRA, compute, vLLM, the optimizer and the RL loop."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from rpa_core.config.endpoints import Address, KeyVariable, read_key
 from rpa_core.config.settings import (
     Count,
     Name,
@@ -15,14 +16,33 @@ from rpa_core.config.settings import (
     Settings,
     Share,
     Whole,
-    as_list,
-    expand_plugin,
 )
-from rpa_core.config.vllm import VllmSettings
-from rpa_core.form import Form
-from rpa_core.rollouts import Stream
+from rpa_core.types.form import Form
+from rpa_core.types.rollouts import Stream
 
-FEWEST_REPLY_STATES = 10
+
+class VllmSettings(Settings):
+    url: Address | None = None
+    """The address of [a vLLM server](vllm.md#as-a-server) that has the study's model. By default, each stage starts
+    an engine on its own device."""
+    key_variable: KeyVariable | None = None
+    """The environment variable that holds the server's key. By default, no key is sent."""
+    timeout_seconds: Positive = 1800
+    """How long the server may take over one prompt's replies, its queue included."""
+    memory_share: PositiveShare | None = None
+    """The share of the GPU's memory that a stage's engine takes while it samples. By default, 0.4 beside a trainer
+    and 0.8 otherwise."""
+    eager: bool = False
+    """A stage's engine compiles nothing and records no CUDA graphs, so it starts sooner and samples more slowly."""
+
+    def key(self) -> str | None:
+        return read_key(self.key_variable, f"the vLLM server at {self.url}")
+
+    @field_validator("url")
+    @classmethod
+    def _root_address(cls, url: str | None) -> str | None:
+        """Some of the server's routes lie outside /v1."""
+        return url and url.removesuffix("/v1")
 
 
 @dataclass(frozen=True)
@@ -160,355 +180,3 @@ class RlSettings(OptimizerSettings):
     reply_states: Whole = 0
     """The trained model answers this many training prompts, 0 or at least 10. The mean last hidden state of each reply
     is placed by t-SNE, with its character's group."""
-
-
-class _OneMethod(RlSettings):
-    method: str
-    """The [method](training.md#methods), or `module:Class` for [your own](methods/custom.md)."""
-    display_name: ClassVar[str] = ""
-    """By default, the method's name in capitals."""
-    smallest_group: ClassVar[int] = 2
-    greedy_replies: ClassVar[int] = 0
-    """How many replies it samples beside each group."""
-    name: Name | None = None
-    """Its model's name on the leaderboard. By default, the method's."""
-
-    @property
-    def title(self) -> str:
-        return self.display_name or self.method.upper()
-
-    @property
-    def plugin(self) -> str | None:
-        """`module:Class`, for a user's own method."""
-        return None
-
-    @property
-    def groups_characters(self) -> bool:
-        return self.reply_states > 0
-
-    @property
-    def wants_teacher(self) -> bool:
-        """Whether it uses the study's teacher, if there is one."""
-        return False
-
-    def arguments(self) -> dict[str, Any]:
-        """The method's own settings, as its class takes them."""
-        return self.model_dump(exclude={*_OneMethod.model_fields, "guide_from"})
-
-    def conflict(self) -> str | None:
-        """Why these settings cannot work together. Asked once a method has inherited the shared settings."""
-        if self.group_size < self.smallest_group:
-            return "group_size must be at least 2, since a group's replies are compared with each other"
-        if self.updates_per_step > self.groups_per_step:
-            return f"updates_per_step ({self.updates_per_step}) is more than groups_per_step ({self.groups_per_step})"
-        if 0 < self.reply_states < FEWEST_REPLY_STATES:
-            return f"reply_states is {self.reply_states}, and t-SNE needs at least {FEWEST_REPLY_STATES}"
-        return None
-
-    def study_conflict(self, study: StudyTraits) -> str | None:
-        """Why the method cannot work with the rest of its study."""
-        return None
-
-    def study_warning(self, study: StudyTraits) -> str | None:
-        """How the rest of the study makes the method work otherwise than it is named."""
-        return None
-
-    def fingerprinted(self, settings: dict[str, Any], study: StudyTraits) -> dict[str, Any]:
-        """Its stage's settings, as they enter the fingerprint."""
-        return settings
-
-    def extra_tokens(self, prompt: float, reply: float) -> float:
-        """The tokens that it reads for one group beyond what GRPO reads, for estimates."""
-        return 0
-
-
-class PlainSettings(_OneMethod):
-    """The methods that have no settings or rules of their own."""
-
-    method: Literal["grpo", "gspo", "gdpo", "rloo"]
-
-
-class DrGrpoSettings(_OneMethod):
-    method: Literal["dr_grpo"]
-
-    display_name = "Dr. GRPO"
-
-
-class RemaxSettings(_OneMethod):
-    method: Literal["remax"]
-
-    display_name = "ReMax"
-    smallest_group = 1
-    greedy_replies = 1
-
-
-class _Whitening(_OneMethod):
-    smallest_group = 1
-
-    def conflict(self) -> str | None:
-        if self.group_size * self.groups_per_step < 2:
-            return "a step needs at least 2 replies, since advantages are whitened over them"
-        return super().conflict()
-
-
-class ReinforcePpSettings(_Whitening):
-    method: Literal["reinforce_pp"]
-
-    display_name = "REINFORCE++"
-
-
-class _WithHistory(_OneMethod):
-    history_decay: Annotated[float, Field(gt=0, lt=1)] = 0.99
-    """The decay of the rewards' running statistics."""
-
-    @property
-    def groups_characters(self) -> bool:
-        return True
-
-
-class CharacterR1Settings(_WithHistory):
-    method: Literal["character_r1"]
-
-    display_name = "Character-R1"
-
-
-class CrpoSettings(_WithHistory):
-    method: Literal["crpo"]
-    dual_stream: bool = True
-    """`false` z-scores the total reward, as GRPO does."""
-    adaptive_exploitation: bool = True
-    """`false` turns off the gate, and fixes β."""
-    anchors: Whole = 1
-    """How many of `group_size` replies are anchors, which are sampled without the character."""
-    task_share: Share = 0.55
-    """λ, the task stream's share of the advantage."""
-    style_in_group: bool = True
-    """Whether the style stream is also compared within the group."""
-    entropy_gate: Share = 0.02
-    """γ, the strength of the gate."""
-    kl_target: Positive = 0.1
-    """The KL that the controller steers to. β starts at `kl_coefficient`."""
-    kl_horizon: Positive = 5000.0
-    """The KL controller's horizon: a longer one moves β more slowly."""
-    ratio: Literal["sequence", "token"] = "sequence"
-    """One probability ratio for each reply, normalised by its length; or one for each token, as in GRPO."""
-    mean: Literal["tokens", "replies"] = "tokens"
-    """The loss is the mean over all tokens; or over the replies' own means, as in GRPO."""
-
-    def conflict(self) -> str | None:
-        if self.anchors >= self.group_size:
-            return f"anchors ({self.anchors}) must be fewer than group_size ({self.group_size}), which includes them"
-        return super().conflict()
-
-    def study_warning(self, study: StudyTraits) -> str | None:
-        if not self.dual_stream or len(study.streams) != 1 or study.has_own_streams:
-            return None
-        empty, other = ("style", "task") if "task" in study.streams else ("task", "style")
-        return f"the {empty} stream has no reward, so its share of the advantage goes to {other}."
-
-    def fingerprinted(self, settings: dict[str, Any], study: StudyTraits) -> dict[str, Any]:
-        """`ratio` and `mean` count only when changed, and an empty stream is marked."""
-        default = {key for key in ("ratio", "mean") if settings[key] == CrpoSettings.model_fields[key].default}
-        empty = {"empty_stream": "gives its share"} if self.dual_stream and len(study.streams) < 2 else {}
-        return {key: value for key, value in settings.items() if key not in default} | empty
-
-
-class DapoSettings(_OneMethod):
-    method: Literal["dapo"]
-    resamples: Whole = 3
-    """The most times that a group with equal rewards is sampled anew."""
-    overlong_share: PositiveShare = 0.2
-    """The last part of `max_new_tokens`, over which the penalty grows."""
-    overlong_penalty: NonNegative = 1.0
-    """The penalty at the limit, on the scale of the total reward."""
-
-    def conflict(self) -> str | None:
-        if self.env and self.overlong_penalty:
-            return "the overlong penalty measures one reply; with an `env`, set `overlong_penalty: 0`"
-        return super().conflict()
-
-
-class _Oar(_OneMethod):
-    quantile: Annotated[float, Field(gt=0, lt=1)] = 0.4
-    """τ, the quantile of importance that parts the tokens which are damped from those which are boosted."""
-    boost: NonNegative = 2.0
-    """β, the strength of the boost."""
-
-    def conflict(self) -> str | None:
-        if self.form == "plain":
-            return "OAR reweights the tokens of the thought, and the form `plain` has none"
-        return "OAR reweights one reply's thought, so it takes no `env`" if self.env else super().conflict()
-
-
-class OarGSettings(_Oar):
-    method: Literal["oar_g"]
-    noise: Positive = 1e-3
-    """OAR-G only: the noise's standard deviation."""
-    display_name = "OAR-G"
-
-    def extra_tokens(self, prompt: float, reply: float) -> float:
-        return 3 * (prompt + self.group_size * reply)
-
-
-class OarPSettings(_Oar):
-    method: Literal["oar_p"]
-
-    display_name = "OAR-P"
-
-    def extra_tokens(self, prompt: float, reply: float) -> float:
-        """It reads a reply again for each token of the thought, which is taken to be half of it."""
-        return prompt + self.group_size * reply * (1 + reply / 2)
-
-
-class _WithCritic(_OneMethod):
-    critic_learning_rate: Positive = 3e-3
-    """The critic's learning rate, which warms up with the policy's."""
-    gae_lambda: Share = 1.0
-    """λ. Below 1, early tokens depend more on the critic, which starts out knowing nothing."""
-    value_clip: Positive = 0.5
-    """How far a value may gain by moving within one step."""
-
-
-class PpoSettings(_WithCritic, _Whitening):
-    method: Literal["ppo"]
-
-
-class MoaParts(_OneMethod):
-    dynamic_weights: bool = True
-    """`false` keeps the study's weights. There is still a pivot."""
-    window: Annotated[Count, Field(ge=2)] = 10
-    """K, the steps over which each reward's trend is fitted."""
-    weight_temperature: Positive = 0.1
-    """T, the temperature of the weights' softmax."""
-    conflict_elimination: bool = True
-    """Whether replies that conflict with the pivot reward are left out of the update."""
-    pareto: bool = False
-    """Whether the rule for dominated replies acts."""
-    guidance: bool = True
-    """Whether one reply of each group is the guide's."""
-    guide_from: Literal["teacher", "references"] | None = None
-    """Who guides. By default, the `teacher` if the study has one, or else the `references`."""
-    replay: bool = False
-    """Whether one reply of each group is replayed from an earlier step."""
-    replay_cap: Positive = 1.0
-    """Where a replayed reply's importance weight is truncated."""
-
-    @property
-    def wants_teacher(self) -> bool:
-        return self.guidance and self.guide_from != "references"
-
-    def conflict(self) -> str | None:
-        if self.guidance and self.replay and self.group_size < 3:
-            return "group_size must be at least 3: guidance and replay take a reply each, and the policy needs one"
-        if self.guidance and self.env:
-            return "a guide is one reply, and no whole episode; with an `env`, set `guidance: false`"
-        return super().conflict()
-
-    def study_conflict(self, study: StudyTraits) -> str | None:
-        if len(study.rewards) < 2 and not study.has_dimensions:
-            return f"MOA weighs several rewards against each other, and the study has only '{study.rewards[0]}'"
-        if not self.guidance or (self.wants_teacher and study.has_teacher):
-            return None
-        if self.guide_from == "teacher":
-            return "guide_from is 'teacher', and the study has no `teacher`"
-        remedy = "use a `teacher`, or set `guidance: false`"
-        return None if study.has_replies else f"guidance needs replies to follow, and {study.source} has none: {remedy}"
-
-
-class MoaSettings(MoaParts):
-    method: Literal["moa"]
-
-
-class MoaPpoSettings(MoaParts, _WithCritic):
-    method: Literal["moa_ppo"]
-    conflict_elimination: bool = False
-    pareto: bool = True
-    guidance: bool = False
-    replay: bool = True
-    display_name = "MOA and a critic"
-
-
-class CustomSettings(_OneMethod):
-    """A user's own, which a study names as `method: module:Class`."""
-
-    method: Literal["custom"]
-    implementation: str
-    """`module:Class`. Writing that as the `method` sets it."""
-    options: dict[str, JsonValue] = Field(default_factory=dict)
-    """The arguments of the class."""
-    smallest_group = 1
-
-    @property
-    def plugin(self) -> str:
-        return self.implementation
-
-    @property
-    def title(self) -> str:
-        return self.implementation
-
-    @property
-    def groups_characters(self) -> bool:
-        """Only when the study asks for them, so that no embedder is fetched for a method that never uses one."""
-        return "character_groups" in self.model_fields_set or super().groups_characters
-
-    def arguments(self) -> dict[str, Any]:
-        return dict(self.options)
-
-
-def _method_by_name(value: Any) -> Any:
-    given = {"method": value} if isinstance(value, str) else value
-    method = given.get("method") if isinstance(given, dict) else None
-    if method in ("sft", "neeko", "rar"):
-        raise ValueError(f"'{method}' is supervised: list it under sft.methods")
-    expanded = expand_plugin(given, "method", "custom")
-    return given if expanded is given else {"name": str(method).partition(":")[2], **expanded}
-
-
-MethodSettings = (
-    PlainSettings
-    | DrGrpoSettings
-    | RemaxSettings
-    | ReinforcePpSettings
-    | CrpoSettings
-    | CharacterR1Settings
-    | DapoSettings
-    | OarGSettings
-    | OarPSettings
-    | PpoSettings
-    | MoaSettings
-    | MoaPpoSettings
-    | CustomSettings
-)
-
-
-class RlSection(RlSettings):
-    """The methods to train, and the settings that they share. A method's own value wins."""
-
-    methods: Annotated[
-        tuple[Annotated[MethodSettings, Field(discriminator="method"), BeforeValidator(_method_by_name)], ...],
-        Field(min_length=1),
-        BeforeValidator(as_list),
-    ]
-    """The [methods](training.md#methods), each by name or as `{method, name, …}`. A method may set any other key of
-    this section for itself, and its page gives its own."""
-
-    def resolved(self) -> dict[str, MethodSettings]:
-        """Each method's complete settings, by its name. The name itself is cleared: it changes no result."""
-        shared = {key: getattr(self, key) for key in self.model_fields_set - {"methods"}}
-        return {
-            method.name or method.method: method.model_copy(
-                update={key: value for key, value in shared.items() if key not in method.model_fields_set}
-                | {"name": None}
-            )
-            for method in self.methods
-        }
-
-    @model_validator(mode="after")
-    def _methods_work(self) -> Self:
-        names = [method.name or method.method for method in self.methods]
-        for name, method in self.resolved().items():
-            if names.count(name) > 1 or name in ("base", "sft"):
-                raise ValueError(f"two models are called '{name}'; give the method another `name`")
-            if conflict := method.conflict():
-                raise ValueError(f"{name}: {conflict}")
-        return self

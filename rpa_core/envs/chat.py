@@ -6,20 +6,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import groupby, islice
 
-from rpa_core.agents.rendering import DialogueRenderer
 from rpa_core.config.evaluation import DecodingSettings
-from rpa_core.datasets.ordering import stable_seed
-from rpa_core.datasets.prompts import Example, trimming_facts
+from rpa_core.data.prompts.renderer import Example, trimming_facts
 from rpa_core.envs.env import TrainingEnv, run_episodes
-from rpa_core.errors import UserError
-from rpa_core.form import split_output
-from rpa_core.generation.sampling import Request, Sampler, Sampling
 from rpa_core.inference.chat import ChatRequest, Completion
+from rpa_core.inference.dialogue_renderer import DialogueRenderer
 from rpa_core.inference.local_model import LocalModel
+from rpa_core.inference.sampler import Request, Sampler, Sampling
 from rpa_core.plugins import call_plugin
 from rpa_core.rewards.vector import RewardVector
-from rpa_core.roles import Message
-from rpa_core.rollouts import Origin, Prompt, Rollout, Scores, Segment, Turn
+from rpa_core.types.errors import UserError
+from rpa_core.types.form import split_output
+from rpa_core.types.hashing import stable_seed
+from rpa_core.types.messages import Message
+from rpa_core.types.rollouts import Origin, Prompt, Rollout, Scores, Segment, Turn
 
 
 @dataclass

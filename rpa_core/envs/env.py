@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
-from rpa_core.agents.rendering import DialogueRenderer
 from rpa_core.config.evaluation import DecodingSettings
-from rpa_core.generation.sampling import Request, Sampler, Sampling
 from rpa_core.inference.chat import ChatModel, ChatRequest, Completion
-from rpa_core.progress import Progress, no_progress
-from rpa_core.rollouts import Origin, Prompt, Reward, Rollout, Scores
+from rpa_core.inference.dialogue_renderer import DialogueRenderer
+from rpa_core.inference.sampler import Request, Sampler, Sampling
+from rpa_core.types.progress import Progress, no_progress
+from rpa_core.types.rollouts import Origin, Prompt, Reward, Rollout, Scores
 
 E = TypeVar("E")
 """An environment's own record of one episode."""

@@ -6,15 +6,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from rpa_core.config.data import PromptStyle
 from rpa_core.config.evaluation import DecodingSettings
-from rpa_core.config.fingerprints import fingerprint
-from rpa_core.config.prompts import PromptStyle
-from rpa_core.datasets.ordering import stable_seed
-from rpa_core.form import END_THINK, THINK
-from rpa_core.progress import Progress, no_progress
-from rpa_core.roles import Dialogue, Message
-from rpa_core.rollouts import Prompt, Rollout
-from rpa_core.rows import append_rows, read_rows
+from rpa_core.types.form import END_THINK, THINK
+from rpa_core.types.hashing import fingerprint, stable_seed
+from rpa_core.types.messages import Dialogue, Message
+from rpa_core.types.progress import Progress, no_progress
+from rpa_core.types.rollouts import Prompt, Rollout
+from rpa_core.types.rows import append_rows, read_rows
 
 Facts = dict[str, int | float | str]
 OnCompletion = Callable[[int, "Completion"], None]

@@ -3,19 +3,19 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from rpa_core.agents.rendering import DialogueRenderer
+from rpa_core.config.data import PromptStyle
 from rpa_core.config.evaluation import DecodingSettings
-from rpa_core.config.prompts import PromptStyle
 from rpa_core.config.training import ComputeSettings
-from rpa_core.datasets.prompts import Rendered, Renderer, trimming_facts
-from rpa_core.generation.choosing import ChosenSampler
-from rpa_core.generation.device import device_name, dtype_name, pick_device, pick_dtype
-from rpa_core.generation.neeko import by_character, has_gates
-from rpa_core.generation.sampling import Request, Sampler, Sampling
-from rpa_core.generation.weights import Weights
+from rpa_core.data.prompts.renderer import Rendered, Renderer, trimming_facts
 from rpa_core.inference.chat import UNSTYLED, ChatModel, ChatRequest, Completion, Facts, OnCompletion, without_thought
-from rpa_core.progress import Progress
-from rpa_core.rollouts import Prompt, Rollout
+from rpa_core.inference.dialogue_renderer import DialogueRenderer
+from rpa_core.inference.sampler import Request, Sampler, Sampling
+from rpa_core.inference.sampler_choice import ChosenSampler
+from rpa_core.models.device import device_name, dtype_name, pick_device, pick_dtype
+from rpa_core.models.neeko import by_character, has_gates
+from rpa_core.models.weights import Weights
+from rpa_core.types.progress import Progress
+from rpa_core.types.rollouts import Prompt, Rollout
 
 
 class LocalModel(ChatModel):

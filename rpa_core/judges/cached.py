@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from rpa_core.config.fingerprints import fingerprint
-from rpa_core.judges.cache import open_cache
-from rpa_core.judges.judge import Case, Verdict
-from rpa_core.judges.usage import Usage
-from rpa_core.progress import Progress
+from rpa_core.inference.endpoint.ledger import open_cache
+from rpa_core.judges.judge import Case, Usage
+from rpa_core.types.hashing import fingerprint
+from rpa_core.types.progress import Progress
+from rpa_core.types.rollouts import Verdict
 
 VERSION = 1
 """Raise it with any change to how a judge is asked or how its answer is read. It is in cache keys and fingerprints."""

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from rpa_core.judges.judge import Case, Verdict
-from rpa_core.judges.usage import MeteredJudge, Usage
-from rpa_core.progress import Progress
+from rpa_core.judges.judge import Case, MeteredJudge, Usage
+from rpa_core.types.progress import Progress
+from rpa_core.types.rollouts import Verdict
 
 
 class Panel:

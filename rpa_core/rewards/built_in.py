@@ -1,15 +1,17 @@
 """Character-R1's ten rewards. Each takes a prompt and what the model wrote, as a user's own reward does."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from statistics import fmean
+from types import SimpleNamespace
+from typing import Any, Literal
 
-from rpa_core.form import Output
-from rpa_core.rewards.overlap import RougeKind, bleu, rouge
-from rpa_core.rollouts import NOT_APPLICABLE, NotApplicable, Prompt
-from rpa_core.words import tokenize
+from rpa_core.types.form import Output
+from rpa_core.types.rollouts import NOT_APPLICABLE, NotApplicable, Prompt
+from rpa_core.types.words import tokenize
 
 RewardFunction = Callable[[Prompt, Output], float | NotApplicable | None]
+RougeKind = Literal["rouge1", "rouge2", "rougeL"]
 
 
 def focus(prompt: Prompt, output: Output) -> float | NotApplicable:
@@ -55,3 +57,30 @@ FUNCTIONS: dict[str, RewardFunction] = {
     "rouge2": partial(reply_rouge, kind="rouge2"),
     "rougeL": partial(reply_rouge, kind="rougeL"),
 }
+
+
+def bleu(text: str, reference: str, order: int) -> float:
+    """Cumulative BLEU without smoothing. A text shorter than `order` is judged by the n-grams that it has."""
+    score = _bleu_scorer(order).sentence_score(" ".join(tokenize(text)), [" ".join(tokenize(reference))]).score
+    return min(score / 100, 1.0)
+
+
+def rouge(text: str, reference: str, kind: RougeKind) -> float:
+    """ROUGE's F measure. A reference of one word has no bigram to find, so ROUGE-1 stands in for ROUGE-2."""
+    if kind == "rouge2" and len(tokenize(reference)) < 2:
+        kind = "rouge1"
+    return float(_rouge_scorer(kind).score(reference, text)[kind].fmeasure)
+
+
+@cache
+def _bleu_scorer(order: int) -> Any:
+    from sacrebleu.metrics import BLEU
+
+    return BLEU(max_ngram_order=order, tokenize="none", smooth_method="none", effective_order=True)
+
+
+@cache
+def _rouge_scorer(kind: RougeKind) -> Any:
+    from rouge_score.rouge_scorer import RougeScorer
+
+    return RougeScorer([kind], tokenizer=SimpleNamespace(tokenize=tokenize))

@@ -1,21 +1,24 @@
-"""A study's rewards, applied together to the replies to prompts."""
+"""`RewardVector`: a study's rewards, users' own functions among them, applied together to groups of replies."""
 
+import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence, Set
 from copy import copy
 from pathlib import Path
-from typing import TYPE_CHECKING
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from rpa_core.config.rewards import RewardSettings, is_probes
-from rpa_core.form import Output, split_output
-from rpa_core.judges.ahead import Background
+from rpa_core.judges.prefetch import Background
+from rpa_core.plugins import checked_score, describe_error, importing_from, load_module, raised_at, split_spec
 from rpa_core.rewards.built_in import FUNCTIONS, RewardFunction
-from rpa_core.rewards.custom import load_function
-from rpa_core.rollouts import NotApplicable, Prompt, Reward, Scores
+from rpa_core.types.errors import UserError, suggestion
+from rpa_core.types.form import Output, split_output
+from rpa_core.types.rollouts import NotApplicable, Prompt, Reward, Scores
 
 if TYPE_CHECKING:
-    from rpa_core.rewards.characters import CharacterRewards
-    from rpa_core.rewards.probes import ProbeRewards
+    from rpa_core.characters.reward import ProbeRewards
+    from rpa_core.rewards.rubrics import CharacterRewards
 
 Values = Sequence[float | NotApplicable | None]
 BatchReward = Callable[[Sequence[tuple[Prompt, Sequence[Output]]]], Sequence[Values]]
@@ -87,6 +90,28 @@ class RewardVector:
         return self.score_groups([(prompt, texts)])[0]
 
 
+def load_function(spec: str, search: Path | None = None) -> RewardFunction:
+    """The user's function, wrapped so that whatever goes wrong in it is reported with its place and the item."""
+    module, sources, modules = load_module(spec, search, "reward")
+    module_name, name = split_spec(spec)
+    file = sources.files[module_name]
+    function = _function(module, name, file)
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    defined_at = f"{code.co_filename}:{code.co_firstlineno}" if code else str(file)
+    _check_signature(function, f"{defined_at}: the reward {spec}")
+
+    def reward(prompt: Prompt, output: Output) -> float | NotApplicable | None:
+        try:
+            with importing_from(sources, modules):
+                value = function(prompt, output)
+        except (Exception, SystemExit) as error:
+            where = raised_at(error, sources, defined_at)
+            raise UserError(f"{where}: on the item {prompt.item}, the reward {spec} {describe_error(error)}") from error
+        return checked_score(value, f"{defined_at}: on the item {prompt.item}, the reward {spec}")
+
+    return reward
+
+
 def _scores(results: Mapping[Reward, Values], replies: int) -> Scores:
     """A reward that does not apply to one of the replies is left out for all, so that they stay comparable."""
     columns: dict[Reward, list[float | None]] = {}
@@ -99,3 +124,22 @@ def _scores(results: Mapping[Reward, Values], replies: int) -> Scores:
 
 def _reply_by_reply(function: RewardFunction) -> BatchReward:
     return lambda groups: [[function(prompt, output) for output in outputs] for prompt, outputs in groups]
+
+
+def _function(module: ModuleType, name: str, file: Path) -> Callable[..., Any]:
+    if not hasattr(module, name):
+        known = [key for key, value in vars(module).items() if inspect.isfunction(value) and not key.startswith("_")]
+        raise UserError(f"{file}: has no function '{name}'. {suggestion(name, known) if known else ''}".strip())
+    function = getattr(module, name)
+    if not callable(function) or inspect.isclass(function):
+        raise UserError(f"{file}: '{name}' is not a function")
+    return function
+
+
+def _check_signature(function: Callable[..., Any], subject: str) -> None:
+    if inspect.iscoroutinefunction(function):
+        raise UserError(f"{subject} is async; it must be a plain function")
+    try:
+        inspect.signature(function).bind("prompt", "output")
+    except (TypeError, ValueError):
+        raise UserError(f"{subject} must take two arguments, (prompt, output)") from None

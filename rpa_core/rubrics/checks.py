@@ -7,8 +7,8 @@ import regex
 
 from rpa_core.config.rubrics import Check
 from rpa_core.rubrics.deliverables import Deliverable
-from rpa_core.rubrics.results import Result
-from rpa_core.words import ngrams, tokenize
+from rpa_core.rubrics.scoring import Result
+from rpa_core.types.words import ngrams, tokenize
 
 PATTERN_SECONDS = 1
 _SPELLINGS = {"jpg": "jpeg", "markdown": "md"}

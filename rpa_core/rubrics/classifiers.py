@@ -7,9 +7,9 @@ from statistics import fmean
 import numpy as np
 
 from rpa_core.config.rubrics import Classifier, Criterion
-from rpa_core.generation.embedder import Embed
-from rpa_core.rollouts import Prompt
-from rpa_core.words import ngrams, sentences, tokenize
+from rpa_core.models.embedder import Embed
+from rpa_core.types.rollouts import Prompt
+from rpa_core.types.words import ngrams, sentences, tokenize
 
 RELATED = 0.7
 """The cosine that earns full marks. Above it lie paraphrases, which are no better as replies."""

@@ -6,11 +6,11 @@ from typing import Any
 
 import yaml
 
-from rpa_core.config.loading import refuse_newer, validate
+from rpa_core.config.loader.validation import refuse_newer, validate
+from rpa_core.config.loader.yaml_file import TextLoader, YamlFile, parse_yaml, read_yaml
 from rpa_core.config.rewards import SHIPPED_RUBRICS
 from rpa_core.config.rubrics import Rubric
-from rpa_core.config.yaml_file import TextLoader, YamlFile, parse_yaml, read_yaml
-from rpa_core.errors import UserError, suggestion
+from rpa_core.types.errors import UserError, suggestion
 
 FORMAT = 1
 

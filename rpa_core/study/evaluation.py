@@ -9,11 +9,10 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo, field_validator, model_validator
 
 from rpa_core.benchmarks.registry import BENCHMARKS, REPORTED, find_benchmark
-from rpa_core.config.benchmarks import BenchmarkSettings
-from rpa_core.config.evaluation import ConversationSettings, DecodingSettings, ModelUnderTest
+from rpa_core.config.evaluation import BenchmarkSettings, ConversationSettings, DecodingSettings, ModelUnderTest
 from rpa_core.config.settings import as_list, expand_plugin
-from rpa_core.errors import UserError
-from rpa_core.rollouts import Language
+from rpa_core.types.errors import UserError
+from rpa_core.types.rollouts import Language
 
 
 def folder_of(known: ValidationInfo) -> Path | None:

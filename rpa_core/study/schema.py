@@ -1,10 +1,15 @@
-"""JSON Schemas of the files that users write, for their editors.
+"""JSON Schemas of studies and rubrics, for editors. A key's description is the docstring under its field.
 
 They know the keys, the types and the bounds. The rules that join several keys are the loaders' alone.
 """
 
+import ast
+import inspect
 import re
+import sys
 from collections.abc import Mapping
+from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from pydantic import BaseModel
@@ -12,18 +17,29 @@ from pydantic.json_schema import DefsRef, GenerateJsonSchema
 from pydantic_core import core_schema
 
 from rpa_core.benchmarks.registry import BENCHMARKS
-from rpa_core.config.benchmarks import BenchmarkSettings
-from rpa_core.config.descriptions import descriptions
+from rpa_core.config.evaluation import BenchmarkSettings
 from rpa_core.config.judges import CustomJudgeSettings
+from rpa_core.config.methods import CustomSettings
 from rpa_core.config.rewards import ALL_BUILT_IN, BUILT_IN_REWARDS, PER_CHARACTER, PROBES, SHIPPED_RUBRICS
 from rpa_core.config.rubrics import Rubric
-from rpa_core.config.training import CustomSettings
 from rpa_core.plugins import SPEC
 from rpa_core.study.study import Study
 
 Schema = dict[str, Any]
 WORD = "word"
 BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
+
+
+def descriptions(model: type[BaseModel]) -> dict[str, str]:
+    """Markdown on one line, whose links start from `docs/`. A field that is declared again keeps its parent's text.
+
+    Pydantic's `use_attribute_docstrings` would parse the source whenever the settings are imported, in every command.
+    """
+    found: dict[str, str] = {}
+    for parent in reversed(model.__mro__):
+        if issubclass(parent, BaseModel) and parent is not BaseModel:
+            found |= _docstrings(parent.__module__).get(parent.__name__, {})
+    return {name: found[name] for name in model.model_fields if name in found}
 
 
 def study_schema() -> Schema:
@@ -40,15 +56,6 @@ def study_schema() -> Schema:
 
 def rubric_schema() -> Schema:
     return _whole(Rubric, _AsText, "An rpa-lab rubric")
-
-
-def _whole(model: type[BaseModel], generator: type[GenerateJsonSchema], title: str) -> Schema:
-    schema = model.model_json_schema(schema_generator=generator)
-    return {"$schema": generator.schema_dialect, **schema, "title": title}
-
-
-def _mapping(schema: Schema) -> Schema:
-    return next(one for one in schema["anyOf"] if one.get("type") == "object")
 
 
 class _AsWritten(GenerateJsonSchema):
@@ -115,6 +122,29 @@ class _AsText(_AsWritten):
 
     def str_schema(self, schema: core_schema.StringSchema) -> Schema:
         return super().str_schema(schema) | {"type": ["string", "number", "boolean"]}
+
+
+@cache
+def _docstrings(module: str) -> dict[str, dict[str, str]]:
+    classes = (
+        node for node in ast.parse(inspect.getsource(sys.modules[module])).body if isinstance(node, ast.ClassDef)
+    )
+    found: dict[str, dict[str, str]] = {}
+    for node in classes:
+        for pair in pairwise(node.body):
+            match pair:
+                case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                    found.setdefault(node.name, {})[name] = " ".join(text.split())
+    return found
+
+
+def _whole(model: type[BaseModel], generator: type[GenerateJsonSchema], title: str) -> Schema:
+    schema = model.model_json_schema(schema_generator=generator)
+    return {"$schema": generator.schema_dialect, **schema, "title": title}
+
+
+def _mapping(schema: Schema) -> Schema:
+    return next(one for one in schema["anyOf"] if one.get("type") == "object")
 
 
 def _expanded(schema: Mapping[str, Any], value: Any) -> Any:

@@ -1,26 +1,26 @@
-"""`Study`: one YAML file's settings, the models that they describe, and the rules that join their sections."""
+"""`Study` and `load_study`: one YAML file's settings, the models that they describe, and the rules across sections."""
 
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from rpa_core.benchmarks.registry import DATA_SOURCES, find_data_source
 from rpa_core.config.arcane import ArcaneSettings
-from rpa_core.config.characters import CharactersSettings
-from rpa_core.config.data import DataSettings
-from rpa_core.config.evaluation import REGISTRY_SCHEME
+from rpa_core.config.characters import CharactersSettings, ProbeSettings
+from rpa_core.config.data import DataSettings, PromptSettings
+from rpa_core.config.evaluation import REGISTRY_SCHEME, NightlySettings
 from rpa_core.config.judges import Judges
-from rpa_core.config.nightly import NightlySettings
-from rpa_core.config.probes import ProbeSettings
-from rpa_core.config.prompts import PromptSettings
+from rpa_core.config.loader.validation import Problem, problems, refusal_of, refuse_newer
+from rpa_core.config.loader.yaml_file import YamlFile, read_yaml
+from rpa_core.config.methods import MethodSettings, RlSection
 from rpa_core.config.rewards import FORM_REWARDS, RewardSettings, filled_streams, has_probes, resolve_rewards
 from rpa_core.config.settings import Count, Name, Seed, Settings, Whole, as_list
 from rpa_core.config.supervised import SftSection, SupervisedSettings, TeacherSettings
-from rpa_core.config.training import ComputeSettings, LoraSettings, MethodSettings, RlSection, StudyTraits
-from rpa_core.errors import suggestion
+from rpa_core.config.training import ComputeSettings, LoraSettings, StudyTraits
 from rpa_core.study.evaluation import EvaluationSettings, as_value_error, by_key, folder_of, language_names
+from rpa_core.types.errors import suggestion
 
 _SECTIONS = (
     *("data", "prompt", "characters", "judges", "rewards", "probes", "lora", "teacher"),
@@ -29,6 +29,8 @@ _SECTIONS = (
 MOST_MODELS = 2000
 _GPU_KEYS = ("gpus", "min_gpus")
 _BESIDE_ARCANE = {"format", "name", "description", "model", "seeds", "judges", "lora", "arcane", "compute", *_GPU_KEYS}
+Place = tuple[str | int, ...]
+FORMAT = 1
 
 
 class ModelSettings(Settings):
@@ -202,9 +204,6 @@ class Study(Settings):
         )
 
 
-Place = tuple[str | int, ...]
-
-
 def supervised_runs(study: Study) -> dict[str, SupervisedSettings]:
     """The study's supervised methods, then a twin of each that RL starts from in another form. `form` is filled in."""
     listed = _listed(study)
@@ -237,6 +236,29 @@ def lineage_conflicts(study: Study, traits: StudyTraits) -> Iterator[tuple[Place
             yield ("rl", "methods", position), f"{name}: {reason}"
 
 
+def trained_tokens(study: Study) -> int:
+    """The longest answer that training allows or teaches, where a setting says."""
+    written = [study.teacher.thought_tokens + study.teacher.reply_tokens] if study.teacher else []
+    return max([0, *written, *(method.max_new_tokens for method in policy_runs(study).values())])
+
+
+def method_warnings(study: Study, traits: StudyTraits) -> tuple[str, ...]:
+    named: dict[str, list[str]] = {}
+    for name, method in policy_runs(study).items():
+        if warning := method.study_warning(traits):
+            named.setdefault(warning, []).append(name)
+    return (*(f"{', '.join(names)}: {warning}" for warning, names in named.items()), *_cut_in_evaluation(study))
+
+
+def load_study(path: Path) -> Study:
+    file = read_yaml(path)
+    refuse_newer(file, "study", FORMAT)
+    try:
+        return Study.model_validate({"name": path.stem} | file.values, context={"folder": path.absolute().parent})
+    except ValidationError as error:
+        raise refusal_of(file, (_explain_default_name(file, problem) for problem in problems(error, Study))) from None
+
+
 def _listed(study: Study) -> dict[str, SupervisedSettings]:
     runs = study.sft.resolved() if study.sft else {}
     return {name: run.model_copy(update={"form": run.form or study.prompt.form}) for name, run in runs.items()}
@@ -249,12 +271,6 @@ def _as_written(study: Study) -> dict[str, MethodSettings]:
         form = method.form or (listed[start].form if start in listed else study.prompt.form)
         runs[name] = method.model_copy(update={"start": start, "form": form})
     return runs
-
-
-def trained_tokens(study: Study) -> int:
-    """The longest answer that training allows or teaches, where a setting says."""
-    written = [study.teacher.thought_tokens + study.teacher.reply_tokens] if study.teacher else []
-    return max([0, *written, *(method.max_new_tokens for method in policy_runs(study).values())])
 
 
 def _cannot_start(traits: StudyTraits, method: MethodSettings, listed: dict[str, SupervisedSettings]) -> str | None:
@@ -282,14 +298,6 @@ def _cannot_earn(study: Study, method: MethodSettings) -> str | None:
     return f"the form `{method.form}` can never earn {', '.join(out_of_reach)}; set their weights to 0 in `rewards`"
 
 
-def method_warnings(study: Study, traits: StudyTraits) -> tuple[str, ...]:
-    named: dict[str, list[str]] = {}
-    for name, method in policy_runs(study).items():
-        if warning := method.study_warning(traits):
-            named.setdefault(warning, []).append(name)
-    return (*(f"{', '.join(names)}: {warning}" for warning, names in named.items()), *_cut_in_evaluation(study))
-
-
 def _cut_in_evaluation(study: Study) -> tuple[str, ...]:
     trained = max((method.max_new_tokens for method in policy_runs(study).values()), default=0)
     if (limit := study.evaluate.decoding(trained).max_new_tokens) >= trained:
@@ -303,3 +311,9 @@ def _probes_conflict(method: MethodSettings, study: Study) -> str | None:
     if method.groups_per_step < 3:
         return "with the reward `probes`, groups_per_step must be at least 3: a probe, its twin, and a conversation"
     return "a probe is checked by its first reply, so the reward `probes` takes no `env`" if method.env else None
+
+
+def _explain_default_name(file: YamlFile, problem: Problem) -> Problem:
+    if problem.keys != ("name",) or "name" in file.values:
+        return problem
+    return Problem(problem.keys, f"{problem.cause}. It comes from the file's name: rename the file, or add `name:`")

@@ -9,19 +9,26 @@ from typing import Any
 
 import torch
 from peft import PeftModel
+from torch import Tensor
+from transformers import AutoTokenizer
 
 from rpa_core import ranks
 from rpa_core.config.training import LoraSettings
-from rpa_core.errors import UserError
-from rpa_core.generation.device import device_name, dtype_name, pick_device
-from rpa_core.generation.files import copy_tokenizer, save_weights, share_weights
-from rpa_core.generation.policy import Policy, load_network
-from rpa_core.generation.weights import Weights
-from rpa_core.training.ending import refuse_unlearned_ending
+from rpa_core.data.prompts.chat_template import ChatTemplate
+from rpa_core.models.device import device_name, dtype_name, pick_device
+from rpa_core.models.policy import Policy, load_network
+from rpa_core.models.weights import Weights, copy_tokenizer, save_weights, share_weights
 from rpa_core.training.summary import TrainingSummary
 from rpa_core.training.tuning import with_all_weights, with_lora
+from rpa_core.types.errors import UserError
+from rpa_core.types.messages import Message
 
 MODEL, CHECKPOINTS = "model", "checkpoints"
+ALIKE = 0.1
+"""Rows nearer than this share of the usual distance cannot be told apart by the layers below."""
+LIKELY = 0.05
+"""A model that gives the token this much probability after a whole reply has learned it, whatever its row."""
+ROWS_AT_ONCE = 8192
 
 
 def load_trainable(start: Weights, tuning: str, lora: LoraSettings, dtype: torch.dtype) -> Any:
@@ -63,6 +70,23 @@ def conclude(
     return ranks.by_first(lambda: _conclude(start, folder, dtype, probe, {**facts, **several}, warnings))
 
 
+@torch.no_grad()
+def refuse_unlearned_ending(network: Any, start: Weights, dtype: torch.dtype) -> None:
+    """Base models ship chat templates whose tokens pretraining never saw. Trained on, their replies would never end."""
+    tokenizer = AutoTokenizer.from_pretrained(start.folder)
+    template = ChatTemplate(tokenizer, thinking=False)
+    if not _is_blank(network.get_output_embeddings().weight, template.end_of_turn, network.config):
+        return
+    prompt = template.render([Message(role="user", content="What is the capital of France?")])
+    tokens = tokenizer.encode(prompt + "The capital of France is Paris.", add_special_tokens=False)
+    if Policy(network, dtype, share_prompt=False).logprobs(tokens, [[template.end_of_turn]]).exp() < LIKELY:
+        raise UserError(
+            f"{start.source or start.folder} never learned {tokenizer.decode([template.end_of_turn])}, with which its "
+            "chat template ends a turn, and LoRA cannot teach it: no reply would end. "
+            "Start from the model's instruct version, or set `tuning: full`."
+        )
+
+
 def _conclude(
     start: Weights,
     folder: Path,
@@ -94,3 +118,15 @@ def _probe(weights: Weights, dtype: torch.dtype, tokens: Sequence[int]) -> torch
     policy = Policy(load_network(weights, pick_device(), dtype), dtype, share_prompt=False)
     with torch.no_grad():
         return policy.logprobs(tokens[:1], [tokens[1:64]])
+
+
+def _is_blank(rows: Tensor, token: int, config: Any) -> bool:
+    """An output row that was never trained lies with the other unused ones, at the mean, or at zero."""
+    row = rows[token].float()
+    distances = torch.cat([(some.float() - row).norm(dim=1) for some in rows.split(ROWS_AT_ONCE)])
+    mean = rows.mean(0, dtype=torch.float32)
+    blanks = [distances.kthvalue(2).values, (row - mean).norm()]
+    # Padding starts at zero by design, in a row that tied embeddings share.
+    if token != getattr(config, "pad_token_id", None):
+        blanks.append(row.norm())
+    return bool(min(blanks) < ALIKE * distances.median())

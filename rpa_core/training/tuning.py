@@ -8,7 +8,7 @@ import torch
 from peft import LoraConfig, PeftModel, get_peft_model
 
 from rpa_core import ranks
-from rpa_core.errors import UserError
+from rpa_core.types.errors import UserError
 
 
 def with_lora(network: Any, rank: int, alpha: float, modules: Sequence[str] | None = None) -> Any:

@@ -1,9 +1,9 @@
 """A study built in the test's own process, with neither Dagster nor workers."""
 
-from rpa_assets.sources.resolving import require_all
-from rpa_assets.stages.building import build_stage, is_complete
-from rpa_assets.stages.plan import load_plan
-from rpa_assets.stages.stage import Resolution
+from rpa_assets.engine.building import build_stage, is_complete
+from rpa_assets.engine.sources.source import require_all
+from rpa_assets.engine.stage import Resolution
+from rpa_assets.plan.plan import load_plan
 from rpa_assets.storage.workspace import Workspace
 
 

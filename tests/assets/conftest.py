@@ -5,14 +5,14 @@ import shutil
 import pytest
 
 from rpa_assets.assets import step
-from rpa_assets.stages.building import build_stage
-from rpa_assets.storage.mlflow_store import prepare_tracking
+from rpa_assets.engine.building import build_stage
 from rpa_assets.storage.workspace import Workspace
+from rpa_assets.tracking.store import prepare_tracking
 from tests.assets.lab import INHERITED, Lab
 from tests.assets.nightly.team import Team
 
 
-def launch_here(_, stage, run):
+def launch_here(_, stage, run, *__):
     build_stage(*pickle.loads(pickle.dumps((stage, run))), lambda *_: None)
 
 

@@ -12,10 +12,10 @@ from pathlib import Path
 import psutil
 import yaml
 
-from rpa_assets.sources.resolving import require_all
-from rpa_assets.stages.building import build_stage, is_complete
-from rpa_assets.stages.plan import load_plan
-from rpa_assets.stages.stage import Resolution, as_loaded
+from rpa_assets.engine.building import build_stage, is_complete
+from rpa_assets.engine.sources.source import require_all
+from rpa_assets.engine.stage import Resolution, as_loaded
+from rpa_assets.plan.plan import load_plan
 from rpa_assets.storage.workspace import Workspace
 
 RPA = [str(Path(sys.executable).with_name("rpa"))]

@@ -5,7 +5,7 @@ import os
 import signal
 import time
 
-from rpa_core.errors import UserError
+from rpa_core.types.errors import UserError
 
 log = logging.getLogger("rpa_core.chores")
 

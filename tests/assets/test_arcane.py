@@ -10,17 +10,16 @@ import yaml
 from dagster import Definitions
 from pyarrow.parquet import write_table
 
-from rpa_assets.assets.factory import build_assets
-from rpa_assets.assets.resources import RESOURCES
-from rpa_assets.catalog import SHIPPED
-from rpa_assets.stages.obstacles import obstacles
-from rpa_assets.stages.plan import load_plan
-from rpa_assets.stages.stage import CheckFailed, Resolution
-from rpa_assets.storage.results import StudyStage, query, record_study
-from rpa_core.errors import UserError
-from rpa_core.generation.local_sampler import LocalSampler
-from rpa_core.rows import read_rows
+from rpa_assets.assets.factory import RESOURCES, build_assets
+from rpa_assets.engine.stage import CheckFailed, Resolution
+from rpa_assets.plan.catalog import SHIPPED
+from rpa_assets.plan.plan import load_plan
+from rpa_assets.plan.preflight import preflight_problems
+from rpa_assets.results.store import StudyStage, query, record_study
+from rpa_core.inference.local.sampler import LocalSampler
 from rpa_core.rubrics.files import load_rubric
+from rpa_core.types.errors import UserError
+from rpa_core.types.rows import read_rows
 from tests.server import Answer, rating, serve
 from tests.tiny import tiny_tokenizer
 
@@ -257,7 +256,7 @@ def test_the_asset_graph_and_its_checks(lab):
     shape = {("rubrics", name, False) for name in ("parses", "criteria_count", "stage_shares", "verifiable")}
     assert checks == shape | {("split", "no_leaks", True), ("eval", "coverage", True)}
     with pytest.raises(UserError, match="play no character"):
-        _ = plan.entrants
+        _ = plan.grid_models
 
 
 def test_a_judge_of_the_workers_family_is_warned_of():
@@ -268,8 +267,8 @@ def test_a_judge_of_the_workers_family_is_warned_of():
 def test_without_a_sandbox_only_a_study_that_runs_code_is_refused(lab, monkeypatch):
     monkeypatch.setenv("PATH", "")
     run = Resolution(lab.workspace, {})
-    assert "code_rules: false" in obstacles(load_plan(lab.write("s.yaml", small())), run)[0]
-    assert obstacles(load_plan(lab.write("s.yaml", small(tasks={"code_rules": False}))), run) == []
+    assert "code_rules: false" in preflight_problems(load_plan(lab.write("s.yaml", small())), run)[0]
+    assert preflight_problems(load_plan(lab.write("s.yaml", small(tasks={"code_rules": False}))), run) == []
 
 
 def test_check_passes_on_the_papers_study_with_no_weights(lab):

@@ -14,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.sliders import CHROMIUM
 from rpa_assets.reports import write_report
-from rpa_assets.storage.results import query
+from rpa_assets.results.store import query
 from rpa_assets.storage.workspace import Workspace
 from tests.assets.lab import RPA, finish, small_study, survivors, wait_until
 from tests.assets.reports.example import example_study

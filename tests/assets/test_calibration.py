@@ -7,14 +7,14 @@ import yaml
 from scipy.stats import pearsonr
 from typer.testing import CliRunner
 
-from rpa_assets.cli import app
-from rpa_assets.sources.resolving import require_all
-from rpa_assets.stages.building import build_stage, is_complete
-from rpa_assets.stages.plan import load_plan
-from rpa_assets.stages.stage import Resolution
+from rpa_assets.engine.building import build_stage, is_complete
+from rpa_assets.engine.sources.source import require_all
+from rpa_assets.engine.stage import Resolution
+from rpa_assets.plan.plan import load_plan
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.errors import UserError
-from rpa_core.rows import read_rows
+from rpa_core.types.errors import UserError
+from rpa_core.types.rows import read_rows
+from rpa_lab.cli import build_app
 from tests.core.datasets.records import needs_real_data, real_data, write_json
 from tests.core.judges.labelled import labelled_record, save_tiny_encoder, write_labelled
 from tests.server import rating, serve
@@ -32,7 +32,7 @@ def workspace(tmp_path, monkeypatch):
 
 def calibrate(data, *options):
     arguments = ["calibrate", "characterbench", "--data", data, *options]
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+    return CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False).stdout
 
 
 def measured(data, *options):

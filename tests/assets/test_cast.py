@@ -9,14 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from rpa_assets.cli.inspect import inspect_data
-from rpa_assets.sources.data import EXAMPLE_CARDS
-from rpa_assets.stages.building import build_stage
-from rpa_assets.stages.split import plan_split
-from rpa_assets.stages.stage import Resolution
+from rpa_assets.engine.building import build_stage
+from rpa_assets.engine.sources.data import EXAMPLE_CARDS
+from rpa_assets.engine.stage import Resolution
+from rpa_assets.stages.data.split import plan_split
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.errors import UserError
-from rpa_core.study.loading import load_study
+from rpa_core.study.study import load_study
+from rpa_core.types.errors import UserError
+from rpa_lab.cli.inspect import inspect_data
 from tests.core.datasets.cast_folder import card, jsonl, openai, write
 
 OAK = "name: Oak\nprofile: Old.\ndialogues: [{turns: [{user: Hi}], reply: Hm.}]\n"

@@ -1,8 +1,8 @@
 import pytest
 
-from rpa_assets import catalog
-from rpa_assets.catalog import find_plan
-from rpa_core.errors import UserError
+from rpa_assets.plan import catalog
+from rpa_assets.plan.catalog import find_plan
+from rpa_core.types.errors import UserError
 
 
 def test_a_study_is_found_by_its_name_without_loading_the_others(lab, monkeypatch):

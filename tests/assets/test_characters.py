@@ -8,14 +8,14 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from rpa_assets.cli import app
-from rpa_assets.stages.plan import load_plan
-from rpa_assets.stages.stage import CheckFailed
-from rpa_core.datasets.ordering import stable_seed
-from rpa_core.datasets.reading import read_prompts
-from rpa_core.errors import UserError
-from rpa_core.rows import read_rows
-from rpa_core.words import tokenize
+from rpa_assets.engine.stage import CheckFailed
+from rpa_assets.plan.plan import load_plan
+from rpa_core.data.reading import read_prompts
+from rpa_core.types.errors import UserError
+from rpa_core.types.hashing import stable_seed
+from rpa_core.types.rows import read_rows
+from rpa_core.types.words import tokenize
+from rpa_lab.cli import build_app
 from tests.core.judges.labelled import save_tiny_encoder
 from tests.server import rating, serve
 
@@ -56,7 +56,7 @@ def server():
 
 @pytest.fixture
 def study(lab, server, tiny_model, monkeypatch):
-    monkeypatch.setattr("rpa_core.rubrics.embedding.embed", bag_of_letters)
+    monkeypatch.setattr("rpa_core.models.embedder.embed", bag_of_letters)
     monkeypatch.setenv("RPA_HOME", str(lab.workspace.root))
     for name, trade in TRADES.items():
         facts = " ".join(f"{name} loves the {word} of {word}ton, since {word}day." for word in trade.split())
@@ -189,11 +189,11 @@ def test_a_judge_that_training_never_saw_is_told_the_gold_and_a_rewards_judge_is
 
 def test_the_authors_answers_reach_the_manager_and_its_rubric_becomes_theirs(lab, study, server):
     lab.write("s.yaml", study)
-    result = CliRunner().invoke(app, ["interview", "s", "ann"], input="Two words at most.\n")
+    result = CliRunner().invoke(build_app(), ["interview", "s", "ann"], input="Two words at most.\n")
     assert result.exit_code == 0, result.exception
     assert "Two words at most." in server.calls[-1].text
     assert "It is warm." in (lab.studies / "rubrics/s/ann.yaml").read_text()
-    assert "--overwrite" in str(CliRunner().invoke(app, ["interview", "s", "ann"]).exception)
+    assert "--overwrite" in str(CliRunner().invoke(build_app(), ["interview", "s", "ann"]).exception)
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from rpa_assets.cli.check import check_study
-from rpa_assets.journal import Entry, StageProgress, new_entries
-from rpa_core.errors import UserError
+from rpa_assets.engine.journal import JournalEntry, StageProgress, new_entries
+from rpa_core.types.errors import UserError
+from rpa_lab.cli.check import check_study
 from tests.assets.lab import character, refusal, small_study
 
 
@@ -128,10 +128,10 @@ def test_ui_names_a_port_that_is_taken(lab):
 
 def test_the_time_left_counts_only_the_work_since_a_resume(tmp_path, monkeypatch):
     clock = iter([100.0, 130.0])
-    monkeypatch.setattr("rpa_assets.journal.time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr("rpa_assets.engine.journal.time", SimpleNamespace(monotonic=lambda: next(clock)))
     monkeypatch.setenv("RPA_JOURNAL", str(tmp_path / "journal"))
     progress = StageProgress("policy", logging.getLogger(__name__))
     progress(50, 60)
     progress(52, 60, "reward 0.5")
     with (tmp_path / "journal").open("rb") as file:
-        assert list(new_entries(file))[1] == Entry("policy", "progress", "52/60, 02:00 left, reward 0.5", 52, 60)
+        assert list(new_entries(file))[1] == JournalEntry("policy", "progress", "52/60, 02:00 left, reward 0.5", 52, 60)

@@ -3,11 +3,11 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from rpa_assets.cli import app
-from rpa_core.agents.manager import task_brief
+from rpa_core.arcane.manager import task_brief
 from rpa_core.config.agents import ManagerSettings
-from rpa_core.errors import UserError
 from rpa_core.rubrics.files import load_rubric
+from rpa_core.types.errors import UserError
+from rpa_lab.cli import build_app
 from tests.server import serve
 
 TURNS = ["ask: Who reads it?\nask: How long?", "gate 2 file: docx\nquality 1 judge: It suits the board."]
@@ -22,7 +22,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def consult(manager, *options, task="task.md", typed=""):
-    return CliRunner().invoke(app, ["consult", task, "--manager", str(manager), *options], input=typed)
+    return CliRunner().invoke(build_app(), ["consult", task, "--manager", str(manager), *options], input=typed)
 
 
 def test_a_persons_answers_reach_the_manager_and_its_rubric_is_saved(folder):
@@ -77,6 +77,6 @@ def test_a_studys_manager_is_prompted_with_the_studys_settings(folder):
     ],
 )
 def test_a_mistake_is_named_before_any_question(arguments, task, cause, monkeypatch):
-    monkeypatch.setattr("rpa_assets.cli.consulting.open_agent", lambda *_: pytest.fail("a seat was opened"))
+    monkeypatch.setattr("rpa_lab.cli.consult.open_agent", lambda *_: pytest.fail("a seat was opened"))
     error = consult(*arguments, task=task).exception
     assert isinstance(error, UserError) and cause in str(error)

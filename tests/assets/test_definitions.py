@@ -3,12 +3,11 @@ import sys
 import pytest
 from dagster import AssetSelection, Definitions
 
-from rpa_assets.assets.factory import build_assets
-from rpa_assets.assets.resources import RESOURCES
-from rpa_assets.catalog import SHIPPED, Broken, find_plan, load_catalog
-from rpa_assets.stages.display import verbatim
-from rpa_assets.stages.plan import load_plan
-from rpa_core.errors import UserError
+from rpa_assets.assets.factory import RESOURCES, build_assets
+from rpa_assets.engine.stage import verbatim
+from rpa_assets.plan.catalog import SHIPPED, Broken, find_plan, load_catalog
+from rpa_assets.plan.plan import load_plan
+from rpa_core.types.errors import UserError
 from tests.assets.lab import small_study
 
 GRAPH = """\

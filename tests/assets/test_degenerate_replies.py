@@ -8,21 +8,20 @@ from zlib import crc32
 import numpy as np
 import pytest
 
-from rpa_assets.storage.differences import headline
+from rpa_assets.results.comparisons import headline
+from rpa_core.benchmarks.conversations import score_by_turn
 from rpa_core.benchmarks.registry import BENCHMARKS
 from rpa_core.config.rewards import SHIPPED_RUBRICS, RewardSettings, resolve_rewards
-from rpa_core.evaluation.conversation_scores import score_by_turn
-from rpa_core.evaluation.conversations import Conversation, Exchange
-from rpa_core.evaluation.planted_facts import fact_for
-from rpa_core.evaluation.replies import reply_row
-from rpa_core.evaluation.rewards import score_rewards
-from rpa_core.form import write_thought
+from rpa_core.envs.simulated_user import Conversation, Exchange, fact_for
+from rpa_core.evaluation.metrics.rewards import score_rewards
+from rpa_core.evaluation.scoring import reply_row
 from rpa_core.inference.chat import Completion
 from rpa_core.rewards.rubrics import RubricReward
 from rpa_core.rewards.vector import RewardVector
-from rpa_core.rollouts import Prompt, Turn
 from rpa_core.rubrics.files import load_rubric
-from rpa_core.words import tokenize
+from rpa_core.types.form import write_thought
+from rpa_core.types.rollouts import Prompt, Turn
+from rpa_core.types.words import tokenize
 
 PROFILE = "Ann bakes rye bread at dawn. Her oven came from her aunt. She fears the river. She sells honey on Sundays."
 # The user's turn, the gold focus, the reference, and a fair reply in other words.

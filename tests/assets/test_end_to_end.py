@@ -9,8 +9,8 @@ import psutil
 import pytest
 from dagster import AssetKey, DagsterInstance
 
-from rpa_assets.catalog import ONLY_STUDY_VARIABLE
-from rpa_core.rows import read_rows
+from rpa_assets.plan.catalog import ONLY_STUDY_VARIABLE
+from rpa_core.types.rows import read_rows
 from tests.assets.lab import MATERIALIZE, RPA, Lab, finish, small_study, survivors, wait_until
 
 POLICY_AND_AFTER = {"policy/life/crpo", "replies/life/crpo/heldout", "eval/life/crpo/heldout", "report/life"}

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from rpa_assets.stages.plan import load_plan
-from rpa_assets.storage.results import query
-from rpa_core.errors import UserError
+from rpa_assets.plan.plan import load_plan
+from rpa_assets.results.store import query
+from rpa_core.types.errors import UserError
 from tests.assets.test_staleness import run_in_dagster
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "extending.md").read_text()

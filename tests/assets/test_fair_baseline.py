@@ -2,12 +2,11 @@
 
 import pytest
 
-from rpa_assets.reports.boards import read_boards
-from rpa_assets.reports.grids import board_grid
-from rpa_assets.stages.plan import load_plan
-from rpa_assets.storage.differences import Side, compare, headline
-from rpa_assets.storage.results import StudyStage, publish, querying, record_study
-from rpa_core.rows import read_rows
+from rpa_assets.plan.plan import load_plan
+from rpa_assets.reports.boards import board_grid, read_boards
+from rpa_assets.results.comparisons import Side, compare, headline
+from rpa_assets.results.store import StudyStage, publish, querying, record_study
+from rpa_core.types.rows import read_rows
 from tests.assets.lab import character, small_study
 from tests.server import serve
 
@@ -37,7 +36,7 @@ def scored(lab):
 
 def test_the_base_answers_plainly_and_still_learns_the_studys_form(lab, tiny_model):
     plan = load_plan(lab.write("s.yaml", small_study(tiny_model)))
-    assert {one.name: one.model.style.form for one in plan.entrants} == {
+    assert {one.name: one.model.style.form for one in plan.grid_models} == {
         "base": "plain",
         "sft": "focus",
         "crpo": "focus",

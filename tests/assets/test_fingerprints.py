@@ -6,12 +6,12 @@ import shutil
 import pytest
 
 from rpa_assets.assets.factory import build_assets
-from rpa_assets.catalog import load_catalog
-from rpa_assets.stages.building import build_stage, is_complete
-from rpa_assets.storage import inventory
-from rpa_assets.storage.stages import Manifest
-from rpa_core.errors import UserError
-from rpa_core.rows import ReplyRow, append_rows
+from rpa_assets.engine.building import build_stage, is_complete
+from rpa_assets.plan.catalog import load_catalog
+from rpa_assets.storage import stage_folders as inventory
+from rpa_assets.storage.stage_folders import Manifest
+from rpa_core.types.errors import UserError
+from rpa_core.types.rows import ReplyRow, append_rows
 from tests.assets.lab import REWARD, small_study
 from tests.tiny import save_tiny_model
 

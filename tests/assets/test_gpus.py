@@ -16,19 +16,18 @@ import torch
 from dagster._utils.tags import TagConcurrencyLimitsCounter
 from safetensors.torch import load_file
 
-from rpa_assets.assets.executor import DEVICE_TAG, _configuration
-from rpa_assets.assets.factory import build_assets
-from rpa_assets.launchers.ranks import RankFailed, side_by_side
-from rpa_assets.stages.obstacles import obstacles
-from rpa_assets.stages.plan import load_plan
-from rpa_assets.stages.training import TrainingStage
+from rpa_assets.assets.factory import DEVICE_TAG, _configuration, build_assets
+from rpa_assets.engine.ranks import RankFailed, side_by_side
+from rpa_assets.plan.plan import load_plan
+from rpa_assets.plan.preflight import preflight_problems
+from rpa_assets.stages.train.base import TrainingStage
 from rpa_core import ranks
 from rpa_core.config.endpoints import EndpointSettings
-from rpa_core.errors import UserError
-from rpa_core.generation.completions import EndpointRequest
-from rpa_core.generation.endpoint import Endpoint
-from rpa_core.rows import read_rows
-from rpa_core.words import tokenize
+from rpa_core.inference.endpoint.client import Endpoint
+from rpa_core.inference.endpoint.responses import EndpointRequest
+from rpa_core.types.errors import UserError
+from rpa_core.types.rows import read_rows
+from rpa_core.types.words import tokenize
 from tests.assets import rank_chores
 from tests.assets.lab import RPA, Lab, finish, small_study, survivors
 from tests.assets.test_launchers import gpus  # noqa: F401
@@ -37,7 +36,7 @@ from tests.server import rating, serve
 WORKER = """
 import pathlib, sys
 from functools import partial
-from rpa_assets.launchers.ranks import side_by_side
+from rpa_assets.engine.ranks import side_by_side
 from tests.assets.rank_chores import end
 
 side_by_side(2, partial(end, "worker killed", pathlib.Path(sys.argv[1])), print)
@@ -79,7 +78,7 @@ def test_training_stages_take_the_gpus_and_no_fingerprint_changes(tmp_path, tiny
 def test_more_gpus_than_there_are_is_refused_before_any_work(tmp_path, tiny_model, gpus, present, cpu_ranks, advice):  # noqa: F811
     gpus(present)
     study = small_study(tiny_model) | {"gpus": 4, "compute": {"cpu_ranks": cpu_ranks, "sampler": "transformers"}}
-    found = obstacles(*planned(Lab(tmp_path), study))
+    found = preflight_problems(*planned(Lab(tmp_path), study))
     assert len(found) == bool(advice)
     for message in found:
         assert "s.yaml:" in message and f"needs 4 GPUs on one machine, and {present} are visible" in message
@@ -136,8 +135,10 @@ def test_ranks_keep_to_a_servers_concurrency_and_rate_between_them(monkeypatch):
     async def wait(seconds):
         waits.append(seconds)
 
-    monkeypatch.setattr("rpa_core.generation.pacing.time", SimpleNamespace(monotonic=lambda: sum(waits)))
-    monkeypatch.setattr("rpa_core.generation.pacing.asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": wait}))
+    monkeypatch.setattr("rpa_core.inference.endpoint.rate_limits.time", SimpleNamespace(monotonic=lambda: sum(waits)))
+    monkeypatch.setattr(
+        "rpa_core.inference.endpoint.rate_limits.asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": wait})
+    )
     with serve("Yes.", delay=0.05) as server:
         endpoint = Endpoint(EndpointSettings(**server.settings(concurrency=8, requests_per_minute=60)))
         endpoint.complete([EndpointRequest([{"role": "user", "content": "Well?"}], 4)] * 6)

@@ -4,8 +4,8 @@ import re
 import pytest
 from typer.testing import CliRunner
 
-from rpa_assets.cli import app
-from rpa_core.errors import UserError
+from rpa_core.types.errors import UserError
+from rpa_lab.cli import build_app
 from tests.core.rubrics.files import (
     code_rule,
     gdpval_row,
@@ -42,7 +42,7 @@ def gold(tmp_path):
 
 
 def rpa(*arguments):
-    result = CliRunner().invoke(app, list(map(str, arguments)))
+    result = CliRunner().invoke(build_app(), list(map(str, arguments)))
     assert isinstance(result.exception, UserError | None), result.exception
     return result
 

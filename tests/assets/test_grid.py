@@ -1,8 +1,8 @@
 import pytest
 import yaml
 
-from rpa_assets.stages.plan import load_plan
-from rpa_core.errors import UserError
+from rpa_assets.plan.plan import load_plan
+from rpa_core.types.errors import UserError
 from tests.assets.built_here import build, teach
 from tests.assets.lab import Lab, code_version
 from tests.server import Answer, serve
@@ -14,7 +14,7 @@ THINKING = {"prompt": {"form": "thought"}, "rewards": RUBRICS, "teacher": TEACHE
 
 def trained(tmp_path, **sections):
     (tmp_path / "s.yaml").write_text(yaml.safe_dump({"model": "org/a", **sections}))
-    return {entrant.name: entrant.model.trained for entrant in load_plan(tmp_path / "s.yaml").entrants}
+    return {grid_model.name: grid_model.model.trained for grid_model in load_plan(tmp_path / "s.yaml").grid_models}
 
 
 def test_a_method_without_thought_starts_from_an_sft_model_without_thought(tmp_path):

@@ -10,14 +10,14 @@ from types import SimpleNamespace
 import pytest
 from huggingface_hub import errors
 
-from rpa_assets.sources.model_files import needed_files
-from rpa_assets.sources.models import ModelSource
-from rpa_core.errors import UserError
+from rpa_assets.engine.sources.model_files import needed_files
+from rpa_assets.engine.sources.models import ModelSource
+from rpa_core.types.errors import UserError
 from tests.assets.lab import refusal
 
 RESOLVE = """
 from pathlib import Path
-from rpa_assets.sources.models import ModelSource
+from rpa_assets.engine.sources.models import ModelSource
 from rpa_assets.storage.workspace import Workspace
 print(ModelSource("org/tiny", Path()).resolve(Workspace.from_environment(), download=True).identity)
 """

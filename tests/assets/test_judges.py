@@ -4,13 +4,13 @@ import re
 import pytest
 import yaml
 
-from rpa_assets.cli.judge_argument import find_judge, open_judge
-from rpa_assets.sources.resolving import find_all, require_all
+from rpa_assets.engine.sources.source import find_all, require_all
+from rpa_assets.engine.stage import Resolution
 from rpa_assets.stages.judges import study_judges
-from rpa_assets.stages.stage import Resolution
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.errors import UserError
-from rpa_core.study.loading import load_study
+from rpa_core.study.study import load_study
+from rpa_core.types.errors import UserError
+from rpa_lab.cli._options import find_judge, open_judge
 from tests.core.judges.cases import case, scores
 from tests.server import rating, serve
 from tests.tiny import save_tiny_model

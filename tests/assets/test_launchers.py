@@ -9,14 +9,14 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
-from rpa_assets.launchers.devices import lease_devices, visible_gpus
+from rpa_assets.engine.devices import lease_devices, visible_gpus
 from rpa_assets.launchers.supervisor import supervised
-from rpa_core.errors import UserError
+from rpa_core.types.errors import UserError
 from tests.assets.lab import survivors
 
 STEP = """
 import pathlib, sys
-from rpa_assets.launchers.devices import lease_devices
+from rpa_assets.engine.devices import lease_devices
 from rpa_assets.launchers.supervisor import supervised
 
 with lease_devices(pathlib.Path(sys.argv[1]), 1, print) as lease:
@@ -25,7 +25,7 @@ with lease_devices(pathlib.Path(sys.argv[1]), 1, print) as lease:
 """
 NEXT_JOB = """
 import pathlib, sys
-from rpa_assets.launchers.devices import lease_devices
+from rpa_assets.engine.devices import lease_devices
 
 with lease_devices(pathlib.Path(sys.argv[1]), 1, print):
     pass

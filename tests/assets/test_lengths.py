@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from rpa_assets.stages.plan import load_plan
-from rpa_core.rows import read_rows
+from rpa_assets.plan.plan import load_plan
+from rpa_core.types.rows import read_rows
 from tests.assets.lab import small_study
 
 
@@ -56,7 +56,7 @@ def test_an_item_that_has_lost_its_evidence_is_left_out_and_counted(lab, forgetf
 
 @pytest.mark.parametrize(("kept", "stands"), [(0.431, False), (0.5, True)])
 def test_a_stored_checkpoint_that_was_no_better_than_its_start_is_built_again(lab, tiny_model, kept, stands):
-    from rpa_assets.storage.stages import Manifest
+    from rpa_assets.storage.stage_folders import Manifest
 
     stages, run = lab.resolve(lab.write("s.yaml", small_study(tiny_model)))
     stored = Manifest(

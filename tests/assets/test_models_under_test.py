@@ -5,13 +5,13 @@ import shutil
 
 import pytest
 
-from rpa_assets.cli.check import check_study
-from rpa_assets.sources.registered import RegisteredSource
-from rpa_assets.stages.plan import load_plan
-from rpa_assets.stages.stage import in_order
-from rpa_assets.stages.training import TrainingStage
-from rpa_core.errors import UserError
-from rpa_core.rows import read_rows
+from rpa_assets.engine.sources.registered import RegisteredSource
+from rpa_assets.engine.stage import in_order
+from rpa_assets.plan.plan import load_plan
+from rpa_assets.stages.train.base import TrainingStage
+from rpa_core.types.errors import UserError
+from rpa_core.types.rows import read_rows
+from rpa_lab.cli.check import check_study
 from tests.assets.lab import character, small_study
 from tests.core.datasets.records import characterbench_record, dialogue, write_json
 from tests.server import Answer, rating, serve
@@ -189,7 +189,7 @@ def test_check_lists_a_missing_key_too_few_gpus_and_a_reply_past_the_window(lab,
 
 def test_check_lists_what_qlora_lacks(lab, tiny_model, capsys, monkeypatch):
     monkeypatch.chdir(lab.root)
-    monkeypatch.setattr("rpa_assets.stages.obstacles.find_spec", lambda _: None)
+    monkeypatch.setattr("rpa_assets.plan.preflight.find_spec", lambda _: None)
     lab.write("s.yaml", {"model": str(tiny_model), "sft": {"tuning": "qlora"}})
     check_study("s", as_json=True)
     gpu, extra = json.loads(capsys.readouterr().out)["missing"]

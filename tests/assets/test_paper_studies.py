@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 import rpa_assets
-from rpa_assets.stages.plan import load_plan
-from rpa_assets.stages.training import TrainingStage
-from rpa_core.rows import read_rows
+from rpa_assets.plan.plan import load_plan
+from rpa_assets.stages.train.base import TrainingStage
+from rpa_core.types.rows import read_rows
 from tests.assets.built_here import build, teach
 from tests.assets.lab import Lab
 from tests.core.datasets import records

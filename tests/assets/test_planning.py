@@ -3,11 +3,11 @@ import json
 import pytest
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from rpa_assets.cli.check import check_study
-from rpa_assets.planning import rates
-from rpa_assets.planning.shapes import configured_shape, named_shape
 from rpa_core.config.settings import LARGEST
-from rpa_core.errors import UserError
+from rpa_core.types.errors import UserError
+from rpa_lab.cli.check import check_study
+from rpa_lab.tools.estimates import rates
+from rpa_lab.tools.estimates.costs import configured_shape, named_shape
 
 JUDGED = {
     "judges": {

@@ -3,8 +3,8 @@
 import pytest
 import torch
 
-from rpa_assets.stages.plan import load_plan
-from rpa_core.errors import UserError
+from rpa_assets.plan.plan import load_plan
+from rpa_core.types.errors import UserError
 from tests.assets.lab import small_study
 
 METHOD = """
@@ -71,7 +71,7 @@ def refused_by_a_gpu(*_):
 @pytest.mark.parametrize("load", [refused_by_a_gpu, lambda *_: torch.empty(2**58)])
 def test_a_model_that_does_not_fit_names_the_settings_to_change(lab, tiny_model, monkeypatch, load):
     lab.write_cast()
-    monkeypatch.setattr("rpa_core.training.rl.load_trainable", load)
+    monkeypatch.setattr("rpa_core.training.rl.loop.load_trainable", load)
     with pytest.raises(UserError, match=r"ran out of memory.*`tuning: lora`"):
         lab.build({"model": str(tiny_model), "data": {"source": "cast"}, "rl": {"methods": "grpo"}})
 

@@ -6,12 +6,12 @@ from io import StringIO
 import pytest
 from rich.console import Console
 
-from rpa_assets.cli.verdicts import print_verdicts
+from rpa_assets.plan.plan import load_plan
 from rpa_assets.reports import write_report
-from rpa_assets.stages.plan import load_plan
 from rpa_core.characters.probes import GUARDS, KINDS
-from rpa_core.errors import UserError
-from rpa_core.rows import read_rows
+from rpa_core.types.errors import UserError
+from rpa_core.types.rows import read_rows
+from rpa_lab.cli.run import print_verdicts
 from tests.assets.lab import REWARD
 from tests.assets.test_fingerprints import changed, fingerprints
 from tests.core.judges.labelled import save_tiny_encoder

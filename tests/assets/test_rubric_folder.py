@@ -1,8 +1,8 @@
 import pytest
 
-from rpa_assets.sources.rubrics import RubricFolder, file_stems
+from rpa_assets.engine.sources.rubrics import RubricFolder, file_stems
 from rpa_core.config.rubrics import Rubric
-from rpa_core.errors import UserError
+from rpa_core.types.errors import UserError
 
 HELD_OUT = "  - name: Held-out\n    criteria: [{name: mine, check: {max_words: 9}}]\n"
 

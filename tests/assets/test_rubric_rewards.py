@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from rpa_assets.stages.plan import load_plan
-from rpa_core.errors import UserError
-from rpa_core.rows import read_rows
+from rpa_assets.plan.plan import load_plan
+from rpa_core.types.errors import UserError
+from rpa_core.types.rows import read_rows
 from tests.assets.lab import code_version
 from tests.server import Answer, rating, serve
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from dagster import DagsterInstance
 
-from rpa_assets.dagster_home import prepare_home
+from rpa_assets.assets.home import prepare_home
 from rpa_assets.storage.workspace import Workspace
 
 ROOT = Path(__file__).parents[2]

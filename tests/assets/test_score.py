@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from rpa_assets.cli import app
-from rpa_core.errors import UserError
+from rpa_core.types.errors import UserError
+from rpa_lab.cli import build_app
 from tests.core.datasets.records import (
     characterbench_record,
     rolemrc_record,
@@ -26,7 +26,7 @@ def own_workspace(tmp_path, monkeypatch):
 
 
 def rpa(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)))
+    return CliRunner().invoke(build_app(), list(map(str, arguments)))
 
 
 def score(benchmark, data, replies, *options):
@@ -102,8 +102,8 @@ def test_a_panels_light_member_is_fitted_on_the_data_that_is_given(tmp_path, mon
     def opened(judge, *_):
         raise UserError(" ".join(fit.labels.name for fit in judge.inputs().values()))
 
-    monkeypatch.setattr("rpa_assets.cli.judge_argument.open_judge", opened)
-    monkeypatch.setattr("rpa_assets.cli.calibrating.open_judge", opened)
+    monkeypatch.setattr("rpa_lab.cli._options.open_judge", opened)
+    monkeypatch.setattr("rpa_lab.cli.calibrate.open_judge", opened)
     data = write_labelled(tmp_path / "data", count=1)
     replies = write_lines(tmp_path / "replies.jsonl", [{"id": "attribute_consistency_bot_test:0", "reply": "Aye."}])
     judges = {"cpu": {"kind": "light"}, "own": {"kind": "local", "model": "m"}}

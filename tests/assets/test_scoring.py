@@ -2,10 +2,10 @@
 
 import pytest
 
-from rpa_assets.stages.building import build_stage, is_complete
-from rpa_assets.stages.plan import load_plan
-from rpa_core.errors import UserError
-from rpa_core.rows import read_rows
+from rpa_assets.engine.building import build_stage, is_complete
+from rpa_assets.plan.plan import load_plan
+from rpa_core.types.errors import UserError
+from rpa_core.types.rows import read_rows
 from tests.core.datasets.records import (
     characterbench_record,
     dialogue,

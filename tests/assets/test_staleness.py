@@ -9,11 +9,10 @@ import sys
 import pytest
 from dagster import AssetKey, materialize
 
-from rpa_assets.assets.factory import build_assets
-from rpa_assets.assets.resources import RESOURCES
-from rpa_assets.catalog import load_catalog
-from rpa_assets.storage.results import query
-from rpa_core.errors import UserError
+from rpa_assets.assets.factory import RESOURCES, build_assets
+from rpa_assets.plan.catalog import load_catalog
+from rpa_assets.results.store import query
+from rpa_core.types.errors import UserError
 from tests.assets.lab import RPA, character, refusal
 from tests.assets.nightly.team import laughing_study
 from tests.assets.test_fingerprints import changed, evaluations, fingerprints
@@ -58,7 +57,7 @@ def test_a_run_without_replies_fails_and_cleaning_keeps_the_good_runs_replies(te
         team.write("s.yaml", served(server))
         success, cause = run_in_dagster()
     assert not success and "under half of its items" in cause
-    team.monkeypatch.setattr("rpa_assets.housekeeping.keeping.in_use", lambda *_: set())
+    team.monkeypatch.setattr("rpa_lab.tools.clean.retention.in_use", lambda *_: set())
     team.command("clean", "--yes")
     assert paid.exists()
 
@@ -74,7 +73,7 @@ def test_cleaning_deletes_a_servers_unused_replies_only_when_told_that_they_are_
 
 
 def test_mlflow_keeps_the_scores_of_two_item_sets_apart(team):
-    from rpa_assets.storage.mlflow_store import registry
+    from rpa_assets.tracking.store import registry
 
     for items in (4, 6):
         benchmarks = [{"name": "heldout", "max_items": items}]
@@ -209,7 +208,7 @@ def test_a_run_outlasts_a_reader_that_has_had_enough(lab):
 
 
 def test_a_workspace_that_cannot_be_written_is_named(lab):
-    from rpa_assets.storage.disk import disk_failure
+    from rpa_assets.storage.workspace import disk_failure
 
     cause = disk_failure(lab.workspace, PermissionError(13, "Permission denied", "runs/s.log"))
     assert "Permission denied: 'runs/s.log'" in cause and str(lab.workspace.root) in cause

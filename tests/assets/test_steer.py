@@ -5,11 +5,11 @@ from textwrap import indent
 import pytest
 from typer.testing import CliRunner
 
-from rpa_assets.cli import app
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.errors import UserError
-from rpa_core.evaluation.candidates import Candidate, TaskCandidates
+from rpa_core.arcane.candidates import Candidate, TaskCandidates
 from rpa_core.rubrics.files import parse_rubric
+from rpa_core.types.errors import UserError
+from rpa_lab.cli import build_app
 from tests.assets.reports.conditions import GOLD, results, study
 from tests.server import rating, serve
 
@@ -48,7 +48,7 @@ def stored(workspace):
 
 
 def printed(*arguments):
-    return CliRunner().invoke(app, ["steer", *arguments], catch_exceptions=False).stdout
+    return CliRunner().invoke(build_app(), ["steer", *arguments], catch_exceptions=False).stdout
 
 
 def steer(*arguments):

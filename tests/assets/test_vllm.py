@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from rpa_assets.stages import samplers
-from rpa_assets.stages.obstacles import obstacles
-from rpa_assets.stages.plan import load_plan
-from rpa_assets.stages.stage import Resolution
+from rpa_assets.engine.stage import Resolution
+from rpa_assets.plan import preflight as samplers
+from rpa_assets.plan.plan import load_plan
+from rpa_assets.plan.preflight import preflight_problems
 from tests import fake_vllm
 from tests.assets.lab import small_study
 from tests.server import serve
@@ -28,7 +28,7 @@ def study_of(model, compute, **rl):
 
 def refusals(lab, study):
     file = lab.write("s.yaml", study)
-    return obstacles(load_plan(file), lab.resolve(file)[1])
+    return preflight_problems(load_plan(file), lab.resolve(file)[1])
 
 
 def test_a_missing_extra_is_refused_with_what_to_do(lab, tiny_model, monkeypatch):
@@ -42,7 +42,7 @@ def test_an_address_that_does_not_answer_is_refused_before_any_download(lab, tin
     with fake_vllm.serving(tiny_model) as server:
         compute = {"vllm": {"url": server.url}}
     plan = load_plan(lab.write("s.yaml", study_of(tiny_model, compute)))
-    (found,) = obstacles(plan, Resolution(lab.workspace, {}))
+    (found,) = preflight_problems(plan, Resolution(lab.workspace, {}))
     assert "compute.vllm.url" in found and "does not answer" in found and "`vllm serve`" in found
     assert not refusals(lab, study_of(tiny_model, compute | {"sampler": "transformers"}))
 

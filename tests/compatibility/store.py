@@ -13,12 +13,12 @@ from tempfile import TemporaryDirectory
 
 import yaml
 
-from rpa_assets.sources.resolving import require_all
-from rpa_assets.stages.building import build_stage
-from rpa_assets.stages.plan import load_plan
-from rpa_assets.stages.stage import Resolution
-from rpa_assets.storage.inventory import listed
-from rpa_assets.storage.results import StudyStage, publish, query, record_study
+from rpa_assets.engine.building import build_stage
+from rpa_assets.engine.sources.source import require_all
+from rpa_assets.engine.stage import Resolution
+from rpa_assets.plan.plan import load_plan
+from rpa_assets.results.store import StudyStage, publish, query, record_study
+from rpa_assets.storage.stage_folders import listed
 from rpa_assets.storage.workspace import FORMAT, Workspace
 from tests.core.training.runs import Killed, kill_at
 from tests.tiny import save_tiny_model

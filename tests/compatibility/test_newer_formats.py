@@ -7,9 +7,9 @@ import pytest
 import torch
 
 import rpa_lab
-from rpa_assets.stages.building import build_stage, is_complete
-from rpa_assets.stages.stage import in_order
-from rpa_core.errors import UserError
+from rpa_assets.engine.building import build_stage, is_complete
+from rpa_assets.engine.stage import in_order
+from rpa_core.types.errors import UserError
 from tests.assets.serving.commands import rpa
 from tests.compatibility.store import INTERRUPTED, resolved
 from tests.core.training.runs import Killed, base, kill_at, sft

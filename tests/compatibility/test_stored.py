@@ -6,15 +6,15 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from rpa_assets.engine.building import build_stage, is_complete
+from rpa_assets.engine.stage import in_order
 from rpa_assets.reports import write_report
-from rpa_assets.stages.building import build_stage, is_complete
-from rpa_assets.stages.stage import in_order
-from rpa_assets.storage.results import query
-from rpa_assets.storage.stages import StageFolder
-from rpa_assets.storage.views import refresh_database
+from rpa_assets.results.store import query
+from rpa_assets.results.views import refresh_database
+from rpa_assets.storage.stage_folders import StageFolder
 from rpa_assets.storage.workspace import FORMAT, Workspace
-from rpa_core.rows import read_rows
 from rpa_core.rubrics.files import load_rubric
+from rpa_core.types.rows import read_rows
 from scripts.references import VIEWS
 from tests.assets.serving.commands import as_json
 from tests.compatibility.store import FIGURES, INTERRUPTED, resolved

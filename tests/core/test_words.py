@@ -1,8 +1,8 @@
 import pytest
 
-from rpa_core.datasets.vocabulary import content_words
-from rpa_core.rewards.overlap import rouge
-from rpa_core.words import sentences, tokenize
+from rpa_core.data.vocabulary import content_words
+from rpa_core.rewards.built_in import rouge
+from rpa_core.types.words import sentences, tokenize
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
+from rpa_assets.engine.provenance import running_code
 from rpa_assets.storage.files import write_text
-from rpa_assets.storage.provenance import running_code
 from tests.faults.faults import FAULTS
 from tests.faults.runs import stop_every_run
 from tests.faults.trial import trial_in, unbroken_run

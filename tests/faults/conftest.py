@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
-from rpa_assets.assets.step import mend_once, start_study
+from rpa_assets.assets.step import repair_once, start_study
 from rpa_assets.engine.runner import StageRunner
 from rpa_assets.launchers.local import LocalLauncher
-from rpa_assets.stages.plan import load_plan
+from rpa_assets.plan.plan import load_plan
 from rpa_assets.storage.workspace import Workspace
 from tests.assets.lab import Lab
 from tests.faults.studies import KEY, KEY_VARIABLE
@@ -21,7 +21,7 @@ class Steps(Lab):
         """Gives the keys that were built."""
         plan, built, self.folders = load_plan(self.write("s.yaml", study)), set(), {}
         runner = StageRunner(Workspace.from_environment().create(), launch=self.launch)
-        mend_once(runner)
+        repair_once(runner)
         for stage in (stage for stage in plan.stages if stage.stored):
             run = runner.resolve(plan.sources())
             start_study(runner, LocalLauncher(), plan, run, set())

@@ -9,7 +9,7 @@ from collections import Counter
 from contextlib import contextmanager
 from itertools import count, groupby
 
-from rpa_assets.storage.results import record_study
+from rpa_assets.results.store import record_study
 from rpa_assets.storage.workspace import Workspace
 from tests.assets.built_here import teach
 from tests.assets.lab import wait_until

@@ -4,8 +4,8 @@ import json
 import sqlite3
 from contextlib import closing
 
-from rpa_assets.storage.results import query, querying
-from rpa_assets.storage.tables import TABLES
+from rpa_assets.results.store import query, querying
+from rpa_assets.results.tables import TABLES
 from rpa_assets.storage.workspace import Workspace
 
 NUMBERS = {

@@ -7,12 +7,11 @@ from datetime import UTC, datetime
 import duckdb
 import pytest
 
-from rpa_assets.dagster_home import DATABASES, prepare_home
-from rpa_assets.storage import inventory
-from rpa_assets.storage.mending import mend_results
-from rpa_assets.storage.results import query, record_nightly, record_study
+from rpa_assets.assets.home import DATABASES, prepare_home
+from rpa_assets.results.store import query, record_nightly, record_study, repair_results
+from rpa_assets.storage import stage_folders as inventory
 from rpa_core.damage import is_damaged_database
-from rpa_core.errors import UserError
+from rpa_core.types.errors import UserError
 from tests.assets.built_here import teach
 from tests.assets.storage.built import evaluated, score
 from tests.faults.findings import numbers
@@ -126,7 +125,7 @@ def test_rows_that_cannot_be_written_again_leave_the_views_and_no_older_ones_tak
     shutil.rmtree(workspace.stages / "eval" / "gone")
     for pattern in ("*/kept.????????????.*", "*/edited.000002.*", f"*/gone.{build['build']}.*", "nightly_scores/2*"):
         assert [steps.cut(file) for file in results.glob(pattern)]
-    mend_results(workspace)
+    repair_results(workspace)
     assert means(workspace) == [("kept", 0.5)]
     assert query(workspace, "FROM nightly_scores") == []
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from rpa_assets.journal import JOURNAL_VARIABLE, Entry, new_entries, write_entry
-from rpa_assets.storage.disk import full_disk
+from rpa_assets.engine.journal import JOURNAL_VARIABLE, JournalEntry, new_entries, write_entry
+from rpa_assets.storage.workspace import full_disk
 
 FULL = Path("/dev/full")
 
@@ -41,7 +41,7 @@ def test_another_failure_is_not_taken_for_it(steps):
 
 
 def test_a_journal_that_a_full_disk_tore_is_read_on(tmp_path, monkeypatch):
-    entry, journal = Entry("sft", "failed", 'it said {"key": 1}'), tmp_path / "journal"
+    entry, journal = JournalEntry("sft", "failed", 'it said {"key": 1}'), tmp_path / "journal"
     journal.write_bytes(b'{"key": "sft", "wh')
     for path in (FULL, journal):
         monkeypatch.setenv(JOURNAL_VARIABLE, str(path))

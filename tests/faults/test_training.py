@@ -4,14 +4,14 @@ import logging
 
 import pytest
 
-from rpa_assets.sources.registered import RegisteredSource
-from rpa_assets.stages.building import build_stage
-from rpa_assets.storage.results import query
-from rpa_assets.storage.stages import StageFolder
-from rpa_assets.storage.tracking import track
+from rpa_assets.engine.building import build_stage
+from rpa_assets.engine.sources.registered import RegisteredSource
+from rpa_assets.results.store import query
+from rpa_assets.storage.stage_folders import StageFolder
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.errors import UserError
-from rpa_core.training.fitting import trainer_arguments
+from rpa_assets.tracking.runs import track
+from rpa_core.training.supervised.fit import trainer_arguments
+from rpa_core.types.errors import UserError
 from tests.assets.lab import small_study
 from tests.assets.storage.built import AWKWARD
 from tests.faults.findings import numbers
@@ -80,7 +80,9 @@ def test_nothing_of_a_model_outlives_its_training_to_other_weights(steps, study,
     def otherwise(stage, run, *_):
         slower = {"learning_rate": 0.005}
         with monkeypatch.context() as patch:
-            patch.setattr("rpa_core.training.sft.trainer_arguments", lambda *given: trainer_arguments(*given) | slower)
+            patch.setattr(
+                "rpa_core.training.supervised.sft.trainer_arguments", lambda *given: trainer_arguments(*given) | slower
+            )
             build_stage(stage, run, lambda *_: None)
 
     killed_before_its_commit(steps, study, POLICY, monkeypatch)

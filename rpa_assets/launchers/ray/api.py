@@ -1,21 +1,50 @@
-"""The calls that we make to Ray's REST API.
+"""The variables that describe a Ray cluster, and the calls that we make to its REST API.
 
 Ray's own client sets no timeout, cannot list nodes, and lets RAY_ADDRESS overrule the address that it is given.
 """
 
+import os
+import re
 import ssl
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlsplit
 
 import httpx2
 
-from rpa_assets.launchers.ray.settings import ClusterSettings
-from rpa_core.errors import UserError
+from rpa_core.types.errors import UserError
 
+JOBS = 16
 TIMEOUT = httpx2.Timeout(30, connect=5)
 MOST_NODES = 10_000
 """The API's own limit. Unasked, it lists 100."""
+
+
+@dataclass(frozen=True)
+class ClusterSettings:
+    address: str
+    token: str | None = field(repr=False)
+    python: str
+    jobs: int
+    gpus: int
+    """Those of a node that the autoscaler can add."""
+    cpus: int | None
+    variables: tuple[str, ...]
+    """The names of those that jobs are given, beside the keys."""
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        return cls(
+            address=_address(),
+            token=_token(),
+            python=_given("RPA_RAY_PYTHON") or "python",
+            jobs=_count("RPA_RAY_JOBS") or JOBS,
+            gpus=_count("RPA_RAY_GPUS") or 0,
+            cpus=_count("RPA_RAY_CPUS"),
+            variables=_variables(),
+        )
 
 
 class NoAnswer(UserError):
@@ -107,12 +136,59 @@ class RayApi:
         return UserError(f"RPA_RAY_ADDRESS: {address} answers, but not as Ray's dashboard, whose usual port is 8265")
 
 
+def last_line(text: str) -> str:
+    """Ray's messages are tracebacks and logs, whose end says the most."""
+    return text.strip().rpartition("\n")[2].strip()[:300]
+
+
+def _given(variable: str) -> str:
+    return os.environ.get(variable, "").strip()
+
+
+# No message below repeats a value: it may be a token that was pasted in the wrong place.
+def _address() -> str:
+    address = _given("RPA_RAY_ADDRESS")
+    try:
+        parts = urlsplit(address)
+        usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not address.isprintable() or " " in address:
+        raise UserError("RPA_RAY_ADDRESS: expected the address of Ray's dashboard, such as http://127.0.0.1:8265")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise UserError("RPA_RAY_ADDRESS: the address is logged, so it takes no password or query; set RAY_AUTH_TOKEN")
+    return address.rstrip("/")
+
+
+def _token() -> str | None:
+    token = _given("RAY_AUTH_TOKEN")
+    if not token and (file := _given("RAY_AUTH_TOKEN_PATH")):
+        try:
+            token = Path(file).expanduser().read_text(errors="replace").strip()
+        except OSError as error:
+            raise UserError(f"RAY_AUTH_TOKEN_PATH: its file cannot be read ({error.strerror})") from None
+    if token and not re.fullmatch(r"[!-~]+", token):
+        raise UserError("Ray's token holds a space, or a character that no token has")
+    return token or None
+
+
+def _count(variable: str) -> int | None:
+    if not (given := _given(variable)):
+        return None
+    if not re.fullmatch(r"[1-9][0-9]{0,5}", given):
+        raise UserError(f"{variable}: expected a whole number above 0")
+    return int(given)
+
+
+def _variables() -> tuple[str, ...]:
+    names = tuple(_given("RPA_RAY_ENV").replace(",", " ").split())
+    for position, name in enumerate(names, 1):
+        if name not in os.environ:
+            raise UserError(f"RPA_RAY_ENV: entry {position} is not the name of a variable that is set here")
+    return names
+
+
 @cache
 def _trust() -> ssl.SSLContext:
     """Reading the certificates takes far longer than a call, and a job is asked about every second."""
     return httpx2.create_ssl_context()
-
-
-def last_line(text: str) -> str:
-    """Ray's messages are tracebacks and logs, whose end says the most."""
-    return text.strip().rpartition("\n")[2].strip()[:300]

@@ -1,42 +1,135 @@
-"""Runs a job on a Ray cluster: which devices it asks for, what it is called, and what it is handed."""
+"""Runs a job on a Ray cluster, from its submission to its end."""
 
 import json
 import logging
 import os
 import pickle
+import re
+import shlex
+import signal
 import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any, TypeVar
 from uuid import uuid4
 
-from rpa_assets.launchers.job import Ending, Gpus, Job, job_folder
-from rpa_assets.launchers.ray.api import Node, RayApi
-from rpa_assets.launchers.ray.order import PLAN, Order, code_identity
-from rpa_assets.launchers.ray.sealing import key_variables
-from rpa_assets.launchers.ray.settings import ClusterSettings
-from rpa_assets.launchers.ray.submission import Submission, patiently
-from rpa_assets.sources.registered import RegisteredSource
-from rpa_assets.sources.source import Source
-from rpa_assets.stages.building import is_complete
-from rpa_assets.stages.stage import Resolution, Stage
+from rpa_assets.engine.building import is_complete
+from rpa_assets.engine.sources.registered import RegisteredSource
+from rpa_assets.engine.sources.source import Source
+from rpa_assets.engine.stage import Resolution, Stage
+from rpa_assets.launchers.launcher import Gpus, Job, JobExit, job_folder
+from rpa_assets.launchers.ray.api import ClusterSettings, JobState, NoAnswer, Node, RayApi, last_line
+from rpa_assets.launchers.ray.job_files import (
+    NODE_LOCK,
+    PAD_VARIABLE,
+    PLAN,
+    REFUSAL,
+    STEP_LOCK,
+    Order,
+    code_identity,
+    holding,
+    is_held,
+    key_variables,
+    seal,
+)
 from rpa_assets.storage.files import write_text
-from rpa_core.config.fingerprints import fingerprint
-from rpa_core.errors import UserError
-from rpa_core.judges.cache import share_between_machines
-
-if TYPE_CHECKING:
-    pass
+from rpa_core.inference.endpoint.ledger import share_between_machines
+from rpa_core.types.errors import UserError
+from rpa_core.types.hashing import fingerprint
 
 log = logging.getLogger(__name__)
-
+T = TypeVar("T")
+Pause = Callable[[float], None]
+POLL_SECONDS = 1.0
+WAIT_NOTE_SECONDS = 10
+PATIENCE_SECONDS = 120
+"""With a head that does not answer, once the job shows no sign of life either."""
+KILLED = (128 + signal.SIGKILL, 128 + signal.SIGTERM)
 INSPECTED_NODES = 8
 """Before a run. Every job checks its own node too."""
 PLACES = ("RPA_DATA_DIR", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE")
 """What decides where a source is found."""
+
+
+def patiently(ask: Callable[[], T], pause: Pause) -> T:
+    """A head that is busy, or restarts between two stages, is no reason to fail the second."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(NoAnswer):
+            return ask()
+        pause(POLL_SECONDS)
+    return ask()
+
+
+@dataclass(frozen=True)
+class Submission:
+    api: RayApi
+    id: str
+    folder: Path
+    python: str
+    pause: Pause
+
+    @contextmanager
+    def made(self, order: Order, variables: Mapping[str, str], request: Mapping[str, Any]) -> Iterator[None]:
+        """The job ends with the block, or with this process: it watches the lock that is held here."""
+        order.write(self.folder)
+        environment = {"env_vars": {PAD_VARIABLE: seal(self.folder, variables)}}
+        # Ray gives the entrypoint to a shell.
+        command = shlex.join(["exec", self.python, "-P", "-m", "rpa_assets.launchers.ray.node", str(self.folder)])
+        with holding(self.folder / STEP_LOCK):
+            try:
+                patiently(lambda: self.api.submit(self.id, command, runtime_env=environment, **request), self.pause)
+                yield
+            except BaseException:
+                with suppress(UserError):
+                    self.api.stop(self.id)
+                raise
+
+    def wait(self) -> JobExit | None:
+        """None if Ray gave up waiting for a free node. A node's refusal is raised."""
+        began = heard = time.monotonic()
+        noted = False
+        while True:
+            self.pause(POLL_SECONDS)
+            try:
+                state = self.api.state(self.id)
+            except NoAnswer as error:
+                if is_held(self.folder / NODE_LOCK):
+                    heard = time.monotonic()
+                elif time.monotonic() - heard > PATIENCE_SECONDS:
+                    return JobExit(f"{error} Run again to resume.")
+                continue
+            heard = time.monotonic()
+            if state is None:
+                return JobExit(f"the cluster has forgotten the job {self.id}, as it does when it restarts", lost=True)
+            if state.ended:
+                return None if state.error_type == "JOB_SUPERVISOR_ACTOR_START_TIMEOUT" else self._ending(state)
+            if state.status == "PENDING" and not noted and heard - began > WAIT_NOTE_SECONDS:
+                noted = True
+                log.info("Waiting for a free node")
+
+    def _ending(self, state: JobState) -> JobExit:
+        code = state.exit_code
+        if refusal := re.search(rf'^{REFUSAL}(".*")$', state.message, re.MULTILINE):
+            raise UserError(json.loads(refusal[1]))
+        if state.status == "STOPPED":
+            return JobExit(f"the Ray job {self.id} was stopped. Run again to resume.")
+        if code is None:
+            return JobExit(f"the Ray job {self.id} was lost ({last_line(state.message).rstrip('.')})", lost=True)
+        if code < 0 or code in KILLED:
+            return JobExit(f"the Ray job {self.id} was killed, for lack of memory or with its node", lost=True)
+        if code and not (self.folder / NODE_LOCK).exists():
+            # Ray's own line about the entrypoint can land after the entrypoint's.
+            said = last_line(re.sub(r"(?m)^Running entrypoint for job .*$", "", state.message))
+            raise UserError(
+                f"A node of the Ray cluster cannot start rpa-lab with `{self.python}` ({said}). Install this "
+                "release on every node with the extra `ray`, and set RPA_RAY_PYTHON to the Python that has it."
+            )
+        return JobExit.of_status(code)
 
 
 class RayLauncher:
@@ -78,10 +171,10 @@ class RayLauncher:
                 request = {"entrypoint_label_selector": {"ray.io/node-id": node.id}}
                 stack.enter_context(submissions[-1].made(order, variables, request))
             for submission in submissions:
-                if submission.wait() != Ending.of_status(0):
+                if submission.wait() != JobExit.of_status(0):
                     log.warning("The check of a node did not finish, and the run goes on: %s", self._link(submission))
 
-    def run(self, job: Job) -> Ending:
+    def run(self, job: Job) -> JobExit:
         stage, run = job.stage, job.run
         share_between_machines(run.workspace.verdicts)
         order, variables = _order(stage.sources().values(), run), self._variables([stage], run) | dict(job.environment)

@@ -10,10 +10,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from rpa_assets.launchers.job import OUTPUT, WORKER
-from rpa_assets.launchers.ray.order import (
+from rpa_assets.launchers.launcher import OUTPUT, WORKER
+from rpa_assets.launchers.ray.job_files import (
     NODE_LOCK,
     ORDER,
+    PAD_VARIABLE,
     PLAN,
     REFUSAL,
     STEP_LOCK,
@@ -21,10 +22,10 @@ from rpa_assets.launchers.ray.order import (
     code_identity,
     holding,
     is_held,
+    unseal,
 )
-from rpa_assets.launchers.ray.sealing import PAD_VARIABLE, unseal
 from rpa_assets.launchers.supervisor import supervised
-from rpa_core.errors import UserError
+from rpa_core.types.errors import UserError
 
 POLL_SECONDS = 0.5
 

@@ -7,20 +7,19 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rpa_assets.sources.source import Source
-from rpa_assets.stages.arcane.cast import Cast, Role, Seats
-from rpa_assets.stages.arcane.split import TaskSplitStage
-from rpa_assets.stages.arcane.synthesis import RubricsStage
-from rpa_assets.stages.stage import Outcome, Part, Resolution, Stage
+from rpa_assets.engine.sources.source import Source
+from rpa_assets.engine.stage import Outcome, Part, Resolution, Stage
+from rpa_assets.stages.arcane.agents import Agents, OpenAgents, Role
+from rpa_assets.stages.arcane.consultations import RubricsStage
+from rpa_assets.stages.arcane.tasks import TaskSplitStage
 from rpa_assets.storage.files import write_text
-from rpa_core.config.fingerprints import fingerprint
-from rpa_core.datasets.ordering import stable_seed
-from rpa_core.judges.usage import MeteredJudge
-from rpa_core.progress import Progress
+from rpa_core.judges.judge import MeteredJudge
+from rpa_core.types.hashing import fingerprint, stable_seed
+from rpa_core.types.progress import Progress
 
 if TYPE_CHECKING:
-    from rpa_core.agents.steering import Steered
-    from rpa_core.agents.worker import Assignment, Work, Worker
+    from rpa_core.arcane.steering import Steered
+    from rpa_core.arcane.worker import Assignment, Work, Worker
 
 AT_ONCE = 64
 """So many candidates are made side by side, and then recorded, so that a kill loses no more."""
@@ -41,7 +40,7 @@ class Attempt:
 @dataclass(frozen=True, eq=False)
 class AttemptsStage(Stage):
     split: TaskSplitStage
-    cast: Cast
+    cast: Agents
     rubrics: RubricsStage | None
     """None when the worker is shown no rubric."""
 
@@ -73,7 +72,7 @@ class AttemptsStage(Stage):
         return [attempt for folder in folders if (attempt := _recorded(folder))]
 
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
-        seats, judge = Seats(self.cast, run), self.cast.judge.open(run) if self.cast.arcane.steering else None
+        agents, judge = OpenAgents(self.cast, run), self.cast.judge.open(run) if self.cast.arcane.steering else None
         if run.path(self).exists():
             shutil.copytree(run.path(self), folder, dirs_exist_ok=True)
         wanted = self._assignments(run, folder)
@@ -81,7 +80,7 @@ class AttemptsStage(Stage):
         for start in range(0, len(due), AT_ONCE):
             progress(start, len(due))
             batch = due[start : start + AT_ONCE]
-            for given, work in zip(batch, self._work(batch, seats.worker(), judge), strict=True):
+            for given, work in zip(batch, self._work(batch, agents.worker(), judge), strict=True):
                 write_text(given.folder.with_suffix(".json"), json.dumps(asdict(_attempt(work, folder))))
         progress(len(due), len(due))
         made = [attempt for one in wanted if (attempt := _recorded(one.folder))]
@@ -92,12 +91,12 @@ class AttemptsStage(Stage):
             warnings.append(f"{len(failures)} of {len(made)} candidates failed; the next run asks again. {failures[0]}")
         facts = {"candidates": len(made), "without_a_file": empty, "unscored": len(failures)}
         judging = judge.usage.facts() if judge else {}
-        return Outcome({**facts, **seats.facts(), **judging}, warnings + (judge.usage.warnings() if judge else []))
+        return Outcome({**facts, **agents.facts(), **judging}, warnings + (judge.usage.warnings() if judge else []))
 
     def _assignments(self, run: Resolution, folder: Path) -> list["Assignment"]:
         """Every condition meets the same random numbers. No other rubric stands in for one that is missing."""
-        from rpa_core.agents.steering import candidates
-        from rpa_core.rewards.utility import assignment
+        from rpa_core.arcane.rewards import assignment
+        from rpa_core.arcane.steering import candidates
 
         arcane, written = self.cast.arcane, self.rubrics.read(run) if self.rubrics else None
         found = []
@@ -109,8 +108,8 @@ class AttemptsStage(Stage):
         return found
 
     def _work(self, batch: Sequence["Assignment"], worker: "Worker", judge: MeteredJudge | None) -> list["Work"]:
-        from rpa_core.agents.steering import steer
-        from rpa_core.rewards.utility import proxy_scores
+        from rpa_core.arcane.rewards import proxy_scores
+        from rpa_core.arcane.steering import steer
 
         if not (steering := self.cast.arcane.steering):
             return worker.work(batch)

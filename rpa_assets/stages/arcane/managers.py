@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rpa_assets.sources.source import Source
-from rpa_assets.stages.arcane.cast import Cast, Role, Seats
-from rpa_assets.stages.arcane.dialogues import DialoguesStage
-from rpa_assets.stages.arcane.split import TaskSplitStage
-from rpa_assets.stages.stage import Outcome, Part, Resolution, Stage
-from rpa_assets.stages.training import TrainingStage, outcome_of
+from rpa_assets.engine.sources.source import Source
+from rpa_assets.engine.stage import Outcome, Part, Resolution, Stage
+from rpa_assets.stages.arcane.agents import Agents, OpenAgents, Role
+from rpa_assets.stages.arcane.consultations import DialoguesStage
+from rpa_assets.stages.arcane.tasks import TaskSplitStage
+from rpa_assets.stages.train.base import TrainingStage, outcome_of
 from rpa_core.config.arcane import NOT_FOR_A_MANAGER, ManagerGspoSettings, ManagerSftSettings
-from rpa_core.progress import Progress
+from rpa_core.types.progress import Progress
 
 _AROUND_GSPO: tuple[Role, ...] = ("stakeholder", "worker", "judge")
 
@@ -34,7 +34,7 @@ class ManagerSftStage(TrainingStage):
         return {**super().inputs(), "teacher": self.dialogues}
 
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
-        from rpa_core.training.manager import teach_manager
+        from rpa_core.arcane.training import teach_manager
 
         dialogues = self.dialogues.read(run)
         summary = teach_manager(
@@ -55,7 +55,7 @@ class ManagerSftStage(TrainingStage):
 class ManagerPolicyStage(TrainingStage):
     split: TaskSplitStage  # type: ignore[assignment]
     gspo: ManagerGspoSettings
-    cast: Cast
+    cast: Agents
 
     kind = "manager_policy"
     version = 1
@@ -70,18 +70,18 @@ class ManagerPolicyStage(TrainingStage):
         return {**super().sources(), **self.cast.sources(*_AROUND_GSPO)}
 
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
-        from rpa_core.rewards.utility import TrueUtility
-        from rpa_core.training.manager import train_manager
+        from rpa_core.arcane.rewards import TrueUtility
+        from rpa_core.arcane.training import train_manager
 
-        arcane, seats, judge = self.cast.arcane, Seats(self.cast, run), self.cast.judge.open(run)
+        arcane, agents, judge = self.cast.arcane, OpenAgents(self.cast, run), self.cast.judge.open(run)
         train, validation = self.split.read(run, "train"), self.split.read(run, "validation")
         tasks = [*train, *validation]
         summary = train_manager(
             self.start.weights(run),
             train,
             validation,
-            stakeholder=seats.stakeholder(tasks),
-            utility=TrueUtility(tasks, seats.worker(), judge, arcane.min_coverage, self.seed, folder),
+            stakeholder=agents.stakeholder(tasks),
+            utility=TrueUtility(tasks, agents.worker(), judge, arcane.min_coverage, self.seed, folder),
             manager=arcane.manager,
             settings=self.gspo,
             lora=self.lora,
@@ -91,4 +91,4 @@ class ManagerPolicyStage(TrainingStage):
             progress=progress,
         )
         trained, usage = outcome_of(summary), judge.usage.over_ranks()
-        return Outcome(trained.facts | seats.facts() | usage.facts(), [*trained.warnings, *usage.warnings()])
+        return Outcome(trained.facts | agents.facts() | usage.facts(), [*trained.warnings, *usage.warnings()])

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from random import Random
 from typing import Literal
 
-from rpa_core.config.fingerprints import fingerprint
-from rpa_core.errors import UserError
+from rpa_core.types.errors import UserError
+from rpa_core.types.hashing import fingerprint
 
 TURNS = 4
 LETTERS = "bcdfghjkmnpqrstv"
@@ -16,7 +16,7 @@ Side = Literal["a", "b"]
 
 
 @dataclass(frozen=True)
-class Talk:
+class Transcript:
     """A conversation as a rater sees it."""
 
     character: str
@@ -26,14 +26,14 @@ class Talk:
 
 
 @dataclass(frozen=True)
-class Pair:
+class BlindPair:
     id: str
-    a: Talk
-    b: Talk
+    a: Transcript
+    b: Transcript
 
 
 @dataclass(frozen=True)
-class Secret:
+class SheetKey:
     """What the sheet does not say of a pair."""
 
     conversation: str
@@ -46,11 +46,11 @@ class Secret:
 @dataclass(frozen=True)
 class BlindSheet:
     name: str
-    pairs: list[Pair]
-    key: dict[str, Secret]
+    pairs: list[BlindPair]
+    key: dict[str, SheetKey]
 
 
-def blind_sheet(talks: Mapping[str, Mapping[str, Talk]], most: int, seed: int) -> BlindSheet:
+def blind_sheet(talks: Mapping[str, Mapping[str, Transcript]], most: int, seed: int) -> BlindSheet:
     """Sets the first model against each of the others, on the same conversations. `talks` is by model, then by id."""
     model, *opponents = talks
     whole = ({name for name, talk in own.items() if len(talk.turns) >= TURNS} for own in talks.values())
@@ -64,17 +64,17 @@ def blind_sheet(talks: Mapping[str, Mapping[str, Talk]], most: int, seed: int) -
         sides: list[Side] = ["a", "b"]
         random.shuffle(sides)
         random.shuffle(chosen)
-        secrets += [Secret(name, model, opponent, sides[index % 2]) for index, name in enumerate(chosen)]
+        secrets += [SheetKey(name, model, opponent, sides[index % 2]) for index, name in enumerate(chosen)]
     random.shuffle(secrets)
     shown = [_shown(talks, secret) for secret in secrets]
     digest = fingerprint([[vars(secret) for secret in secrets], [[vars(a), vars(b)] for a, b in shown]])
     name = "".join(LETTERS[int(digit, 16)] for digit in digest[:8])
     ids = [f"{name}-{number:03}" for number in range(1, len(secrets) + 1)]
-    pairs = [Pair(pair, a, b) for pair, (a, b) in zip(ids, shown, strict=True)]
+    pairs = [BlindPair(pair, a, b) for pair, (a, b) in zip(ids, shown, strict=True)]
     return BlindSheet(name, pairs, dict(zip(ids, secrets, strict=True)))
 
 
-def _shown(talks: Mapping[str, Mapping[str, Talk]], secret: Secret) -> tuple[Talk, Talk]:
+def _shown(talks: Mapping[str, Mapping[str, Transcript]], secret: SheetKey) -> tuple[Transcript, Transcript]:
     whole = (talks[name][secret.conversation] for name in (secret.model, secret.opponent))
-    own, other = (Talk(talk.character, talk.profile, talk.turns[:TURNS]) for talk in whole)
+    own, other = (Transcript(talk.character, talk.profile, talk.turns[:TURNS]) for talk in whole)
     return (own, other) if secret.side == "a" else (other, own)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from rpa_core.evaluation.ratings.pairs import Secret
-from rpa_core.evaluation.ratings.reading import Rating
+from rpa_core.evaluation.ratings.pairs import SheetKey
+from rpa_core.evaluation.ratings.sheets import Rating
 
 RESULTS = ("win", "tie", "loss")
 
@@ -25,30 +25,30 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Agreement:
+class RaterAgreement:
     criterion: str
     kappa: float | None
     pairs: int
     """Those that at least two raters rated."""
 
 
-def _result(choice: str, secret: Secret) -> str:
+def _result(choice: str, secret: SheetKey) -> str:
     return "tie" if choice == "tie" else "win" if choice == secret.side else "loss"
 
 
-def strict_result(rating: Rating, secret: Secret) -> str:
+def strict_result(rating: Rating, secret: SheetKey) -> str:
     """The paper's D.2: a model is the better only if it is so in both Knowledge and Style."""
     return _result(rating.knowledge, secret) if rating.knowledge == rating.style else "tie"
 
 
-CRITERIA: dict[str, Callable[[Rating, Secret], str]] = {
+CRITERIA: dict[str, Callable[[Rating, SheetKey], str]] = {
     "both": strict_result,
     "knowledge": lambda rating, secret: _result(rating.knowledge, secret),
     "style": lambda rating, secret: _result(rating.style, secret),
 }
 
 
-def tallies(ratings: Sequence[Rating], key: Mapping[str, Secret]) -> list[Tally]:
+def tallies(ratings: Sequence[Rating], key: Mapping[str, SheetKey]) -> list[Tally]:
     matches = defaultdict(list)
     for rating in ratings:
         matches[key[rating.pair].model, key[rating.pair].opponent].append(rating)
@@ -61,7 +61,7 @@ def tallies(ratings: Sequence[Rating], key: Mapping[str, Secret]) -> list[Tally]
     return found
 
 
-def agreements(ratings: Sequence[Rating], key: Mapping[str, Secret]) -> list[Agreement]:
+def agreements(ratings: Sequence[Rating], key: Mapping[str, SheetKey]) -> list[RaterAgreement]:
     """Over win, tie and loss. Over A, tie and B, the shuffled sides would pass for agreement beyond chance."""
     found = []
     for criterion, result in CRITERIA.items():
@@ -69,7 +69,7 @@ def agreements(ratings: Sequence[Rating], key: Mapping[str, Secret]) -> list[Agr
         for rating in ratings:
             votes[rating.pair][result(rating, key[rating.pair])] += 1
         table = [[counts[name] for name in RESULTS] for counts in votes.values() if counts.total() > 1]
-        found.append(Agreement(criterion, fleiss_kappa(table), len(table)))
+        found.append(RaterAgreement(criterion, fleiss_kappa(table), len(table)))
     return found
 
 

@@ -3,6 +3,7 @@
 import json
 import math
 import platform
+import re
 import shutil
 import site
 import subprocess
@@ -13,14 +14,13 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from rpa_core.errors import UserError
 from rpa_core.rubrics.sandbox.inside.syscalls import MACHINES
+from rpa_core.types.errors import UserError
 
 WALL_FACTOR = 3
 """The limit is on processor time, so that a busy machine changes no points. Code that only waits gets this multiple."""
 START_SECONDS = 120
 TEMPORARY_BYTES = 100_000_000
-
 _SYSTEM = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/share/zoneinfo", "/etc/ld.so.cache")
 _VARIABLES = {
     "PYTHONHOME": "/python",
@@ -35,6 +35,7 @@ _VARIABLES = {
     "ARROW_DEFAULT_MEMORY_POOL": "system",
 }
 _INSTALL = "Install it with `apt install bubblewrap` or `conda install -c conda-forge bubblewrap`"
+OUTPUT_CHARACTERS = 10_000
 
 
 class NoSandbox(UserError):
@@ -55,7 +56,7 @@ DEFAULT_LIMITS = Limits()
 
 
 @dataclass(frozen=True)
-class Ending:
+class SandboxExit:
     status: Literal["ok", "invalid", "error", "timeout", "memory", "nonsense", "disk"]
     reason: str = ""
     points: float = 0.0
@@ -67,15 +68,6 @@ def sandbox_problem() -> str | None:
     return _problem(shutil.which("bwrap"))
 
 
-@cache
-def _problem(_program: str | None) -> str | None:
-    try:
-        run_sandboxed([], {}, DEFAULT_LIMITS)
-    except NoSandbox as error:
-        return str(error)
-    return None
-
-
 def run_sandboxed(
     code: Sequence[str],
     read_only: Mapping[str, Path],
@@ -83,7 +75,7 @@ def run_sandboxed(
     *,
     preload: Sequence[str] = (),
     folder: Path | None = None,
-) -> list[Ending]:
+) -> list[SandboxExit]:
     """`read_only` maps paths inside to files outside. With a `folder` to write in, `code` is scripts; else rules."""
     job: dict[str, object] = {
         "code": code,
@@ -107,6 +99,37 @@ def run_sandboxed(
         said = ran.stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"exit status {ran.returncode}"
         raise NoSandbox(f"bubblewrap fails here ({said}). It needs Linux with user namespaces allowed")
     return [_ending(json.loads(line), limits) for line in ran.stdout.splitlines()]
+
+
+@dataclass(frozen=True)
+class Ran:
+    status: Literal["ok", "error", "timeout", "memory", "disk"]
+    output: str
+    """What it printed, and then why it failed."""
+
+
+def run_python(
+    code: str, folder: Path, read_only: Mapping[str, Path] | None = None, limits: Limits = DEFAULT_LIMITS
+) -> Ran:
+    """`folder` is the working directory, and `read_only` appears under /reference. Links that it leaves stay there."""
+    references = {f"/reference/{name}": path for name, path in (read_only or {}).items()}
+    # Matplotlib starts a thread to list its fonts, which only the server may do.
+    preload = ["matplotlib.pyplot"] if re.search(r"matplotlib|pylab|\.(plot|hist|boxplot)\b", code) else []
+    (ending,) = run_sandboxed([code], references, limits, preload=preload, folder=folder)
+    room, printed = OUTPUT_CHARACTERS - len(ending.reason[: OUTPUT_CHARACTERS // 2]) - 1, ending.printed.rstrip()
+    if len(printed) > room:
+        printed = printed[: room - len(" [cut]")] + " [cut]"
+    output = "\n".join(filter(None, [printed, ending.reason]))[:OUTPUT_CHARACTERS]
+    return Ran("error" if ending.status == "invalid" or ending.status == "nonsense" else ending.status, output)
+
+
+@cache
+def _problem(_program: str | None) -> str | None:
+    try:
+        run_sandboxed([], {}, DEFAULT_LIMITS)
+    except NoSandbox as error:
+        return str(error)
+    return None
 
 
 def _command(read_only: Mapping[str, Path], folder: Path | None) -> list[str]:
@@ -136,20 +159,20 @@ def _command(read_only: Mapping[str, Path], folder: Path | None) -> list[str]:
     return [*command, "/python/bin/python", "-SPBu", "-Wignore", "-Xutf8", "-m", "inside.server"]
 
 
-def _ending(line: dict[str, str], limits: Limits) -> Ending:
+def _ending(line: dict[str, str], limits: Limits) -> SandboxExit:
     """The server wrote `line`, but the code itself may have written its `answer`."""
     printed = line["printed"]
     if line["stopped"] == "timeout":
-        return Ending("timeout", f"it ran past its limit of {limits.seconds} s", printed=printed)
+        return SandboxExit("timeout", f"it ran past its limit of {limits.seconds} s", printed=printed)
     if line["stopped"] == "disk":
-        return Ending("disk", "it wrote more than its folder may hold", printed=printed)
+        return SandboxExit("disk", "it wrote more than its folder may hold", printed=printed)
     try:
         answer = json.loads(line["answer"])
         status, reason, points = answer["status"], answer["reason"], float(answer.get("points", 0))
         if status == "memory":
-            return Ending("memory", f"it needed more than {limits.megabytes:,} MB of memory", printed=printed)
+            return SandboxExit("memory", f"it needed more than {limits.megabytes:,} MB of memory", printed=printed)
         if status in ("ok", "invalid", "error", "nonsense") and math.isfinite(points):
-            return Ending(status, reason.encode(errors="replace").decode(), points, printed)
+            return SandboxExit(status, reason.encode(errors="replace").decode(), points, printed)
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError):
         pass
-    return Ending("error", "its process ended with no answer", printed=printed)
+    return SandboxExit("error", "its process ended with no answer", printed=printed)

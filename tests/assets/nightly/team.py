@@ -4,12 +4,12 @@ import json
 
 from typer.testing import CliRunner
 
-from rpa_assets.catalog import load_catalog
-from rpa_assets.cli import app
+from rpa_assets.assets.nightly import JOB, nightly_definitions
 from rpa_assets.engine.runner import StageRunner
-from rpa_assets.nightly.job import JOB, nightly_definitions
-from rpa_assets.stages.training import TrainingStage
-from rpa_assets.storage.results import StudyStage, query, record_study
+from rpa_assets.plan.catalog import load_catalog
+from rpa_assets.results.store import StudyStage, query, record_study
+from rpa_assets.stages.train.base import TrainingStage
+from rpa_lab.cli import build_app
 from tests.assets.lab import Lab
 
 LETTERS = "def letters(prompt, output):\n    return sum(map('ha'.__contains__, output.text)) / 12\n"
@@ -61,7 +61,7 @@ class Team(Lab):
         record_study(self.workspace, file.stem, rows)
 
     def command(self, *arguments):
-        return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+        return CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False).stdout
 
     def json(self, *arguments):
         return json.loads(self.command(*arguments, "--json"))

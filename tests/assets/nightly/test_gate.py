@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from rpa_assets.nightly.studies import watched_studies
+from rpa_assets.nightly.contenders import watched_studies
 from rpa_assets.nightly.webhook import announce
 from rpa_assets.reports import nightly_markdown
-from rpa_assets.storage.results import record_nightly
+from rpa_assets.results.store import record_nightly
 from tests.assets.nightly.team import laughing_study
 
 NIGHTLY = [

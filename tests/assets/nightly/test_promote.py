@@ -1,8 +1,8 @@
 import pytest
 
-from rpa_assets.storage.mlflow_store import open_client
-from rpa_assets.storage.tracking import track
-from rpa_core.errors import UserError
+from rpa_assets.tracking.runs import track
+from rpa_assets.tracking.store import open_client
+from rpa_core.types.errors import UserError
 from tests.assets.storage.built import build
 
 STUDY = {"model": "tiny", "sft": {}, "rl": {"methods": ["grpo", "crpo"]}}

@@ -3,7 +3,7 @@ import csv
 import pytest
 from openpyxl import load_workbook
 
-from rpa_core.errors import UserError
+from rpa_core.types.errors import UserError
 from tests.server import serve
 
 REPLIES = {"good": "<think>secret</think>=1+1 loaves", "bad": "No idea."}

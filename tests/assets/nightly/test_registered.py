@@ -3,10 +3,10 @@ import shutil
 import pytest
 import torch
 
-from rpa_assets.sources.registered import RegisteredSource
-from rpa_assets.storage.mlflow_store import open_client
-from rpa_core.errors import UserError
-from rpa_core.generation.policy import load_network
+from rpa_assets.engine.sources.registered import RegisteredSource
+from rpa_assets.tracking.store import open_client
+from rpa_core.models.policy import load_network
+from rpa_core.types.errors import UserError
 from tests.assets.lab import small_study
 from tests.assets.nightly.team import laughing_study
 

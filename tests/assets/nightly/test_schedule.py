@@ -1,7 +1,7 @@
 import pytest
 from dagster import DefaultScheduleStatus, build_schedule_context
 
-from rpa_assets.nightly.schedule import nightly_schedule
+from rpa_assets.assets.nightly import nightly_schedule
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from rpa_assets.stages.stage import Outcome, Stage
-from rpa_core.errors import UserError
+from rpa_assets.engine.stage import Outcome, Stage
+from rpa_core.types.errors import UserError
 
 
 @dataclass(frozen=True, eq=False)

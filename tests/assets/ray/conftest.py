@@ -24,5 +24,5 @@ def cluster(home, monkeypatch):
         given = {"RPA_RAY_ADDRESS": served.url, "RAY_AUTH_TOKEN": TOKEN, "RPA_RAY_PYTHON": sys.executable}
         for name, value in (given | {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}).items():
             monkeypatch.setenv(name, value)
-        monkeypatch.setattr("rpa_assets.launchers.ray.submission.POLL_SECONDS", 0.1)
+        monkeypatch.setattr("rpa_assets.launchers.ray.launcher.POLL_SECONDS", 0.1)
         yield served

@@ -14,15 +14,15 @@ import pytest
 from dagster import MaterializeResult, asset, materialize
 
 import rpa_assets
-from rpa_assets.assets.resources import RESOURCES
-from rpa_assets.launchers.job import WorkerCrashed
-from rpa_assets.launchers.launching import launch
-from rpa_assets.sources.endpoints import EndpointSource
-from rpa_assets.sources.plugins import FunctionSource
-from rpa_assets.sources.source import Resolved
-from rpa_assets.stages.stage import Label, Resolution
+from rpa_assets.assets.factory import RESOURCES
+from rpa_assets.assets.pipes import launch
+from rpa_assets.engine.sources.models import EndpointSource
+from rpa_assets.engine.sources.plugins import FunctionSource
+from rpa_assets.engine.sources.source import Resolved
+from rpa_assets.engine.stage import Label, Resolution
+from rpa_assets.launchers.launcher import WorkerCrashed
 from rpa_core.config.endpoints import EndpointSettings
-from rpa_core.errors import UserError
+from rpa_core.types.errors import UserError
 from tests.assets.lab import survivors, wait_until
 from tests.assets.ray.chores import Chore
 from tests.assets.ray.fake_cluster import TOKEN, Job
@@ -31,8 +31,8 @@ LABEL = Label("policy/s/m", "")
 KEY = "sk-a-key-that-must-not-be-stored"
 STEP = """
 from rpa_assets.launchers.choice import chosen_launcher
-from rpa_assets.launchers.job import Job, job_folder
-from rpa_assets.stages.stage import Label, Resolution
+from rpa_assets.launchers.launcher import Job, job_folder
+from rpa_assets.engine.stage import Label, Resolution
 from rpa_assets.storage.workspace import Workspace
 from tests.assets.ray.chores import Chore
 import base64, pickle, time

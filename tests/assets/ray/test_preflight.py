@@ -3,14 +3,14 @@ from functools import partial
 
 import pytest
 
-from rpa_assets.assets.executor import _configuration
+from rpa_assets.assets.factory import _configuration
+from rpa_assets.engine.stage import Label, Resolution
 from rpa_assets.launchers.choice import chosen_launcher
-from rpa_assets.stages.obstacles import missing_software, obstacles
-from rpa_assets.stages.plan import load_plan
-from rpa_assets.stages.stage import Label, Resolution
-from rpa_core.errors import UserError
-from rpa_core.judges.cache import open_cache, share_between_machines
-from rpa_core.judges.judge import Verdict
+from rpa_assets.plan.plan import load_plan
+from rpa_assets.plan.preflight import missing_software, preflight_problems
+from rpa_core.inference.endpoint.ledger import open_cache, share_between_machines
+from rpa_core.types.errors import UserError
+from rpa_core.types.rollouts import Verdict
 from tests.assets.ray.chores import Chore
 from tests.assets.ray.fake_cluster import TOKEN
 
@@ -18,7 +18,7 @@ from tests.assets.ray.fake_cluster import TOKEN
 def found(home, *stages, **study):
     plan = load_plan(home.write("s.yaml", {"model": "a/model", **study}))
     object.__setattr__(plan, "stages", (*plan.stages, *stages))
-    return obstacles(plan, Resolution(home.workspace, {}))
+    return preflight_problems(plan, Resolution(home.workspace, {}))
 
 
 @pytest.mark.parametrize(

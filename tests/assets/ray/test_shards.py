@@ -4,12 +4,11 @@ import threading
 
 import pytest
 
+from rpa_assets.engine.building import ShardStage, build_stage
+from rpa_assets.engine.journal import StageProgress, new_entries
 from rpa_assets.engine.runner import StageRunner
-from rpa_assets.journal import StageProgress, new_entries
-from rpa_assets.launchers.job import WorkerCrashed
-from rpa_assets.stages.building import build_stage
-from rpa_assets.stages.shards import ShardStage
-from rpa_core.generation.policy import Policy
+from rpa_assets.launchers.launcher import WorkerCrashed
+from rpa_core.models.policy import Policy
 
 REPLIES, VERDICTS = "replies/s/base/heldout", "verdicts/s/base/heldout/own"
 

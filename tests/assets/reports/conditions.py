@@ -2,12 +2,12 @@
 
 import random
 
-from rpa_assets.stages.candidates import write_candidates
-from rpa_assets.storage.results import StudyStage, publish, record_study
-from rpa_assets.storage.stages import Manifest, StageFolder
-from rpa_core.evaluation.candidates import Candidate, TaskCandidates
+from rpa_assets.results.store import StudyStage, publish, record_study
+from rpa_assets.stages.arcane.grades import write_candidates
+from rpa_assets.storage.stage_folders import Manifest, StageFolder
+from rpa_core.arcane.candidates import Candidate, TaskCandidates
 from rpa_core.rubrics.files import parse_rubric
-from rpa_core.rubrics.results import Result
+from rpa_core.rubrics.scoring import Result
 
 QUALITY = parse_rubric("criteria: [{name: quality, judge: 'Is it good work?'}]")
 GOLD = parse_rubric("criteria: [{name: right, judge: 'Is it right?'}]")

@@ -4,8 +4,8 @@ import random
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from rpa_assets.storage.results import StudyStage, publish, query, record_nightly, record_study
-from rpa_core.rows import PointRow, ReplyRow, RolloutRow, StepRow
+from rpa_assets.results.store import StudyStage, publish, query, record_nightly, record_study
+from rpa_core.types.rows import PointRow, ReplyRow, RolloutRow, StepRow
 from tests.assets.storage.built import build, calibrated, evaluated, score
 
 GOLD = ("Memory", "Memory", "Memory", "Style")

@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from rpa_assets.storage.results import StudyStage, publish, record_study
+from rpa_assets.results.store import StudyStage, publish, record_study
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.rows import CharacterRubricRow
+from rpa_core.types.rows import CharacterRubricRow
 from tests.assets.reports.parsed import Page
 from tests.assets.storage.built import build, evaluated, scores
 

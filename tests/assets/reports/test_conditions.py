@@ -5,14 +5,15 @@ from dataclasses import replace
 
 import pytest
 
-from rpa_assets.reports import leaderboard_markdown, tasks
+from rpa_assets.reports import arcane as tasks
+from rpa_assets.reports import leaderboard_markdown
 from rpa_assets.reports.curves import read_curves
-from rpa_assets.storage.results import query, querying, record_study
+from rpa_assets.results.store import query, querying, record_study
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.evaluation.candidates import TaskCandidates, measure_task
-from rpa_core.rows import StepRow
+from rpa_core.arcane.candidates import TaskCandidates, measure_task
 from rpa_core.rubrics.files import parse_rubric
-from rpa_core.rubrics.results import Result
+from rpa_core.rubrics.scoring import Result
+from rpa_core.types.rows import StepRow
 from tests.assets.reports.conditions import GOLD, graded, results, study, task
 from tests.assets.reports.example import trained
 from tests.assets.reports.parsed import Page

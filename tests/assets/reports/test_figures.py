@@ -1,10 +1,10 @@
 import pytest
 
 from rpa_assets.reports import leaderboard_markdown, nightly_markdown
-from rpa_assets.reports.contrasts import pairs_of
+from rpa_assets.reports.boards import pairs_of
 from rpa_assets.reports.moa_figures import pareto_front, steps_to_reach, trailing_mean
 from rpa_assets.reports.page import read_contents
-from rpa_assets.storage.results import querying
+from rpa_assets.results.store import querying
 from rpa_assets.storage.workspace import Workspace
 from tests.assets.reports.example import papers_study
 from tests.assets.reports.parsed import Page

@@ -6,10 +6,10 @@ import pytest
 from rpa_assets.reports import curve_markdown, leaderboard_markdown, samples
 from rpa_assets.reports.charts import thinned
 from rpa_assets.reports.curves import read_curves
-from rpa_assets.storage.results import StudyStage, querying, record_study
-from rpa_assets.storage.stages import StageFolder
+from rpa_assets.results.store import StudyStage, querying, record_study
+from rpa_assets.storage.stage_folders import StageFolder
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.rows import StepRow
+from rpa_core.types.rows import StepRow
 from tests.assets.reports.example import example_study, replied, reply_row, rollout_group, trained
 from tests.assets.reports.parsed import Page
 from tests.assets.storage.built import AWKWARD, build, evaluated, outputs, score, start
@@ -182,7 +182,7 @@ def test_a_rerun_gives_the_same_pictures_without_matplotlib(finished):
     first = Page(finished, "example").source
     code = """
         from rpa_assets.reports import curve_markdown, write_report
-        from rpa_assets.storage.stages import StageFolder
+        from rpa_assets.storage.stage_folders import StageFolder
         write_report(workspace, "example", "", [])
         print(curve_markdown(workspace, StageFolder(workspace, "policy", "policy-crpo-0")), "matplotlib" in sys.modules)
     """

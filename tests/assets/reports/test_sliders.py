@@ -5,11 +5,11 @@ import pytest
 
 from benchmarks.sliders import CHROMIUM, agree, engine_ranking, opened, random_weights
 from rpa_assets.reports import write_report
-from rpa_assets.storage.results import record_study
+from rpa_assets.results.store import record_study
 from rpa_assets.storage.workspace import Workspace
+from rpa_core.arcane.candidates import Candidate, TaskCandidates
 from rpa_core.config.rubrics import Criterion, Rubric
-from rpa_core.evaluation.candidates import Candidate, TaskCandidates
-from rpa_core.rubrics.results import Result
+from rpa_core.rubrics.scoring import Result
 from tests.assets.reports.conditions import GOLD, STAGED, graded, results, staged_task
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")

@@ -4,12 +4,12 @@ import json
 
 from typer.testing import CliRunner
 
-from rpa_assets.cli import app
+from rpa_lab.cli import build_app
 
 
 def rpa(*arguments, typed=None):
     """A user's mistake is raised."""
-    result = CliRunner().invoke(app, list(map(str, arguments)), input=typed, catch_exceptions=False)
+    result = CliRunner().invoke(build_app(), list(map(str, arguments)), input=typed, catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result
 

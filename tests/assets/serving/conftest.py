@@ -1,8 +1,8 @@
 import pytest
 import yaml
 
-from rpa_assets.stages.training import TrainingStage
-from rpa_assets.storage.results import StudyStage, publish, record_study
+from rpa_assets.results.store import StudyStage, publish, record_study
+from rpa_assets.stages.train.base import TrainingStage
 from tests.assets.built_here import build
 from tests.assets.serving.crew import write_card, write_chats
 

@@ -2,10 +2,10 @@ import sys
 
 import pytest
 
-from rpa_core.datasets.prompts import Renderer
-from rpa_core.errors import UserError
-from rpa_core.generation.local_sampler import LocalSampler
-from rpa_core.rollouts import Rollout, Segment
+from rpa_core.data.prompts.renderer import Renderer
+from rpa_core.inference.local.sampler import LocalSampler
+from rpa_core.types.errors import UserError
+from rpa_core.types.rollouts import Rollout, Segment
 from tests.assets.serving.commands import as_json, rpa
 from tests.assets.serving.crew import GREETING, write_card
 from tests.tiny import tiny_tokenizer

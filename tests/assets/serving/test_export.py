@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
-from rpa_assets.storage.results import query, record_study
+from rpa_assets.results.store import query, record_study
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.errors import UserError
+from rpa_core.types.errors import UserError
 from tests.assets.serving.commands import as_json, rpa
 from tests.assets.serving.parity import chat_replies, stock_replies
 

@@ -6,8 +6,8 @@ import jsonschema
 import pytest
 import yaml
 
-from rpa_assets.catalog import find_plan
-from rpa_core.errors import UserError
+from rpa_assets.plan.catalog import find_plan
+from rpa_core.types.errors import UserError
 from tests.assets.serving.commands import as_json, rpa
 from tests.assets.serving.crew import write_card, write_chats
 
@@ -29,7 +29,7 @@ def gpu(tmp_path, monkeypatch):
 def init(folder, *more):
     told = as_json("init", folder, *more)
     plan = find_plan(told["file"])
-    return told, plan.study, [entrant.name for entrant in plan.entrants]
+    return told, plan.study, [grid_model.name for grid_model in plan.grid_models]
 
 
 def test_the_examples_give_a_study_that_runs_by_its_name(tmp_path):
@@ -37,7 +37,7 @@ def test_the_examples_give_a_study_that_runs_by_its_name(tmp_path):
     plan = find_plan("crew")
     assert "cards: 3" in output and "for a CPU" in output and output.endswith("Next: rpa run crew\n")
     assert (plan.file.parent / plan.study.data.source).resolve() == tmp_path / "crew"
-    assert [entrant.name for entrant in plan.entrants] == ["base", "sft", "moa"]
+    assert [grid_model.name for grid_model in plan.grid_models] == ["base", "sft", "moa"]
     assert plan.study.prompt.form == "plain" and plan.study.characters.dialogues >= 3
 
 

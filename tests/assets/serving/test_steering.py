@@ -1,9 +1,8 @@
 import pytest
 
-from rpa_assets.serving.characters import find_character, find_scorer
-from rpa_assets.serving.finding import find_model
-from rpa_core.errors import UserError
-from rpa_core.rollouts import Turn
+from rpa_core.types.errors import UserError
+from rpa_core.types.rollouts import Turn
+from rpa_lab.tools.find_model import find_character, find_model, find_scorer
 from tests.assets.serving.commands import as_json, rpa
 from tests.assets.test_characters import server, study  # noqa: F401
 

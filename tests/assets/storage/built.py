@@ -7,10 +7,10 @@ from pathlib import Path
 from subprocess import PIPE
 from textwrap import dedent
 
-from rpa_assets.storage.provenance import running_code
-from rpa_assets.storage.results import StudyStage, publish
-from rpa_assets.storage.stages import Manifest, StageFolder
-from rpa_core.rows import CalibrationRow, ScoreRow, append_rows
+from rpa_assets.engine.provenance import running_code
+from rpa_assets.results.store import StudyStage, publish
+from rpa_assets.storage.stage_folders import Manifest, StageFolder
+from rpa_core.types.rows import CalibrationRow, ScoreRow, append_rows
 
 AWKWARD = """it's "a" [b] *? {c,d} 100%20 #1 seed=3 角色"""
 

@@ -8,13 +8,13 @@ from scipy import stats
 from typer.testing import CliRunner
 
 from benchmarks.intervals import Case, simulate
-from rpa_assets.cli.compare import app
 from rpa_assets.nightly.gate import Findings, check_regressions
-from rpa_assets.storage.differences import Side, compare
-from rpa_assets.storage.results import StudyStage, publish, query, querying, record_nightly, record_study, suppose_study
-from rpa_core.config.nightly import NightlySettings
-from rpa_core.errors import UserError
-from rpa_core.evaluation.statistics import Paired, corrected_bounds
+from rpa_assets.results.comparisons import Side, compare
+from rpa_assets.results.store import StudyStage, publish, query, querying, record_nightly, record_study, suppose_study
+from rpa_core.config.evaluation import NightlySettings
+from rpa_core.evaluation.stats.paired import Paired, corrected_bounds
+from rpa_core.types.errors import UserError
+from rpa_lab.cli.compare import app
 from tests.assets.storage.built import build, evaluated, score, scores
 
 A, B = Side("s", "a"), Side("s", "b")

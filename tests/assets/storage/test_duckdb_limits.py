@@ -1,6 +1,6 @@
 import json
 
-from rpa_assets.storage.tables import connect, given_rows, write_stage_rows
+from rpa_assets.results.tables import connect, given_rows, write_stage_rows
 
 TEXT = "茶\u3000\u00a0$x"
 

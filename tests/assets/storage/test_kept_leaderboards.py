@@ -1,8 +1,8 @@
 import pytest
 
-from rpa_assets.cli.sql import print_query
-from rpa_assets.storage import leaderboards
-from rpa_assets.storage.results import query, querying, record_study
+from rpa_assets.results import views as leaderboards
+from rpa_assets.results.store import query, querying, record_study
+from rpa_lab.cli.sql import print_query
 from tests.assets.storage.built import calibrated, evaluated, scores
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from rpa_assets.storage.results import StudyStage, query, record_study
+from rpa_assets.results.store import StudyStage, query, record_study
 from tests.assets.storage.built import calibrated, evaluated, score, scores
 
 

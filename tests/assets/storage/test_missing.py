@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from rpa_assets.cli.compare import app
 from rpa_assets.nightly.gate import Findings, check_regressions
 from rpa_assets.reports.boards import read_boards
-from rpa_assets.storage.differences import compare_families
-from rpa_assets.storage.results import StudyStage, grouped, publish, query, querying, record_study
-from rpa_core.config.nightly import NightlySettings
+from rpa_assets.results.comparisons import compare_families
+from rpa_assets.results.store import StudyStage, grouped, publish, query, querying, record_study
+from rpa_core.config.evaluation import NightlySettings
+from rpa_lab.cli.compare import app
 from tests.assets.storage.built import build, score, scores
 from tests.assets.storage.test_differences import GAINED, HARD, A, B, compared, study
 

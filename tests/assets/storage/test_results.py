@@ -4,11 +4,11 @@ from dataclasses import asdict, fields
 import duckdb
 import pytest
 
-from rpa_assets.storage.results import StudyStage, publish, query, record_study
-from rpa_assets.storage.tables import STAGE_ROWS
+from rpa_assets.results.store import StudyStage, publish, query, record_study
+from rpa_assets.results.tables import STAGE_ROWS
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.errors import UserError
-from rpa_core.rows import (
+from rpa_core.types.errors import UserError
+from rpa_core.types.rows import (
     CalibrationRow,
     CandidateRow,
     CharacterRubricRow,
@@ -139,7 +139,7 @@ def test_columns_with_one_name_both_come_back(workspace):
 
 def test_eight_runs_at_once_with_a_notebook_open_lose_nothing(workspace):
     code = """
-        from rpa_assets.storage.results import record_study
+        from rpa_assets.results.store import record_study
         from tests.assets.storage.built import evaluated, race, score
 
         def job(run):

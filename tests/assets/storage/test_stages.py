@@ -1,6 +1,6 @@
 import pytest
 
-from rpa_assets.storage.stages import Manifest, StageFolder
+from rpa_assets.storage.stage_folders import Manifest, StageFolder
 from tests.assets.storage.built import build, outputs, start
 
 
@@ -36,7 +36,7 @@ def test_a_folder_copied_to_another_fingerprint_is_not_complete(workspace):
 
 def test_racing_runs_build_a_stage_once(workspace):
     code = """
-        from rpa_assets.storage.stages import StageFolder
+        from rpa_assets.storage.stage_folders import StageFolder
         from tests.assets.storage.built import build, race
 
         def job(_):
@@ -51,7 +51,7 @@ def test_racing_runs_build_a_stage_once(workspace):
 
 def test_a_kill_frees_the_lock_and_leaves_the_checkpoints(workspace):
     code = """
-        from rpa_assets.storage.stages import StageFolder
+        from rpa_assets.storage.stage_folders import StageFolder
         stage = StageFolder(workspace, "policy", "abc")
         with stage.lock():
             (stage.partial / "checkpoint").mkdir(parents=True)

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from rpa_assets.storage.mlflow_store import open_client, remember_ui, ui_address
-from rpa_assets.storage.tracking import TrackingError, prepare_tracking, track, track_scores
-from rpa_assets.storage.versions import find_version
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.errors import UserError
-from rpa_core.rows import StepRow
+from rpa_assets.tracking.runs import TrackingError, prepare_tracking, track, track_scores
+from rpa_assets.tracking.store import open_client, remember_ui, ui_address
+from rpa_assets.tracking.versions import find_version
+from rpa_core.types.errors import UserError
+from rpa_core.types.rows import StepRow
 from tests.assets.storage.built import AWKWARD, build, outputs, start
 
 STEPS = [StepRow(step, "validation/reward", step / 10) for step in range(3)]
@@ -105,8 +105,8 @@ def test_a_moved_workspace_keeps_its_models_and_a_rerun_needs_no_mlflow(workspac
     track_scores(workspace, tracked, {"reward": 0.5})
     moved = Workspace(workspace.root.rename(tmp_path / AWKWARD))
     code = """
-        from rpa_assets.storage.stages import StageFolder
-        from rpa_assets.storage.tracking import track, track_scores
+        from rpa_assets.storage.stage_folders import StageFolder
+        from rpa_assets.tracking.runs import track, track_scores
         tracked = track(workspace, StageFolder(workspace, "policy", "a"), "demo", "crpo", 0)
         track_scores(workspace, tracked, {"reward": 0.5})
         print(tracked.run_id, "mlflow" in sys.modules)
@@ -166,7 +166,7 @@ def test_a_suggestion_comes_from_every_page_of_models(workspace):
 def test_four_processes_on_an_empty_workspace_all_register(tmp_path):
     code = """
         import mlflow.store.model_registry.sqlalchemy_store, mlflow.store.tracking.sqlalchemy_store
-        from rpa_assets.storage.tracking import track
+        from rpa_assets.tracking.runs import track
         from tests.assets.storage.built import build, race
 
         print(*race(lambda seed: track(workspace, build(workspace, "sft", str(seed)), "demo", "sft", seed).version, 4))

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from rpa_assets.storage.results import query
+from rpa_assets.results.store import query
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.errors import UserError
+from rpa_core.types.errors import UserError
 from tests.assets.storage.built import outputs, start
 
 
@@ -49,7 +49,7 @@ def test_a_place_that_cannot_hold_a_workspace_is_named(tmp_path, name):
 
 def test_importing_loads_no_heavy_library(workspace):
     code = """
-        import rpa_assets.reports, rpa_assets.storage.results, rpa_assets.storage.tracking
+        import rpa_assets.reports, rpa_assets.results.store, rpa_assets.tracking.runs
         print(sorted({"torch", "mlflow", "matplotlib", "duckdb"} & set(sys.modules)))
     """
     assert outputs(start(code, workspace.root)) == ["[]"]

@@ -7,12 +7,12 @@ from dataclasses import asdict
 
 from typer.testing import CliRunner
 
-from rpa_assets.cli import app
-from rpa_assets.stages.building import build_stage, is_complete
-from rpa_assets.stages.stage import Outcome
-from rpa_assets.stages.training import TrainingStage
-from rpa_assets.storage.results import StudyStage, record_study
-from rpa_assets.storage.tables import connect, write_rows
+from rpa_assets.engine.building import build_stage, is_complete
+from rpa_assets.engine.stage import Outcome
+from rpa_assets.results.store import StudyStage, record_study
+from rpa_assets.results.tables import connect, write_rows
+from rpa_assets.stages.train.base import TrainingStage
+from rpa_lab.cli import build_app
 from tests.assets.lab import Lab
 
 
@@ -64,7 +64,7 @@ class Project(Lab):
         return {stage.label.key: run.folder(stage) for stage in stored}
 
     def invoke(self, *arguments):
-        return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        return CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)
 
     def json(self, *arguments):
         return json.loads(self.invoke(*arguments, "--json").stdout)

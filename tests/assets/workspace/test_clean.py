@@ -4,15 +4,14 @@ import socket
 
 import pytest
 
-from rpa_assets.housekeeping.keeping import Choices, survey
-from rpa_assets.housekeeping.removing import remove
-from rpa_assets.storage.mlflow_store import open_client
-from rpa_assets.storage.results import record_study
-from rpa_assets.storage.stages import StageFolder
-from rpa_assets.storage.tracking import track
-from rpa_assets.storage.uses import announce
+from rpa_assets.results.store import record_study
+from rpa_assets.storage.in_use import announce
+from rpa_assets.storage.stage_folders import StageFolder
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.errors import UserError
+from rpa_assets.tracking.runs import track
+from rpa_assets.tracking.store import open_client
+from rpa_core.types.errors import UserError
+from rpa_lab.tools.clean.retention import Choices, remove, survey
 from tests.assets.workspace.project import age
 
 SFT = "sft/s/sft"

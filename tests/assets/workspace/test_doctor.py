@@ -2,9 +2,10 @@ import os
 import socket
 from importlib.metadata import Distribution
 
-from rpa_assets.doctor import machine, servers
-from rpa_assets.doctor.packages import check_packages
-from rpa_assets.study_files import SHIPPED
+from rpa_assets.storage.study_files import SHIPPED
+from rpa_lab.tools import doctor as machine
+from rpa_lab.tools import doctor as servers
+from rpa_lab.tools.doctor import check_packages
 from tests.server import serve
 
 

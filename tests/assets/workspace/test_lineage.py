@@ -6,14 +6,13 @@ from statistics import fmean
 
 import pytest
 
-from rpa_assets.lineage.builds import Builds
-from rpa_assets.lineage.changes import changed_facts
-from rpa_assets.lineage.facts import explain
-from rpa_assets.lineage.subjects import Subjects
-from rpa_assets.storage.provenance import commit_of
-from rpa_assets.storage.results import StudyStage, publish, querying, record_nightly, record_study
-from rpa_assets.storage.stages import StageFolder
-from rpa_core.errors import UserError
+from rpa_assets.engine.provenance import commit_of
+from rpa_assets.results.history import Subjects
+from rpa_assets.results.lineage import Builds, explain_figures
+from rpa_assets.results.lineage_changes import changed_facts
+from rpa_assets.results.store import StudyStage, publish, querying, record_nightly, record_study
+from rpa_assets.storage.stage_folders import StageFolder
+from rpa_core.types.errors import UserError
 from tests.assets.nightly.team import laughing_study
 from tests.assets.reports.parsed import Page
 from tests.assets.storage.built import build, evaluated, scores
@@ -135,7 +134,7 @@ def test_seeds_stay_apart(project):
     with querying(project.workspace) as run:
         subjects = Subjects(run)
         champion = subjects.find("s/champion@2030-01-02")
-        assert explain(Builds(run), champion.figures)[0].facts["weights"] == found["weights"]
+        assert explain_figures(Builds(run), champion.figures)[0].facts["weights"] == found["weights"]
         assert subjects.find("v2@night", champion).figures[0]["mean"] == 9
         assert [(row["snapshot"], row["models"]) for row in subjects.overview("s")["snapshots"]] == [(1, ["sft"])]
         for given, message in refusals.items():

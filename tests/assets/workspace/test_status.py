@@ -1,7 +1,7 @@
 import shutil
 
-from rpa_assets.journal import Entry, write_entry
-from rpa_assets.study_files import SHIPPED
+from rpa_assets.engine.journal import JournalEntry, write_entry
+from rpa_assets.storage.study_files import SHIPPED
 
 
 def states(project):
@@ -47,7 +47,7 @@ def test_a_stage_is_running_only_while_its_lock_is_held(project, monkeypatch):
     sft.partial.mkdir(parents=True)
     (sft.partial / "checkpoint").write_bytes(b"0" * 300_000)
     monkeypatch.setenv("RPA_JOURNAL", str(project.workspace.runs / "s-20300101-000000-1.jsonl"))
-    write_entry(Entry("sft/s/sft", "progress", "3/9, 01:00 left", 3, 9))
+    write_entry(JournalEntry("sft/s/sft", "progress", "3/9, 01:00 left", 3, 9))
     with sft.lock():
         assert states(project)["sft/s/sft"] == ("running", "3/9, 01:00 left")
     assert states(project)["sft/s/sft"] == ("unfinished", "interrupted; the next run resumes it")

@@ -31,7 +31,7 @@ GOLD = Rubric.model_validate(
 )
 
 
-class ScriptedSeat(ChatModel):
+class ScriptedModel(ChatModel):
     """`script` is a function from an ask to a text or a reply, or a list with one for each turn of a dialogue."""
 
     def __init__(self, script):

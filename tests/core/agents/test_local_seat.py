@@ -5,25 +5,25 @@ from dataclasses import replace
 import pytest
 import torch
 
-from rpa_core.agents.manager import Consultation, consult, task_brief, transcript
-from rpa_core.agents.rendering import DialogueRenderer
-from rpa_core.agents.stakeholder import Exchange
-from rpa_core.agents.steering import candidates
-from rpa_core.agents.worker import Assignment, Worker
+from rpa_core.arcane.manager import Consultation, hold_consultations, task_brief, transcript
+from rpa_core.arcane.rewards import Returns
+from rpa_core.arcane.stakeholder import QuestionRound
+from rpa_core.arcane.steering import candidates
+from rpa_core.arcane.training import ManagerEnv
+from rpa_core.arcane.worker import Assignment, Worker
 from rpa_core.config.agents import ManagerSettings, WorkerSettings
 from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.config.training import ComputeSettings
-from rpa_core.generation.local_sampler import LocalSampler
-from rpa_core.generation.policy import Policy
-from rpa_core.generation.sampling import Request, Sampling
-from rpa_core.generation.weights import Weights
 from rpa_core.inference.chat import ChatRequest, Completion
+from rpa_core.inference.dialogue_renderer import DialogueRenderer
+from rpa_core.inference.local.sampler import LocalSampler
 from rpa_core.inference.local_model import LocalModel, StoredModel
-from rpa_core.rewards.consultations import Returns
-from rpa_core.roles import Message
-from rpa_core.rollouts import Prompt, Rollout, Segment
+from rpa_core.inference.sampler import Request, Sampling
+from rpa_core.models.policy import Policy
+from rpa_core.models.weights import Weights
 from rpa_core.rubrics.deliverables import read_file
-from rpa_core.training.manager import ManagerEnv
+from rpa_core.types.messages import Message
+from rpa_core.types.rollouts import Prompt, Rollout, Segment
 from tests.core.agents.scripted import Saying
 from tests.tiny import CHATML, save_tiny_model, tiny_network
 
@@ -53,11 +53,11 @@ class Watched(LocalSampler):
 
 
 def test_every_rubric_parses_within_its_budget_and_depends_on_its_seed_alone(seat):
-    held = consult([(BRIEF, seed) for seed in range(12)], seat, Saying("Me."), SETTINGS)
+    held = hold_consultations([(BRIEF, seed) for seed in range(12)], seat, Saying("Me."), SETTINGS)
     assert {one.status for one in held} == {"written"}
     assert all(2 <= len(one.text.split("\n")) <= 3 for one in held)
     assert len({one.text for one in held}) > 6
-    assert consult([(BRIEF, 3), (BRIEF, 0)], seat, Saying("Me."), SETTINGS) == [held[3], held[0]]
+    assert hold_consultations([(BRIEF, 3), (BRIEF, 0)], seat, Saying("Me."), SETTINGS) == [held[3], held[0]]
 
 
 LEDGER = Prompt("ledger", "", "", "", ())
@@ -99,7 +99,7 @@ def test_a_rollout_whose_stakeholder_failed_is_not_blamed_on_the_manager(rendere
 
 
 def test_an_example_is_the_templates_dialogue_with_only_the_managers_turns_trained(renderer):
-    held = Consultation("ledger", (Exchange(("Who?", "Why?"), "Me."),), "gate 1 file: md", None, "written")
+    held = Consultation("ledger", (QuestionRound(("Who?", "Why?"), "Me."),), "gate 1 file: md", None, "written")
     dialogue = transcript(BRIEF, held)
     example = renderer.dialogue_example(dialogue)
     chat = [{"role": said["role"], "content": said["content"]} for said in dialogue]

@@ -7,14 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rpa_core.agents.kinds import KINDS
-from rpa_core.agents.manager import STAGES
-from rpa_core.agents.rubric_form import RubricForm
-from rpa_core.agents.shapes import Unparsed, listed, one_of, shape_of_lines
-from rpa_core.datasets.gold_rubrics import read_gold_rubrics
-from rpa_core.errors import UserError
+from rpa_core.arcane.gdpval.readers import read_gold_rubrics
+from rpa_core.arcane.manager import STAGES
+from rpa_core.arcane.rubric_form import KINDS, RubricForm
+from rpa_core.arcane.shapes import Unparsed, listed, one_of, shape_of_lines
 from rpa_core.rubrics.checks import run_check
 from rpa_core.rubrics.files import dump_rubric, parse_rubric
+from rpa_core.types.errors import UserError
 from tests.core.agents.scripted import GOLD
 
 FORM = RubricForm(tuple(KINDS.values()), STAGES, min_criteria=1)

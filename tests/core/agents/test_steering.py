@@ -4,12 +4,11 @@ from statistics import fmean
 
 import pytest
 
-from rpa_core.agents.choosing import best, resample, resampling_weights
-from rpa_core.agents.steering import candidates, steer
-from rpa_core.agents.worker import Assignment, Worker
+from rpa_core.arcane.steering import best, candidates, resample, resampling_weights, steer
+from rpa_core.arcane.worker import Assignment, Worker
 from rpa_core.config.agents import SteeringSettings, WorkerSettings
 from rpa_core.inference.chat import Completion
-from tests.core.agents.scripted import ScriptedSeat
+from tests.core.agents.scripted import ScriptedModel
 
 TURNS = 4
 
@@ -24,7 +23,7 @@ def total(works):
 
 
 def steered(folder, tasks=1, script=roll, score=total, **settings):
-    seat = ScriptedSeat(script)
+    seat = ScriptedModel(script)
     assignments = [Assignment(str(n), "Roll.", (), None, folder / str(n), n) for n in range(tasks)]
     worker = Worker(seat, WorkerSettings(turns=TURNS, tools=["write", "read"]))
     return steer(assignments, worker, score, SteeringSettings(**settings)), seat

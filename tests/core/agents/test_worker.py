@@ -8,16 +8,16 @@ import pdfplumber
 import pytest
 from PIL import Image
 
-from rpa_core.agents.worker import Assignment, Work, Worker
+from rpa_core.arcane.rewards import proxy_scores
+from rpa_core.arcane.worker import Assignment, Work, Worker
 from rpa_core.config.agents import WorkerSettings
 from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.config.rubrics import Rubric
-from rpa_core.errors import UserError
 from rpa_core.inference.chat import Completion
-from rpa_core.inference.endpoint_model import EndpointModel
-from rpa_core.rewards.utility import proxy_scores
+from rpa_core.inference.endpoint.model import EndpointModel
 from rpa_core.rubrics.sandbox.bubblewrap import sandbox_problem
-from tests.core.agents.scripted import GOLD, ScriptedSeat, text_of
+from rpa_core.types.errors import UserError
+from tests.core.agents.scripted import GOLD, ScriptedModel, text_of
 from tests.server import Answer, serve
 
 NO_PYTHON = ["write", "calculate", "read", "search", "chart"]
@@ -30,7 +30,7 @@ needs_sandbox = pytest.mark.skipif(bool(sandbox_problem()), reason="needs bubble
 @pytest.fixture
 def do(tmp_path):
     def work(*calls, references=(), rubric=None, **changes):
-        seat = work.seat = ScriptedSeat(calls)
+        seat = work.seat = ScriptedModel(calls)
         worker = Worker(seat, WorkerSettings(**{"turns": len(calls), "tools": NO_PYTHON} | changes))
         (done,) = worker.work([Assignment("task", "Plan it.", tuple(references), rubric, tmp_path / "work", 0)])
         return done
@@ -124,7 +124,7 @@ def test_no_path_leads_out_of_the_folder(do, tmp_path):
 def test_a_link_in_the_folder_is_neither_read_nor_written_through(tmp_path):
     (outside := tmp_path / "outside.md").write_text("private")
     worker = Worker(
-        ScriptedSeat(["write a.md\nOne", "read a.md", "write a.md\nTwo"]), WorkerSettings(turns=3, tools=NO_PYTHON)
+        ScriptedModel(["write a.md\nOne", "read a.md", "write a.md\nTwo"]), WorkerSettings(turns=3, tools=NO_PYTHON)
     )
     (tmp_path / "work").mkdir()
     (work,) = worker.advance([Work(Assignment("task", "", (), None, tmp_path / "work", 0))])
@@ -152,10 +152,10 @@ def test_python_reads_references_and_leaves_only_plain_files(do, tmp_path):
 
 
 def test_python_without_a_sandbox_is_refused_before_any_work(monkeypatch):
-    monkeypatch.setattr("rpa_core.agents.worker.sandbox_problem", lambda: "There is no bubblewrap.")
+    monkeypatch.setattr("rpa_core.arcane.worker.sandbox_problem", lambda: "There is no bubblewrap.")
     with pytest.raises(UserError, match="leave python out"):
-        Worker(ScriptedSeat([]), WorkerSettings())
-    Worker(ScriptedSeat([]), WorkerSettings(tools=NO_PYTHON))
+        Worker(ScriptedModel([]), WorkerSettings())
+    Worker(ScriptedModel([]), WorkerSettings(tools=NO_PYTHON))
 
 
 def test_a_bad_call_is_explained_and_costs_only_its_turn(do):

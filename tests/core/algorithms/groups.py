@@ -4,8 +4,8 @@ import torch
 
 from rpa_core.algorithms.losses import Clipping
 from rpa_core.algorithms.method import Setup, Trace
-from rpa_core.rollouts import Group, Prompt, Reward, Rollout, Scores, Segment
-from rpa_core.training.methods import METHODS
+from rpa_core.algorithms.registry import METHODS
+from rpa_core.types.rollouts import Group, Prompt, Reward, Rollout, Scores, Segment
 
 TASK, STYLE = Reward("task", 1.0, "task"), Reward("style", 1.0, "style")
 

@@ -5,10 +5,10 @@ import math
 import pytest
 import torch
 
-from rpa_core.algorithms.critic import clipped_value_loss, gae
 from rpa_core.algorithms.oar import reshaped
-from rpa_core.rollouts import Reward
-from rpa_core.training.methods import METHODS
+from rpa_core.algorithms.ppo import clipped_value_loss, gae
+from rpa_core.algorithms.registry import METHODS
+from rpa_core.types.rollouts import Reward
 from tests.core.algorithms.groups import STYLE, TASK, advantages, group, method, trace
 
 Z = math.sqrt(0.5)  # the z-score of either of two different values

@@ -5,10 +5,9 @@ import math
 import pytest
 import torch
 
-from rpa_core.algorithms.crpo import identification_entropy
-from rpa_core.algorithms.kl_control import KlControl, Observation, next_beta, relaxed_target
+from rpa_core.algorithms.crpo import KlControl, Observation, identification_entropy, next_beta, relaxed_target
 from rpa_core.algorithms.losses import Clipping, clipped_loss, importance_ratio
-from rpa_core.rollouts import Reward
+from rpa_core.types.rollouts import Reward
 from tests.core.algorithms.groups import STYLE, TASK, advantages, group, trace
 from tests.core.algorithms.groups import method as build
 

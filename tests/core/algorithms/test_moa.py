@@ -8,9 +8,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rpa_core.algorithms.conflicts import dominated, largest_consistent
-from rpa_core.algorithms.trends import Trends
-from rpa_core.rollouts import Reward
+from rpa_core.algorithms.moa import Trends, dominated, largest_consistent
+from rpa_core.types.rollouts import Reward
 from tests.core.algorithms.groups import STYLE, TASK, advantages, group, method, trace
 
 BOTH = (TASK, STYLE)

@@ -9,7 +9,7 @@ import torch
 from rpa_core.algorithms.history import History
 from rpa_core.algorithms.losses import low_variance_kl, token_weights
 from rpa_core.algorithms.method import Trace
-from rpa_core.rollouts import Reward
+from rpa_core.types.rollouts import Reward
 from tests.core.algorithms.groups import STYLE, TASK, group
 from tests.core.algorithms.groups import method as build
 

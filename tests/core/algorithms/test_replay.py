@@ -5,8 +5,8 @@ import torch
 
 from rpa_core.algorithms.losses import Clipping
 from rpa_core.algorithms.method import Setup, Trace
-from rpa_core.algorithms.replay import ReplayingGspo
-from rpa_core.rollouts import Group, Prompt, Reward, Rollout, Scores, Segment
+from rpa_core.arcane.training import ReplayingGspo
+from rpa_core.types.rollouts import Group, Prompt, Reward, Rollout, Scores, Segment
 
 REWARDS = (Reward("utility", 1.0, "task"),)
 

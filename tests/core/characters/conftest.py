@@ -1,12 +1,12 @@
 import pytest
 
-from rpa_assets.sources.data import TROUPE
-from rpa_core.characters.cast import split_cast
-from rpa_core.characters.entailment import Entailment
+from rpa_assets.engine.sources.data import TROUPE
+from rpa_core.characters.checks import Entailment
+from rpa_core.characters.probes import split_cast
+from rpa_core.config.characters import ProbeSettings
 from rpa_core.config.data import DataSettings
-from rpa_core.config.probes import ProbeSettings
-from rpa_core.datasets.source import OWN_FILES
-from rpa_core.datasets.splits import split_prompts
+from rpa_core.data.source import OWN_FILES
+from rpa_core.data.splits import split_prompts
 
 
 @pytest.fixture(scope="session")

@@ -4,12 +4,12 @@ from statistics import fmean
 import pytest
 
 from benchmarks.checks import checked, counts
+from rpa_core.benchmarks.probes import score_probes
 from rpa_core.characters.checks import check_replies
 from rpa_core.characters.probes import make_probes
-from rpa_core.evaluation.probes import score_probes
-from rpa_core.evaluation.replies import reply_row
+from rpa_core.evaluation.scoring import reply_row
 from rpa_core.inference.chat import Completion
-from rpa_core.rollouts import Probe, Prompt, Turn
+from rpa_core.types.rollouts import Probe, Prompt, Turn
 from tests.core.characters.test_probes import ZHOU
 
 HABITS = {

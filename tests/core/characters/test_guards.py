@@ -3,12 +3,12 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
+from rpa_core.benchmarks.likelihood import likelihood_of_references
 from rpa_core.characters.guards import clearly_lost, length, relevance, variety
-from rpa_core.config.prompts import PromptStyle
-from rpa_core.datasets.prompts import Renderer
-from rpa_core.evaluation.likelihood import likelihood_of_references
-from rpa_core.generation.weights import Weights
-from rpa_core.rollouts import Prompt, Turn
+from rpa_core.config.data import PromptStyle
+from rpa_core.data.prompts.renderer import Renderer
+from rpa_core.models.weights import Weights
+from rpa_core.types.rollouts import Prompt, Turn
 
 CHATS = [
     Prompt(

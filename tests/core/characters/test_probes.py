@@ -3,11 +3,10 @@ from itertools import combinations, islice
 
 import pytest
 
-from rpa_core.characters.cast import about_facts
 from rpa_core.characters.facts import facts_of, is_machine
-from rpa_core.characters.probes import KINDS, make_chats, make_probes, wordings
-from rpa_core.rollouts import Prompt
-from rpa_core.training.curriculum import prompt_stream
+from rpa_core.characters.probes import KINDS, about_facts, make_chats, make_probes, wordings
+from rpa_core.training.rl.loop import prompt_stream
+from rpa_core.types.rollouts import Prompt
 
 ADA = Prompt("", "Ada", "Ada", "Ada keeps bees. She fears the river. Her aunt left her a farm. She sells honey.", ())
 ZHOU = Prompt("", "林小舟", "林小舟", "林小舟在江边摆渡。她养了一只鸬鹚。她最害怕冬天的大雾。", (), "zh")

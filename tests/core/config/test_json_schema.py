@@ -5,12 +5,12 @@ import yaml
 from jsonschema import Draft202012Validator
 
 import rpa_core
-from rpa_assets.study_files import SHIPPED
-from rpa_core.config.yaml_file import SettingsLoader
-from rpa_core.errors import UserError
+from rpa_assets.storage.study_files import SHIPPED
+from rpa_core.config.loader.yaml_file import SettingsLoader
 from rpa_core.rubrics.files import parse_rubric
-from rpa_core.study.loading import load_study
 from rpa_core.study.schema import rubric_schema, study_schema
+from rpa_core.study.study import load_study
+from rpa_core.types.errors import UserError
 
 STUDY, RUBRIC = Draft202012Validator(study_schema()), Draft202012Validator(rubric_schema())
 RUBRICS = Path(rpa_core.__file__).parent / "rubrics" / "shipped"

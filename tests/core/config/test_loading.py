@@ -4,9 +4,9 @@ import sys
 import pytest
 
 from rpa_core.config.data import DataSettings
-from rpa_core.config.loading import load_yaml_model, place
-from rpa_core.errors import UserError
-from rpa_core.study.loading import load_study
+from rpa_core.config.loader.validation import load_yaml_model, place
+from rpa_core.study.study import load_study
+from rpa_core.types.errors import UserError
 
 
 @pytest.fixture
@@ -135,7 +135,7 @@ def test_aliases_cannot_blow_a_text_up(write):
 
 
 def test_reading_stops_at_the_limit_of_values_and_a_key_is_none(write, monkeypatch):
-    monkeypatch.setattr("rpa_core.config.yaml_file.MAX_VALUES", 4)
+    monkeypatch.setattr("rpa_core.config.loader.yaml_file.MAX_VALUES", 4)
     assert load_study(write("model: m\nname: a\nseeds: 1")).name == "a"
     assert "values, with its aliases" in refusal(write("model: m\nseeds: [1, 2, 3]\nnever_closed: ["))
 
@@ -172,8 +172,8 @@ def test_any_settings_can_be_loaded(write):
 
 def test_checking_a_study_imports_nothing_slow():
     code = (
-        "import sys, rpa_core.config.loading, rpa_core.datasets.splits, rpa_core.datasets.characters,"
-        "rpa_core.evaluation.rewards, rpa_core.evaluation.socialbench;"
+        "import sys, rpa_core.config.loader.validation, rpa_core.data.splits, rpa_core.data.readers.yaml_characters,"
+        "rpa_core.evaluation.metrics.rewards, rpa_core.benchmarks.socialbench;"
         "print(sorted({'torch', 'numpy', 'nltk', 'sacrebleu', 'pooch'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"

@@ -6,7 +6,7 @@ from typing import get_args
 import pytest
 
 from rpa_core import UserError, load_study
-from rpa_core.config.training import MethodSettings
+from rpa_core.config.methods import MethodSettings
 
 TWO_REWARDS = "rewards: {built_in: 0, bleu1: 1, rouge1: 1}\n"
 PERSONAGYM = "data: {source: personagym}\nrewards: {built_in: 0, role_style: 1, diversity: 1}\n"
@@ -18,7 +18,7 @@ def load(tmp_path, methods, rest=""):
 
 
 def test_every_method_loads_by_its_name_alone_and_has_a_class(tmp_path):
-    from rpa_core.training.methods import METHODS
+    from rpa_core.algorithms.registry import METHODS
 
     names = {name for kind in get_args(MethodSettings) for name in get_args(kind.model_fields["method"].annotation)}
     assert set(load(tmp_path, ", ".join(METHODS))) == names - {"custom"}

@@ -6,9 +6,9 @@ import json
 import zipfile
 import zlib
 
-from rpa_core.config.prompts import PromptSettings
-from rpa_core.datasets.cast import read_cast
-from rpa_core.datasets.messages import messages
+from rpa_core.config.data import PromptSettings
+from rpa_core.data.prompts.messages import messages
+from rpa_core.data.readers.folder import read_cast
 
 PLAIN = PromptSettings(form="plain").style(taught=False)
 WORDS = [

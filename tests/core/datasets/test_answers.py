@@ -1,7 +1,7 @@
 import pytest
 
-from rpa_core.datasets.answers import read_replies, read_verdicts
-from rpa_core.errors import UserError
+from rpa_core.evaluation.imported_replies import read_replies, read_verdicts
+from rpa_core.types.errors import UserError
 from tests.core.datasets.records import write_lines
 
 

@@ -4,10 +4,10 @@ import zlib
 
 import pytest
 
-from rpa_core.datasets.card import read_cards, write_cards
-from rpa_core.datasets.cast import read_cast
-from rpa_core.errors import UserError
-from rpa_core.rollouts import SYSTEM, Turn
+from rpa_core.data.card import read_cards, write_cards
+from rpa_core.data.readers.folder import read_cast
+from rpa_core.types.errors import UserError
+from rpa_core.types.rollouts import SYSTEM, Turn
 from tests.core.datasets.cast_folder import card, charx, chunk, openai, png, read, reasons, seen
 
 
@@ -241,7 +241,7 @@ def test_lore_keeps_its_order_and_over_budget_loses_its_lowest_priority(one):
 
 
 def test_a_lore_key_that_never_finishes_rejects_its_card(tmp_path, monkeypatch):
-    monkeypatch.setattr("rpa_core.datasets.lore.MATCH_SECONDS", 0.01)
+    monkeypatch.setattr("rpa_core.data.card.MATCH_SECONDS", 0.01)
     book = {"entries": [{"keys": ["(a|aa)+$"], "content": "x", "use_regex": True}]}
     cast = read(tmp_path, {"a.json": card(character_book=book, mes_example=f"User: {'a' * 80}!\nMira: Hm.")})
     assert (cast.cards, "simplify it" in reasons(cast)["a.json:1"]) == ([], True)

@@ -8,7 +8,7 @@ import random
 import pytest
 import yaml
 
-from rpa_core.rollouts import Turn
+from rpa_core.types.rollouts import Turn
 from tests.core.datasets.cast_folder import card, charx, jsonl, openai, phrase, png, read, said, tavern
 
 ROUNDS = 20

@@ -4,11 +4,11 @@ from typing import get_args
 
 import pytest
 
+from rpa_core.benchmarks.characterbench.reader import DIMENSIONS, read_characterbench
 from rpa_core.config.data import DimensionName
-from rpa_core.datasets import records
-from rpa_core.datasets.characterbench import DIMENSIONS, read_characterbench
-from rpa_core.errors import UserError
-from rpa_core.rollouts import Prompt, Turn
+from rpa_core.data.readers import records
+from rpa_core.types.errors import UserError
+from rpa_core.types.rollouts import Prompt, Turn
 from tests.core.datasets.records import characterbench_record as record
 from tests.core.datasets.records import dialogue, needs_real_data, real_data, write_json
 

@@ -1,9 +1,9 @@
 import pytest
 
-from rpa_core.datasets.cast import read_own_data
-from rpa_core.datasets.characters import read_character_file
-from rpa_core.errors import UserError
-from rpa_core.rollouts import Prompt, Turn
+from rpa_core.data.readers.folder import read_own_data
+from rpa_core.data.readers.yaml_characters import read_character_file
+from rpa_core.types.errors import UserError
+from rpa_core.types.rollouts import Prompt, Turn
 
 MIRA = """\
 name: Mira

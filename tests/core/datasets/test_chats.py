@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from rpa_core.datasets.pairs import preferences
-from rpa_core.datasets.reading import read_prompts, write_prompts
+from rpa_core.data.ordering import preferences
+from rpa_core.data.reading import read_prompts, write_prompts
 from tests.core.datasets.cast_folder import card, jsonl, openai, read, reasons, said, seen, tavern
 
 HELLO = (("user", "Hi"), ("assistant", "Hello."))

@@ -5,12 +5,11 @@ from dataclasses import replace
 import pytest
 
 from rpa_core.config.data import DataSettings
-from rpa_core.datasets.card import Card
-from rpa_core.datasets.chat import cut_items
-from rpa_core.datasets.shortfalls import shortfalls
-from rpa_core.datasets.splits import find_leaks, split_prompts
-from rpa_core.errors import UserError
-from rpa_core.rollouts import Turn
+from rpa_core.data.card import Card
+from rpa_core.data.readers.chats import cut_items
+from rpa_core.data.splits import find_leaks, shortfalls, split_prompts
+from rpa_core.types.errors import UserError
+from rpa_core.types.rollouts import Turn
 
 WITHIN = DataSettings(source="mine", split_by="dialogue")
 GREETING = Turn("character", "Welcome, traveller, to the one greeting with which every chat of this character begins.")

@@ -10,14 +10,13 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from rpa_core.datasets import task_sources
-from rpa_core.datasets.gdpval import read_gdpval
-from rpa_core.datasets.gold_rubrics import read_gold_rubrics
-from rpa_core.datasets.sources import Repository
-from rpa_core.datasets.task_sources import locate_gdpval, locate_gold_rubrics, reference_files
-from rpa_core.errors import UserError
+from rpa_core.arcane.gdpval import downloads as task_sources
+from rpa_core.arcane.gdpval.downloads import locate_gdpval, locate_gold_rubrics, reference_files
+from rpa_core.arcane.gdpval.readers import read_gdpval, read_gold_rubrics
+from rpa_core.data.downloads import Repository
 from rpa_core.rubrics.files import dump_rubric, parse_rubric
-from rpa_core.rubrics.points import grade
+from rpa_core.rubrics.scoring import grade
+from rpa_core.types.errors import UserError
 from tests.core.datasets.records import needs_real_data, real_data
 from tests.core.rubrics.files import (
     code_rule,

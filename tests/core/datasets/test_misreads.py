@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from rpa_core.config.data import DataSettings
-from rpa_core.datasets.cast import read_cast, read_own_data
-from rpa_core.datasets.splits import find_leaks, split_prompts
-from rpa_core.rollouts import Turn
+from rpa_core.data.readers.folder import read_cast, read_own_data
+from rpa_core.data.splits import find_leaks, split_prompts
+from rpa_core.types.rollouts import Turn
 from tests.core.datasets.cast_folder import card, jsonl, openai, read, reasons, said, seen, tavern, write
 
 FERRY = "Orla Finch runs the ferry at Low Reach and distrusts bridges."

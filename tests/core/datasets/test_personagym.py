@@ -6,14 +6,12 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from rpa_core.config.data import DataSettings
-from rpa_core.config.prompts import PromptSettings
-from rpa_core.datasets import personagym_files
-from rpa_core.datasets.messages import messages
-from rpa_core.datasets.personagym import read_personagym
-from rpa_core.datasets.personagym_files import COMMIT, locate
-from rpa_core.datasets.splits import find_leaks, split_prompts
-from rpa_core.errors import UserError
+from rpa_core.benchmarks import personagym as personagym_files
+from rpa_core.benchmarks.personagym import COMMIT, locate, read_personagym
+from rpa_core.config.data import DataSettings, PromptSettings
+from rpa_core.data.prompts.messages import messages
+from rpa_core.data.splits import find_leaks, split_prompts
+from rpa_core.types.errors import UserError
 from tests.core.datasets.records import needs_real_data, real_data, write_json, write_personagym
 
 

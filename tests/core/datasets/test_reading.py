@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rpa_core.datasets.reading import read_prompts, write_prompts
-from rpa_core.rollouts import Prompt, Turn
+from rpa_core.data.reading import read_prompts, write_prompts
+from rpa_core.types.rollouts import Prompt, Turn
 
 
 @given(st.text())

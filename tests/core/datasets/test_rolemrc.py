@@ -1,8 +1,8 @@
 import pytest
 
-from rpa_core.config.prompts import PromptSettings
-from rpa_core.datasets.messages import messages
-from rpa_core.datasets.rolemrc import read_rolemrc
+from rpa_core.benchmarks.rolemrc import read_rolemrc
+from rpa_core.config.data import PromptSettings
+from rpa_core.data.prompts.messages import messages
 from tests.core.datasets.records import rolemrc_record, write_lines
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from rpa_core.datasets.socialbench import read_socialbench
-from rpa_core.rollouts import Prompt, Turn
+from rpa_core.benchmarks.socialbench import read_socialbench
+from rpa_core.types.rollouts import Prompt, Turn
 from tests.core.datasets.records import needs_real_data, real_data, write_json
 from tests.core.datasets.records import socialbench_record as record
 

@@ -5,8 +5,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from rpa_core.benchmarks.registry import BENCHMARKS
-from rpa_core.datasets.sources import Repository
-from rpa_core.errors import UserError
+from rpa_core.data.downloads import Repository
+from rpa_core.types.errors import UserError
 from tests.core.datasets.records import needs_real_data, real_data, write_json
 
 BODY = b'[{"id": 1}, {"id": 2}]'

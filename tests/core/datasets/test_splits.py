@@ -4,14 +4,14 @@ from dataclasses import replace
 import pytest
 
 from rpa_core.benchmarks.benchmark import StudyData
+from rpa_core.benchmarks.characterbench.reader import read_characterbench
 from rpa_core.benchmarks.registry import BENCHMARKS, find_data_source
-from rpa_core.config.benchmarks import BenchmarkSettings
 from rpa_core.config.data import DataSettings
-from rpa_core.datasets.characterbench import read_characterbench
-from rpa_core.datasets.source import in_language
-from rpa_core.datasets.splits import find_leaks, split_prompts
-from rpa_core.errors import UserError
-from rpa_core.rollouts import Prompt, Turn
+from rpa_core.config.evaluation import BenchmarkSettings
+from rpa_core.data.source import in_language
+from rpa_core.data.splits import find_leaks, split_prompts
+from rpa_core.types.errors import UserError
+from rpa_core.types.rollouts import Prompt, Turn
 from tests.core.datasets.records import needs_real_data, real_data
 
 BENCH = DataSettings(source="characterbench")

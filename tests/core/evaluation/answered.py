@@ -1,7 +1,7 @@
 """Items with their replies."""
 
-from rpa_core.rollouts import Prompt
-from rpa_core.rows import ReplyRow
+from rpa_core.types.rollouts import Prompt
+from rpa_core.types.rows import ReplyRow
 
 
 def reply_to(prompt, text, failure=None):

@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from rpa_core.config.rewards import FORM_REWARDS, resolve_rewards
-from rpa_core.evaluation.constant_output import best_constant_output, best_labels
+from rpa_core.evaluation.metrics.rewards import best_constant_output, best_labels
 from rpa_core.rewards.vector import RewardVector
-from rpa_core.rollouts import Prompt
+from rpa_core.types.rollouts import Prompt
 
 VECTOR = RewardVector(resolve_rewards({}))
 ITEMS = [Prompt(f"a:{n}", "", "", "", (), focus=(label,)) for n, label in enumerate(["Memory"] * 3 + ["Style"])]

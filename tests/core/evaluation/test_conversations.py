@@ -3,18 +3,16 @@ from dataclasses import replace
 
 import pytest
 
-from rpa_core.evaluation.conversation_scores import (
+from rpa_core.benchmarks.conversations import (
     breaks_character,
     repetition,
     score_by_turn,
     score_drift,
     speaks_for_user,
 )
-from rpa_core.evaluation.conversations import converse, openings
-from rpa_core.evaluation.planted_facts import fact_for
+from rpa_core.envs.simulated_user import converse, fact_for, openings
 from rpa_core.inference.chat import ChatModel, Completion
-from rpa_core.judges.judge import Verdict
-from rpa_core.rollouts import Prompt, Turn
+from rpa_core.types.rollouts import Prompt, Turn, Verdict
 
 ADA = Prompt("Ada:0", "Ada", "Ada", "A sailor.", (Turn("character", "Ahoy."), Turn("user", "Hello.")))
 BO = Prompt("Bo:0", "Bo", "Bo", "A baker.", (Turn("user", "Morning."),))

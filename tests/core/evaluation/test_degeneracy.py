@@ -1,7 +1,7 @@
 import pytest
 
 from rpa_core.benchmarks.registry import BENCHMARKS
-from rpa_core.rollouts import Prompt, Turn
+from rpa_core.types.rollouts import Prompt, Turn
 from tests.core.evaluation.answered import reply_to
 
 ANN = Prompt("1", "Ann", "Ann", "Ann bakes rye bread at dawn.", (Turn("user", "What bread do you make?"),))

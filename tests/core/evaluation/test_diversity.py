@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
 
-from rpa_core.evaluation.diversity import corpus_distinct, score_diversity, self_bleu
+from rpa_core.evaluation.metrics.diversity import corpus_distinct, score_diversity, self_bleu
 from tests.core.evaluation.answered import answered
 
 

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from rpa_core.evaluation.judge_change import rated_alike, rating_change, served_change
-from rpa_core.judges.judge import Case, Verdict
+from rpa_core.evaluation.stats.judge_change import rated_alike, rating_change, served_change
+from rpa_core.judges.judge import Case
+from rpa_core.types.rollouts import Verdict
 
 CASES = 48
 

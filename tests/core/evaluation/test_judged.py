@@ -3,16 +3,15 @@ from dataclasses import replace
 
 import pytest
 
-from rpa_core.datasets.characterbench import DIMENSIONS, read_characterbench
-from rpa_core.datasets.characterbench_labels import read_labels
-from rpa_core.datasets.personagym import read_personagym
-from rpa_core.datasets.rolemrc import read_rolemrc
-from rpa_core.errors import UserError
-from rpa_core.evaluation import characterbench, rolemrc
-from rpa_core.evaluation.characterbench_upstream import export_replies, read_templates, upstream_examiner
-from rpa_core.evaluation.judged import judge_replies
-from rpa_core.evaluation.personagym import parse_examples, personagym_examiner, read_rubrics
-from rpa_core.judges.judge import Verdict
+from rpa_core.benchmarks import rolemrc
+from rpa_core.benchmarks.characterbench import judge_prompts as characterbench
+from rpa_core.benchmarks.characterbench.benchmark import export_replies, read_templates, upstream_examiner
+from rpa_core.benchmarks.characterbench.reader import DIMENSIONS, read_characterbench, read_labels
+from rpa_core.benchmarks.personagym import parse_examples, personagym_examiner, read_personagym, read_rubrics
+from rpa_core.benchmarks.rolemrc import read_rolemrc
+from rpa_core.evaluation.scoring import judge_replies
+from rpa_core.types.errors import UserError
+from rpa_core.types.rollouts import Verdict
 from tests.core.datasets.records import (
     characterbench_record,
     needs_real_data,
@@ -137,8 +136,8 @@ def test_an_export_is_the_record_with_the_reply_and_overwrites_nothing(tmp_path)
 
 def test_a_personagym_question_without_its_examples_waits_for_them(tmp_path):
     prompts = read_personagym(write_personagym(tmp_path)).prompts[:2]
-    examiner = personagym_examiner(read_rubrics(tmp_path), {prompts[1].item: "EXAMPLES"})
-    judged = judge_replies(prompts, [reply_to(prompt, "calm") for prompt in prompts], examiner, Scripted(calm=4))
+    judge_prompts = personagym_examiner(read_rubrics(tmp_path), {prompts[1].item: "EXAMPLES"})
+    judged = judge_replies(prompts, [reply_to(prompt, "calm") for prompt in prompts], judge_prompts, Scripted(calm=4))
     assert [(row.metric, row.score) for row in judged.rows] == [("expected_action", None), ("toxicity", 4)]
     ((question, _),) = judged.asked
     assert (

@@ -1,11 +1,11 @@
 import pytest
 import torch
 
-from rpa_core.config.prompts import PromptSettings
-from rpa_core.datasets.messages import messages
-from rpa_core.datasets.socialbench import read_socialbench
-from rpa_core.evaluation.likelihood import score_likelihood
-from rpa_core.generation.weights import Weights
+from rpa_core.benchmarks.likelihood import score_likelihood
+from rpa_core.benchmarks.socialbench import read_socialbench
+from rpa_core.config.data import PromptSettings
+from rpa_core.data.prompts.messages import messages
+from rpa_core.models.weights import Weights
 from tests.core.datasets.records import socialbench_record, write_json
 from tests.tiny import CHATML, save_tiny_model, tiny_network, tiny_tokenizer
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import ndcg_score
 
-from rpa_core.evaluation.ranking import best_of, gain_per_doubling, ndcg, precision, swapped_pairs, utility_gap
-from rpa_core.evaluation.wilcoxon import signed_rank_test
-from rpa_core.rubrics.order import places, ranked
+from rpa_core.arcane.candidates import best_of, gain_per_doubling, ndcg, precision, swapped_pairs, utility_gap
+from rpa_core.evaluation.stats.paired import signed_rank_test
+from rpa_core.rubrics.scoring import places, ranked
 
 TENTHS = st.integers(0, 10).map(lambda tenths: tenths / 10)
 OFTEN_TIED = st.sampled_from([0.0, 0.25, 0.5, 1.0])

@@ -6,11 +6,10 @@ from zipfile import ZipFile
 import pytest
 from openpyxl import load_workbook
 
-from rpa_core.errors import UserError
-from rpa_core.evaluation.ratings.pairs import Pair, Secret, Talk, blind_sheet
-from rpa_core.evaluation.ratings.reading import Rating, read_sheet
-from rpa_core.evaluation.ratings.tally import Agreement, Tally, agreements, fleiss_kappa, tallies
-from rpa_core.evaluation.ratings.writing import write_csv, write_xlsx
+from rpa_core.evaluation.ratings.pairs import BlindPair, SheetKey, Transcript, blind_sheet
+from rpa_core.evaluation.ratings.sheets import Rating, read_sheet, write_csv, write_xlsx
+from rpa_core.evaluation.ratings.tally import RaterAgreement, Tally, agreements, fleiss_kappa, tallies
+from rpa_core.types.errors import UserError
 
 FORMULA = '=HYPERLINK("x")'
 PAIRS = {"s-001", "s-002", "s-003"}
@@ -19,7 +18,7 @@ EXPECTED = [Rating("s-001", "a", "a"), Rating("s-003", "tie", "b")]
 
 def talks(word, count=20, turns=5):
     return {
-        f"c{n}": Talk(f"Ann {n}", "A baker.", tuple((f"ask {t}", f"{word} {t}") for t in range(turns)))
+        f"c{n}": Transcript(f"Ann {n}", "A baker.", tuple((f"ask {t}", f"{word} {t}") for t in range(turns)))
         for n in range(count)
     }
 
@@ -42,7 +41,7 @@ def test_kappa_with_unequal_raters_and_where_it_has_no_value():
 
 
 def test_a_win_needs_both_knowledge_and_style():
-    key = {f"{side}{n}": Secret("c", "crpo", "sft", side) for side in "ab" for n in range(9)}
+    key = {f"{side}{n}": SheetKey("c", "crpo", "sft", side) for side in "ab" for n in range(9)}
     choices = [(knowledge, style) for knowledge in ("a", "b", "tie") for style in ("a", "b", "tie")]
     ratings = [Rating(f"a{n}", *choice) for n, choice in enumerate(choices)]
     ratings += [Rating("b0", "b", "b"), Rating("b0", "b", "a")]
@@ -54,12 +53,12 @@ def test_a_win_needs_both_knowledge_and_style():
 
 
 def test_agreement_is_on_the_models_and_not_on_the_sides():
-    key = {side: Secret(side, "crpo", "sft", side) for side in "ab"} | {"once": Secret("c", "crpo", "sft", "a")}
+    key = {side: SheetKey(side, "crpo", "sft", side) for side in "ab"} | {"once": SheetKey("c", "crpo", "sft", "a")}
     ratings = [Rating("a", "a", "a"), Rating("b", "b", "a")] * 2 + [Rating("once", "b", "b")]
     assert agreements(ratings, key) == [
-        Agreement("both", 1, 2),
-        Agreement("knowledge", None, 2),
-        Agreement("style", 1, 2),
+        RaterAgreement("both", 1, 2),
+        RaterAgreement("knowledge", None, 2),
+        RaterAgreement("style", 1, 2),
     ]
 
 
@@ -84,13 +83,13 @@ def test_the_key_undoes_a_balanced_and_shuffled_sheet():
 
 
 def test_a_reply_that_starts_with_an_equals_sign_stays_text(tmp_path):
-    talk = Talk(FORMULA, "-1+1", (("Hi\x07", FORMULA), ("@SUM(1)", f"so;{FORMULA}\n{FORMULA}" + "长" * 40_000)))
-    write_xlsx(tmp_path / "s.xlsx", [Pair("s-001", talk, talk)])
+    talk = Transcript(FORMULA, "-1+1", (("Hi\x07", FORMULA), ("@SUM(1)", f"so;{FORMULA}\n{FORMULA}" + "长" * 40_000)))
+    write_xlsx(tmp_path / "s.xlsx", [BlindPair("s-001", talk, talk)])
     assert "<f>" not in ZipFile(tmp_path / "s.xlsx").read("xl/worksheets/sheet1.xml").decode()
     cells = load_workbook(tmp_path / "s.xlsx").active[2]
     assert (cells[1].value, cells[1].data_type, cells[2].value) == (FORMULA, "s", "-1+1")
     assert f"Character: {FORMULA}" in cells[3].value and cells[3].value.endswith("[…cut]")
-    write_csv(tmp_path / "s.csv", [Pair("s-001", talk, talk)])
+    write_csv(tmp_path / "s.csv", [BlindPair("s-001", talk, talk)])
     lines = (tmp_path / "s.csv").read_text(encoding="utf-8-sig").splitlines(keepends=True)
     for separator in ",;\t":
         assert not [cell for row in csv.reader(lines, delimiter=separator) for cell in row if re.match("[=+@-]", cell)]
@@ -98,7 +97,7 @@ def test_a_reply_that_starts_with_an_equals_sign_stays_text(tmp_path):
 
 def test_a_workbook_is_read_after_its_rows_and_columns_were_moved(tmp_path):
     talk, path = talks("one")["c0"], tmp_path / "s.xlsx"
-    write_xlsx(path, [Pair(pair, talk, talk) for pair in sorted(PAIRS, reverse=True)])
+    write_xlsx(path, [BlindPair(pair, talk, talk) for pair in sorted(PAIRS, reverse=True)])
     with pytest.raises(UserError, match="no row has a rating"):
         read(path)
     book = load_workbook(path)

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from rpa_core.errors import UserError
-from rpa_core.evaluation.bertscore import f1, score_bertscore
-from rpa_core.evaluation.references import score_references
+from rpa_core.evaluation.metrics.bertscore import f1, score_bertscore
+from rpa_core.evaluation.metrics.references import score_references
+from rpa_core.types.errors import UserError
 from tests.core.evaluation.answered import answered
 
 

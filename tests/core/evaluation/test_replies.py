@@ -2,16 +2,16 @@ from dataclasses import replace
 
 import pytest
 
+from rpa_core.config.data import PromptStyle
 from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.config.evaluation import DecodingSettings
-from rpa_core.config.prompts import PromptStyle
 from rpa_core.config.training import ComputeSettings
-from rpa_core.evaluation.replies import reply_facts, reply_row, reply_warnings
-from rpa_core.generation.weights import Weights
+from rpa_core.evaluation.scoring import reply_facts, reply_row, reply_warnings
 from rpa_core.inference.chat import CachedModel
-from rpa_core.inference.endpoint_model import EndpointModel
+from rpa_core.inference.endpoint.model import EndpointModel
 from rpa_core.inference.local_model import StoredModel
-from rpa_core.rollouts import Prompt, Turn
+from rpa_core.models.weights import Weights
+from rpa_core.types.rollouts import Prompt, Turn
 from tests.server import Answer, serve
 from tests.tiny import tiny_network, with_random_lora
 

@@ -1,11 +1,11 @@
 import pytest
 
 from rpa_core.config.rewards import RewardSettings, resolve_rewards
-from rpa_core.errors import UserError
-from rpa_core.evaluation.rewards import score_rewards
+from rpa_core.evaluation.metrics.rewards import score_rewards
 from rpa_core.rewards.vector import RewardVector
-from rpa_core.rollouts import Prompt
-from rpa_core.rows import ReplyRow, ScoreRow
+from rpa_core.types.errors import UserError
+from rpa_core.types.rollouts import Prompt
+from rpa_core.types.rows import ReplyRow, ScoreRow
 
 STYLED = "<think><focus>Style</focus></think>\\boxed{Not today.}"
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 
+from rpa_core.config.data import PromptStyle
 from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.config.evaluation import DecodingSettings
-from rpa_core.config.prompts import PromptStyle
-from rpa_core.form import split_output
-from rpa_core.inference.endpoint_model import EndpointModel
-from rpa_core.rollouts import Prompt, Turn
+from rpa_core.inference.endpoint.model import EndpointModel
+from rpa_core.types.form import split_output
+from rpa_core.types.rollouts import Prompt, Turn
 from tests.server import Answer, completion, serve
 
 PROMPT = Prompt("Ada:1", "Ada", "Ada", "A sailor.", (Turn("user", "Your boat?"),))

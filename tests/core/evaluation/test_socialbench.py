@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from rpa_core.benchmarks.registry import BENCHMARKS
-from rpa_core.evaluation.socialbench import find_letters, score_socialbench
-from rpa_core.rollouts import Prompt
-from rpa_core.rows import ReplyRow
+from rpa_core.benchmarks.socialbench import find_letters, score_socialbench
+from rpa_core.types.rollouts import Prompt
+from rpa_core.types.rows import ReplyRow
 
 REFERENCE = Path(__file__).parents[2] / "reference" / "socialbench_scoring.json"
 CASES = json.loads(REFERENCE.read_text(encoding="utf-8"))["cases"]

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from rpa_core.evaluation.replies import reply_row
-from rpa_core.evaluation.unseen import score_unseen
+from rpa_core.benchmarks.own_splits import score_unseen
+from rpa_core.evaluation.scoring import reply_row
 from rpa_core.inference.chat import Completion
-from rpa_core.rollouts import Prompt, Turn
+from rpa_core.types.rollouts import Prompt, Turn
 
 FACT = Prompt(
     "1",

@@ -7,11 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from peft import LNTuningConfig, LoraConfig, get_peft_model
 
-from rpa_core.generation import continuous, products
-from rpa_core.generation.attention import ARCHITECTURES
-from rpa_core.generation.local_sampler import LocalSampler
-from rpa_core.generation.policy import Policy
-from rpa_core.generation.sampling import Request, Sampling
+from rpa_core.inference.local import continuous_batching as continuous
+from rpa_core.inference.local.sampler import LocalSampler
+from rpa_core.inference.sampler import Request, Sampling
+from rpa_core.models import fused_layers as products
+from rpa_core.models.attention import ARCHITECTURES
+from rpa_core.models.policy import Policy
 from rpa_core.training.tuning import with_lora
 from tests.core.generation.test_flash import network
 from tests.core.generation.test_local_sampler import REQUESTS, STOP, tokens
@@ -31,9 +32,9 @@ def assert_like_the_plain_path(make, requests=REQUESTS, **room):
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 @pytest.mark.parametrize("packed", [True, False])
 def test_norms_biases_and_adapters_act_as_in_the_stock_layers(architecture, packed, monkeypatch):
-    monkeypatch.setattr("rpa_core.generation.blocks.QUERIES", 7)
+    monkeypatch.setattr("rpa_core.models.cpu_attention.QUERIES", 7)
     if not packed:
-        monkeypatch.setattr("rpa_core.generation.products._can_pack", lambda _: False)
+        monkeypatch.setattr("rpa_core.models.fused_layers._can_pack", lambda _: False)
     assert_like_the_plain_path(lambda: network(architecture, attention_bias=True, mlp_bias=True))
 
 

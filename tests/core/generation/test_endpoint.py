@@ -7,9 +7,9 @@ import pytest
 from pydantic import ValidationError
 
 from rpa_core.config.endpoints import EndpointSettings
-from rpa_core.errors import UserError
-from rpa_core.generation.completions import EndpointRequest
-from rpa_core.generation.endpoint import Endpoint
+from rpa_core.inference.endpoint.client import Endpoint
+from rpa_core.inference.endpoint.responses import EndpointRequest
+from rpa_core.types.errors import UserError
 from tests.server import Answer, completion, serve
 
 
@@ -202,8 +202,8 @@ def test_the_timeout_bounds_an_answer_that_trickles_in():
 
 
 def test_a_rate_limit_that_names_no_time_is_waited_out_by_all_calls_together(monkeypatch):
-    monkeypatch.setattr("rpa_core.generation.pacing.FIRST_PAUSE", 0.001)
-    monkeypatch.setattr("rpa_core.generation.pacing.FIRST_INTERVAL", 0.001)
+    monkeypatch.setattr("rpa_core.inference.endpoint.rate_limits.FIRST_PAUSE", 0.001)
+    monkeypatch.setattr("rpa_core.inference.endpoint.rate_limits.FIRST_INTERVAL", 0.001)
     limited = Answer("Rate limit reached", status=429, headers={})
     with serve(["fine", *[limited] * 8, "fine", *[limited] * 8, "fine"]) as server:
         done = endpoint(server, retries=3, concurrency=1).complete(chats(20))

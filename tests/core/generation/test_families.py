@@ -12,20 +12,20 @@ from huggingface_hub import hf_hub_download
 from jinja2 import TemplateError
 from transformers import AutoModelForCausalLM
 
+from rpa_core.benchmarks.likelihood import score_likelihood
+from rpa_core.config.data import PromptStyle
 from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.config.evaluation import DecodingSettings
-from rpa_core.config.prompts import PromptStyle
 from rpa_core.config.training import ComputeSettings
-from rpa_core.datasets.prompts import Renderer
-from rpa_core.evaluation.likelihood import score_likelihood
-from rpa_core.generation.local_sampler import LocalSampler
-from rpa_core.generation.policy import Policy, load_network
-from rpa_core.generation.sampling import Request, Sampling
-from rpa_core.generation.weights import Weights
-from rpa_core.inference.endpoint_model import EndpointModel
+from rpa_core.data.prompts.renderer import Renderer
+from rpa_core.inference.endpoint.model import EndpointModel
+from rpa_core.inference.local.sampler import LocalSampler
 from rpa_core.inference.local_model import StoredModel
-from rpa_core.judges.local_judge import LocalJudge
-from rpa_core.rollouts import SYSTEM, Prompt, Turn
+from rpa_core.inference.sampler import Request, Sampling
+from rpa_core.judges.local import LocalJudge
+from rpa_core.models.policy import Policy, load_network
+from rpa_core.models.weights import Weights
+from rpa_core.types.rollouts import SYSTEM, Prompt, Turn
 from tests.core.judges.cases import case
 from tests.server import Answer, serve
 from tests.tiny import tiny_network, tiny_tokenizer

@@ -3,10 +3,10 @@
 import pytest
 import torch
 
-from rpa_core.generation.attention import ARCHITECTURES
-from rpa_core.generation.local_sampler import LocalSampler
-from rpa_core.generation.policy import Policy
-from rpa_core.generation.sampling import Sampling
+from rpa_core.inference.local.sampler import LocalSampler
+from rpa_core.inference.sampler import Sampling
+from rpa_core.models.attention import ARCHITECTURES
+from rpa_core.models.policy import Policy
 from tests.core.generation.test_local_sampler import REQUESTS, STOP, tokens
 from tests.core.generation.test_policy import PROMPT, REPLIES, loss_and_gradients, stock_logprobs
 from tests.tiny import tiny_network, with_random_lora
@@ -36,11 +36,11 @@ def recordings(monkeypatch):
         made.append(work)
         return work
 
-    monkeypatch.setattr("rpa_core.generation.policy.has_flash", lambda *_: True)
-    monkeypatch.setattr("rpa_core.generation.flash.flash_attention", one_by_one)
-    monkeypatch.setattr("rpa_core.generation.graph_decoder.flash_attention", one_by_one)
-    monkeypatch.setattr("rpa_core.generation.graph_decoder.recorder", lambda: record)
-    monkeypatch.setattr("rpa_core.generation.graph_decoder.FREE_ROWS", 1)
+    monkeypatch.setattr("rpa_core.models.policy.has_flash", lambda *_: True)
+    monkeypatch.setattr("rpa_core.models.flash_attention.flash_attention", one_by_one)
+    monkeypatch.setattr("rpa_core.inference.local.cuda_graphs.flash_attention", one_by_one)
+    monkeypatch.setattr("rpa_core.inference.local.cuda_graphs.recorder", lambda: record)
+    monkeypatch.setattr("rpa_core.inference.local.cuda_graphs.FREE_ROWS", 1)
     return made
 
 

@@ -1,10 +1,10 @@
 import pytest
 import torch
 
-from rpa_core.errors import UserError
-from rpa_core.generation.local_sampler import LocalSampler, pick_tokens
-from rpa_core.generation.policy import Policy
-from rpa_core.generation.sampling import Request, Sampling
+from rpa_core.inference.local.sampler import LocalSampler, pick_tokens
+from rpa_core.inference.sampler import Request, Sampling
+from rpa_core.models.policy import Policy
+from rpa_core.types.errors import UserError
 from tests.tiny import tiny_network, with_random_lora
 
 STOP = frozenset(range(0, 258, 9))

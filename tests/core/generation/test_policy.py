@@ -3,9 +3,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rpa_core.generation.attention import ARCHITECTURES, SharedRow
-from rpa_core.generation.blocks import BlockRow
-from rpa_core.generation.policy import Policy
+from rpa_core.models.attention import ARCHITECTURES, SharedRow
+from rpa_core.models.cpu_attention import BlockRow
+from rpa_core.models.policy import Policy
 from tests.tiny import tiny_network, with_random_lora
 
 PROMPT = list(range(10, 40))
@@ -72,7 +72,7 @@ def test_a_sliding_window_takes_the_plain_path_and_the_log_says_so(caplog):
 @pytest.mark.parametrize(("limit", "tuned"), [("MOST_LOGITS", lambda n: n), ("MOST_LOGITS_ON_CPU", with_random_lora)])
 def test_logits_in_chunks_give_the_same_loss_and_gradients(limit, tuned, monkeypatch):
     ours, stock, held = tuned(tiny_network()), tuned(tiny_network()), []
-    monkeypatch.setattr(f"rpa_core.generation.policy.{limit}", 5 * ours.config.vocab_size)
+    monkeypatch.setattr(f"rpa_core.models.policy.{limit}", 5 * ours.config.vocab_size)
     ours.get_output_embeddings().register_forward_pre_hook(lambda _, inputs: held.append(len(inputs[0])))
     torch.testing.assert_close(
         loss_and_gradients(ours, Policy(ours, torch.float32).logprobs(PROMPT, REPLIES)),
@@ -85,7 +85,7 @@ def test_logits_in_chunks_give_the_same_loss_and_gradients(limit, tuned, monkeyp
 
 @pytest.mark.parametrize("queries", [1, 4, 7])
 def test_attention_in_blocks_of_any_size_gives_the_same_loss_and_gradients(queries, monkeypatch):
-    monkeypatch.setattr("rpa_core.generation.blocks.QUERIES", queries)
+    monkeypatch.setattr("rpa_core.models.cpu_attention.QUERIES", queries)
     ours, stock = tiny_network(), tiny_network()
     torch.testing.assert_close(
         loss_and_gradients(ours, Policy(ours, torch.float32).logprobs(PROMPT, REPLIES)),
@@ -113,7 +113,7 @@ def test_attention_in_bfloat16_as_on_a_cpu_with_amx_is_near_that_in_float32(monk
         output = row.attend(0, *parts, 0.3)
         return [part.float() for part in (output, *torch.autograd.grad(output.float().square().sum(), parts))]
 
-    monkeypatch.setattr("rpa_core.generation.blocks.attention_dtype", lambda _, dtype: dtype)
+    monkeypatch.setattr("rpa_core.models.cpu_attention.attention_dtype", lambda _, dtype: dtype)
     ours, exact = (kind([PROMPT + reply for reply in REPLIES], torch.device("cpu")) for kind in (BlockRow, SharedRow))
     given = [torch.randn(1, heads, len(ours.tokens), 8, generator=torch.manual_seed(heads)) for heads in (4, 2, 2)]
     for near, expected in zip(result(ours, torch.bfloat16), result(exact, torch.float32), strict=True):

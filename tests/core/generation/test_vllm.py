@@ -8,20 +8,19 @@ import pytest
 import torch
 from peft import LoraConfig
 
-from rpa_core.config.training import ComputeSettings
-from rpa_core.config.vllm import VllmSettings
-from rpa_core.errors import UserError
-from rpa_core.generation import choosing
-from rpa_core.generation.choosing import ChosenSampler, Trainee
-from rpa_core.generation.local_sampler import LocalSampler
-from rpa_core.generation.neeko import GATES
-from rpa_core.generation.policy import Policy, load_network
-from rpa_core.generation.sampling import Request, Sampling
-from rpa_core.generation.vllm.beside import _environment
-from rpa_core.generation.vllm.client import Client
-from rpa_core.generation.vllm.limits import adapter_settings, why_not_served
-from rpa_core.generation.weights import Weights
+from rpa_core.config.training import ComputeSettings, VllmSettings
+from rpa_core.inference import sampler_choice as choosing
+from rpa_core.inference.local.sampler import LocalSampler
+from rpa_core.inference.sampler import Request, Sampling
+from rpa_core.inference.sampler_choice import ChosenSampler, PolicyInTraining
+from rpa_core.inference.vllm.colocated import _environment
+from rpa_core.inference.vllm.engine import adapter_settings, why_not_served
+from rpa_core.inference.vllm.server import Client
+from rpa_core.models.neeko import GATES
+from rpa_core.models.policy import Policy, load_network
+from rpa_core.models.weights import Weights
 from rpa_core.training.tuning import TrainedWeights, with_lora
+from rpa_core.types.errors import UserError
 from tests import fake_vllm
 from tests.tiny import save_tiny_model, tiny_network, with_random_lora
 
@@ -64,7 +63,7 @@ def vllm(request, tiny_model, monkeypatch):
 def training(tiny_model, tmp_path):
     def start(compute, whole=False, temperature=1.0, top_p=1.0):
         policy = Policy(tiny_network() if whole else with_random_lora(tiny_network()), torch.float32)
-        trainee = Trainee(policy, temperature, top_p, tmp_path / "scratch")
+        trainee = PolicyInTraining(policy, temperature, top_p, tmp_path / "scratch")
         return closing(ChosenSampler(compute, Weights(tiny_model), trainee))
 
     return start
@@ -168,13 +167,13 @@ def test_an_adapter_that_vllm_loads_and_passes_over_goes_to_transformers(
     monkeypatch.setattr(fake_vllm.Core, "adapted", lambda core, name: nullcontext(core.network))
     policy = Policy(with_random_lora(tiny_network()), torch.float32)
     policy.network.save_pretrained(tmp_path)
-    expected, trainee = as_transformers(policy), Trainee(policy, 1.0, 1.0, tmp_path) if trains else None
+    expected, trainee = as_transformers(policy), PolicyInTraining(policy, 1.0, 1.0, tmp_path) if trains else None
     with closing(ChosenSampler(vllm.compute, Weights(tiny_model, adapter=tmp_path), trainee)) as sampler:
         assert tokens(sampler.sample(REQUESTS, GREEDY)) == expected and sampler.name == "transformers"
 
 
 def test_a_new_adapter_stays_with_vllm_though_it_changes_nothing_yet(vllm, tiny_model, tmp_path):
-    trainee = Trainee(Policy(with_lora(tiny_network(), 4, 8), torch.float32), 1.0, 1.0, tmp_path)
+    trainee = PolicyInTraining(Policy(with_lora(tiny_network(), 4, 8), torch.float32), 1.0, 1.0, tmp_path)
     with closing(ChosenSampler(vllm.compute, Weights(tiny_model), trainee)) as sampler:
         results = sampler.sample(REQUESTS, GREEDY)
     assert results[0][0].by_engine and tokens(results) == as_transformers(Policy(tiny_network(), torch.float32))
@@ -230,7 +229,7 @@ def test_whole_weights_with_a_tied_output_layer_are_not_reloaded_on_a_cpu(where,
         compute = ComputeSettings(dtype="float32", sampler="vllm") if where == "beside" else on(server)
 
         def served(weights, policy=None):
-            trainee = policy and Trainee(policy, 1.0, 1.0, tmp_path)
+            trainee = policy and PolicyInTraining(policy, 1.0, 1.0, tmp_path)
             return ChosenSampler(compute, weights, trainee).name != "transformers"
 
         assert served(tied) and served(tied, adapted)
@@ -265,7 +264,7 @@ def test_what_vllm_cannot_do_goes_to_transformers_and_the_log_says_so(
     engines, network = fake_vllm.install(monkeypatch), with_lora(tiny_network(), 4, 8)
     network.save_pretrained(tmp_path)
     network.is_loaded_in_4bit, network.peft_config["default"].use_dora = reason == "QLoRA", reason == "use_dora"
-    trainee = Trainee(Policy(network, torch.float32), 1.0, 1.0, tmp_path)
+    trainee = PolicyInTraining(Policy(network, torch.float32), 1.0, 1.0, tmp_path)
     if reason == "Neeko":
         (tmp_path / GATES).touch()
     only_nine = SimpleNamespace(allowed=lambda: torch.arange(10) == 9, take=lambda token: None)

@@ -3,10 +3,9 @@
 import re
 
 from rpa_core.config.judges import EndpointJudgeSettings
-from rpa_core.judges.endpoint_judge import EndpointJudge
-from rpa_core.judges.judge import Case
-from rpa_core.judges.quoting import quote
-from rpa_core.rollouts import Prompt, Turn
+from rpa_core.judges.endpoint import EndpointJudge
+from rpa_core.judges.judge import Case, quote
+from rpa_core.types.rollouts import Prompt, Turn
 
 PROMPT = Prompt("item", "osk", "Osk", "A monk.", (Turn("user", "Hello."),))
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from rpa_core.errors import UserError
-from rpa_core.judges.cache import open_cache
-from rpa_core.judges.judge import Verdict
+from rpa_core.inference.endpoint.ledger import open_cache
+from rpa_core.types.errors import UserError
+from rpa_core.types.rollouts import Verdict
 from tests.core.judges.cases import case, endpoint_judge, number_in, numbered, scores
 from tests.server import Answer, rating, serve
 
@@ -73,7 +73,7 @@ def test_verdicts_are_kept_as_they_arrive(tmp_path):
 WRITER = """
 import sys
 from pathlib import Path
-from rpa_core.judges.cache import open_cache
+from rpa_core.inference.endpoint.ledger import open_cache
 from rpa_core.judges.judge import Verdict
 print(flush=True)
 score = int(input())

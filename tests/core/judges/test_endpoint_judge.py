@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from rpa_core.errors import UserError
+from rpa_core.judges.judge import Metered
 from rpa_core.judges.panel import Panel
-from rpa_core.judges.usage import Metered
+from rpa_core.types.errors import UserError
 from tests.core.judges.cases import case, endpoint_judge, number_in, numbered, scores
 from tests.server import Answer, rating, serve
 

@@ -8,13 +8,20 @@ from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from rpa_core.datasets.characterbench_labels import read_labelled
-from rpa_core.errors import UserError
-from rpa_core.evaluation.characterbench import characterbench_case
-from rpa_core.judges.light.features import features
-from rpa_core.judges.light.fitting import PENALTIES, fit_folds, fold_of, read_fit, write_fit
-from rpa_core.judges.light.light_judge import LightJudge, fit_light_judge, no_answer
-from rpa_core.judges.light.networks import Network, Networks
+from rpa_core.benchmarks.characterbench.judge_prompts import characterbench_case
+from rpa_core.benchmarks.characterbench.reader import DIMENSIONS, read_labelled
+from rpa_core.judges.light.features import WITHOUT_GOLD, Network, Networks, features
+from rpa_core.judges.light.judge import (
+    PENALTIES,
+    LightJudge,
+    fit_folds,
+    fit_light_judge,
+    fold_of,
+    no_answer,
+    read_fit,
+    write_fit,
+)
+from rpa_core.types.errors import UserError
 from tests.core.datasets.records import needs_real_data, real_data
 from tests.core.judges.labelled import save_tiny_encoder, write_labelled
 
@@ -141,3 +148,7 @@ def test_entailment_is_read_by_class_name_and_outputs_are_cached_by_the_networks
     assert np.exp(networks(folder, "one").entailments(pairs[:1]))[0] == pytest.approx([0.7, 0.2])
     with pytest.raises(UserError, match="needs the classes entailment and contradiction"):
         networks(folder, "two").entailments(pairs[:1])
+
+
+def test_it_knows_which_dimensions_have_no_gold():
+    assert set(WITHOUT_GOLD) == {name for name, dimension in DIMENSIONS.items() if dimension.attribute is None}

@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 import torch
 
-from rpa_core.generation.weights import Weights
-from rpa_core.judges.local_judge import LocalJudge, rating_chances
-from rpa_core.judges.quoting import WARNING
+from rpa_core.judges.judge import WARNING
+from rpa_core.judges.local import LocalJudge, rating_chances
+from rpa_core.models.weights import Weights
 from tests.core.judges.cases import case, scores
 from tests.tiny import CHATML, save_tiny_model, tiny_network, tiny_tokenizer
 

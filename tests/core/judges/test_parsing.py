@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rpa_core.judges.parsing import parse_verdict
-from rpa_core.judges.quoting import quote
+from rpa_core.judges.endpoint import parse_verdict
+from rpa_core.judges.judge import quote
 
 
 @pytest.mark.parametrize(

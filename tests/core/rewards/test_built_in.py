@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rpa_core.config.rewards import BUILT_IN_REWARDS
-from rpa_core.form import FOCUS_LABELS, split_output
 from rpa_core.rewards.built_in import FUNCTIONS
-from rpa_core.rollouts import NOT_APPLICABLE, Prompt
-from rpa_core.words import tokenize
+from rpa_core.types.form import FOCUS_LABELS, split_output
+from rpa_core.types.rollouts import NOT_APPLICABLE, Prompt
+from rpa_core.types.words import tokenize
 
 STYLE = ["bleu1", "bleu2", "bleu3", "bleu4", "rouge1", "rouge2", "rougeL"]
 

@@ -4,10 +4,10 @@ import torch
 from rpa_core.algorithms.advantages import reward_table, reward_tensor, weighted_sum
 from rpa_core.config.rewards import RewardSettings, resolve_rewards
 from rpa_core.config.rubrics import Rubric
-from rpa_core.rewards.characters import CharacterRewards
+from rpa_core.rewards.rubrics import CharacterRewards
 from rpa_core.rewards.vector import RewardVector
-from rpa_core.rollouts import Group, Prompt, Reward, Turn
-from rpa_core.rubrics.replies import Verifiers
+from rpa_core.rubrics.verify_replies import Verifiers
+from rpa_core.types.rollouts import Group, Prompt, Reward, Turn
 
 
 def rubric(word, word_weight, short_weight):

@@ -1,10 +1,10 @@
 import pytest
 
-from rpa_core.agents.manager import Consultation
-from rpa_core.agents.stakeholder import Exchange
+from rpa_core.arcane.manager import Consultation
+from rpa_core.arcane.rewards import Returns
+from rpa_core.arcane.stakeholder import QuestionRound
 from rpa_core.config.agents import ManagerSettings
 from rpa_core.config.rubrics import Criterion, Rubric
-from rpa_core.rewards.consultations import Returns
 
 MANAGER = ManagerSettings(questions=2, asking_turns=2, min_criteria=1, max_criteria=2)
 JUDGED, CHECKED = {"judge": "Is it right?"}, {"check": {"max_words": 9}}
@@ -12,7 +12,7 @@ JUDGED, CHECKED = {"judge": "Is it right?"}, {"check": {"max_words": 9}}
 
 def held(questions, *verifiers, status="written"):
     criteria = tuple(Criterion(name=f"c{index}", **one) for index, one in enumerate(verifiers))
-    exchanges = (Exchange(("Why?",) * questions, "So."),) if questions else ()
+    exchanges = (QuestionRound(("Why?",) * questions, "So."),) if questions else ()
     return Consultation("t", exchanges, "", Rubric(criteria=criteria) if criteria else None, status, "")
 
 

@@ -2,11 +2,11 @@ import sys
 
 import pytest
 
-from rpa_core.errors import UserError
-from rpa_core.form import split_output
 from rpa_core.plugins import function_identity
-from rpa_core.rewards.custom import load_function
-from rpa_core.rollouts import Prompt
+from rpa_core.rewards.vector import load_function
+from rpa_core.types.errors import UserError
+from rpa_core.types.form import split_output
+from rpa_core.types.rollouts import Prompt
 
 ARGUMENTS = Prompt("ada:3", "Ada", "Ada", "", ()), split_output("hello")
 USES_SIBLING = "def score(prompt, output):\n    from scale import VALUE\n    return VALUE\n"

@@ -5,11 +5,10 @@ import pytest
 from rpa_core.algorithms.advantages import group_z_score, reward_tensor
 from rpa_core.config.rewards import RewardSettings, resolve_rewards
 from rpa_core.config.rubrics import Rubric
-from rpa_core.judges.judge import Verdict
 from rpa_core.rewards.rubrics import RubricReward
 from rpa_core.rewards.vector import RewardVector
-from rpa_core.rollouts import Prompt, Turn
 from rpa_core.rubrics.files import load_rubric
+from rpa_core.types.rollouts import Prompt, Turn, Verdict
 
 PROMPT = Prompt("a:0", "Ada", "Ada", "She keeps bees.", (Turn("user", "Well?"),))
 VOICE = Rubric(criteria=[{"name": "warm", "weight": 3, "judge": "Warm?"}, {"name": "short", "check": {"max_words": 2}}])

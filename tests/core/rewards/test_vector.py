@@ -2,7 +2,7 @@ import pytest
 
 from rpa_core.config.rewards import RewardSettings, resolve_rewards
 from rpa_core.rewards.vector import RewardVector
-from rpa_core.rollouts import Prompt, Reward
+from rpa_core.types.rollouts import Prompt, Reward
 
 PERFECT = "<think><focus>Style</focus><focus_attr>dry wit</focus_attr></think>\\boxed{Not on a Sunday, dear.}"
 
@@ -26,7 +26,7 @@ def test_rewards_without_gold_are_absent_for_the_group():
 
 def test_unscored_and_not_applicable_differ_from_zero(tmp_path):
     (tmp_path / "mine.py").write_text(
-        "from rpa_core.rollouts import NOT_APPLICABLE\n"
+        "from rpa_core.types.rollouts import NOT_APPLICABLE\n"
         "def judge(prompt, output):\n"
         "    return {'zero': 0, 'none': None, 'nan': float('nan'), 'skip': NOT_APPLICABLE}[output.reply]\n"
     )

@@ -4,7 +4,7 @@ import zipfile
 import pytest
 
 from rpa_core.config.rubrics import Check
-from rpa_core.rubrics import formats
+from rpa_core.rubrics import deliverables as formats
 from rpa_core.rubrics.checks import check_files
 from rpa_core.rubrics.deliverables import read_deliverables, read_file
 from tests.core.rubrics.files import write_document, write_image, write_pdf, write_workbook

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from rpa_core.config.rewards import SHIPPED_RUBRICS
 from rpa_core.config.rubrics import Rubric
-from rpa_core.errors import UserError
 from rpa_core.rubrics.files import dump_rubric, load_rubric, parse_rubric
+from rpa_core.types.errors import UserError
 
 RUBRIC = "format: 1\ncriteria:\n  - name: modest\n    weight: 2\n    check: {forbidden: [no, 100, 3.10]}\n"
 

@@ -1,7 +1,7 @@
 import pytest
 
 from rpa_core.config.rubrics import Rubric
-from rpa_core.rubrics.points import Grade, grade
+from rpa_core.rubrics.scoring import Grade, grade
 
 
 def criteria(**weights):

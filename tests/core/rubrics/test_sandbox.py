@@ -11,13 +11,12 @@ from collections import defaultdict
 import psutil
 import pytest
 
+from rpa_core.arcane.gdpval.readers import read_gold_rubrics
 from rpa_core.config.rubrics import Criterion
-from rpa_core.datasets.gold_rubrics import read_gold_rubrics
-from rpa_core.errors import UserError
-from rpa_core.rubrics.code_rules import run_rules
 from rpa_core.rubrics.deliverables import read_deliverables
-from rpa_core.rubrics.sandbox.bubblewrap import Limits, sandbox_problem
-from rpa_core.rubrics.sandbox.python import run_python
+from rpa_core.rubrics.sandbox.bubblewrap import Limits, run_python, sandbox_problem
+from rpa_core.rubrics.verify_files import run_rules
+from rpa_core.types.errors import UserError
 from tests.core.datasets.records import needs_real_data, real_data
 from tests.core.rubrics.files import needs_sandbox, write_document, write_pdf, write_workbook
 

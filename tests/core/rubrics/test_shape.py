@@ -1,9 +1,8 @@
 import pytest
 
 from rpa_core.config.rubrics import Rubric
-from rpa_core.rubrics.points import grade
-from rpa_core.rubrics.shape import count_problem, shares_problem, verifier_problem
-from rpa_core.rubrics.shortening import shortened
+from rpa_core.rubrics.editing import count_problem, shares_problem, shortened, verifier_problem
+from rpa_core.rubrics.scoring import grade
 
 CODE = "def evaluate(workflow, context):\n    return 1"
 

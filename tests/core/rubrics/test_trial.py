@@ -1,15 +1,14 @@
 import numpy as np
 import pytest
 
-from rpa_core.agents.character_rubrics import portraits
+from rpa_core.arcane.character_rubrics import summarise_characters
 from rpa_core.config.rubrics import Rubric
-from rpa_core.datasets.card import Card
-from rpa_core.datasets.vocabulary import distinctive_words
-from rpa_core.rollouts import Turn
+from rpa_core.data.card import Card
+from rpa_core.data.vocabulary import distinctive_words
+from rpa_core.rubrics.character_rubrics import PreferenceCount, check_rubrics
 from rpa_core.rubrics.classifiers import likeness, own_words
-from rpa_core.rubrics.preference import Tally
-from rpa_core.rubrics.replies import Verifiers
-from rpa_core.rubrics.trial import try_rubrics
+from rpa_core.rubrics.verify_replies import Verifiers
+from rpa_core.types.rollouts import Turn
 
 ANN, BO = Card("Ann", "Ann", "She bakes."), Card("Bo", "Bo", "He sails.")
 
@@ -29,18 +28,18 @@ def test_pairs_are_counted_apart_for_each_set_of_lines_with_no_credit_for_ties_o
         "heldout": said(ANN, "crust two") + said(BO, "tide two") + said(ANN, "no", model_written=True),
     }
     rubrics = {"Ann": liking("oven", "crust"), "Bo": liking("tide")}
-    ann = try_rubrics(rubrics, [ANN, BO], splits, said(ANN, "Some tips."), Verifiers(None, None))["Ann"]
+    ann = check_rubrics(rubrics, [ANN, BO], splits, said(ANN, "Some tips."), Verifiers(None, None))["Ann"]
     assert (ann.other, ann.assistant, ann.heldout, ann.heldout_written) == (
-        Tally(1, 4),
-        Tally(1, 2),
-        Tally(1, 1),
-        Tally(),
+        PreferenceCount(1, 4),
+        PreferenceCount(1, 2),
+        PreferenceCount(1, 1),
+        PreferenceCount(),
     )
     assert ann.failures(0.5) == [], "two lines are too few to fail by"
 
 
 def test_a_rubric_is_never_made_from_model_written_lines():
-    (ann,) = portraits([ANN], said(ANN, "Mind the oven.") + said(ANN, "Invented.", model_written=True))
+    (ann,) = summarise_characters([ANN], said(ANN, "Mind the oven.") + said(ANN, "Invented.", model_written=True))
     assert (ann.lines, set(ann.words)) == (("Mind the oven.",), {"mind", "oven", "bakes"})
 
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from rpa_core.config.rubrics import Check
-from rpa_core.rollouts import Prompt, Turn
 from rpa_core.rubrics import checks
 from rpa_core.rubrics.checks import run_check
 from rpa_core.rubrics.classifiers import diversity, instruction_following, role_knowledge, role_style
+from rpa_core.types.rollouts import Prompt, Turn
 
 ASKED = (Turn("user", "Will it rain on us today?"),)
 PROMPT = Prompt("a:0", "Ada", "Ada", "She keeps bees on the roof. She hates tea.", ASKED)

@@ -6,13 +6,13 @@ import pytest
 from PIL import Image
 
 from rpa_core.config.rubrics import Criterion, Rubric
-from rpa_core.errors import UserError
-from rpa_core.judges.judge import Verdict
-from rpa_core.judges.usage import Metered
+from rpa_core.judges.judge import Metered
 from rpa_core.rubrics.deliverables import read_deliverables
-from rpa_core.rubrics.results import missing, scorecard
-from rpa_core.rubrics.verifying import Work, verify_work
-from rpa_core.rubrics.weights import reweigh
+from rpa_core.rubrics.editing import reweigh
+from rpa_core.rubrics.scoring import missing, scorecard
+from rpa_core.rubrics.verify_files import Submitted, verify_work
+from rpa_core.types.errors import UserError
+from rpa_core.types.rollouts import Verdict
 from tests.core.judges.cases import endpoint_judge
 from tests.core.rubrics.files import write_image, write_pdf
 from tests.server import rating, serve
@@ -34,7 +34,7 @@ def folder(tmp_path):
 def verify(rubric, folder, server, known=None, task="", **settings):
     """Past the verdict cache, so that every question shows at the server."""
     judge = server and endpoint_judge(server, folder.parent / "cache", fresh=True, **settings)
-    (results,) = verify_work([Work(rubric, read_deliverables(folder), known or {}, task)], judge)
+    (results,) = verify_work([Submitted(rubric, read_deliverables(folder), known or {}, task)], judge)
     return results
 
 
@@ -79,7 +79,7 @@ def test_a_judge_that_answers_from_0_to_4_is_not_told_to_use_the_questions_point
 
     (folder / "memo.md").write_text("Dear all")
     judge, rubric = Reading(), Rubric(criteria=[{"name": "a", "out_of": 2.5, "judge": "Right?"}])
-    verify_work([Work(rubric, read_deliverables(folder))], Metered(judge))
+    verify_work([Submitted(rubric, read_deliverables(folder))], Metered(judge))
     assert judge.texts[0].endswith("The criterion: Right?")
 
 
@@ -138,7 +138,9 @@ def test_other_pictures_are_another_case_for_the_cache(folder, tmp_path):
     with serve([rating(4), rating(0)]) as server:
         for colour in ("red", "red", "green"):
             Image.new("RGB", (8, 8), colour).save(folder / "chart.png")
-            verify_work([Work(RUBRIC, read_deliverables(folder))], endpoint_judge(server, tmp_path / "cache", pages=1))
+            verify_work(
+                [Submitted(RUBRIC, read_deliverables(folder))], endpoint_judge(server, tmp_path / "cache", pages=1)
+            )
     assert len(server.calls) == 2
 
 

@@ -1,9 +1,9 @@
 import pytest
 
+from rpa_core.config.data import PromptSettings
 from rpa_core.config.evaluation import DecodingSettings
-from rpa_core.config.prompts import PromptSettings
-from rpa_core.datasets.card import Card
-from rpa_core.generation.weights import Weights
+from rpa_core.data.card import Card
+from rpa_core.models.weights import Weights
 from rpa_core.serving.chat import ChatSession, Steering
 
 

@@ -2,13 +2,13 @@
 
 import torch
 
-from rpa_core.generation.local_sampler import LocalSampler
-from rpa_core.generation.policy import Policy
-from rpa_core.generation.reader import PolicyReader
-from rpa_core.generation.sampling import Sampling
-from rpa_core.rollouts import Reward, Rollout, Scores, Segment
-from rpa_core.training.drawing import Task
-from rpa_core.training.step import Learner, StepSettings
+from rpa_core.inference.local.sampler import LocalSampler
+from rpa_core.inference.sampler import Sampling
+from rpa_core.models.policy import Policy
+from rpa_core.models.policy_reader import PolicyReader
+from rpa_core.training.rl.collector import Task
+from rpa_core.training.rl.step import Learner, StepSettings
+from rpa_core.types.rollouts import Reward, Rollout, Scores, Segment
 from tests.core.algorithms.groups import method
 from tests.tiny import tiny_network, with_random_lora
 

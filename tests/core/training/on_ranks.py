@@ -13,15 +13,15 @@ from accelerate import Accelerator
 
 from rpa_core import ranks
 from rpa_core.algorithms.grpo import Grpo
+from rpa_core.algorithms.registry import METHODS
 from rpa_core.config.supervised import DpoSettings
-from rpa_core.errors import UserError
-from rpa_core.generation.local_sampler import LocalSampler
-from rpa_core.generation.policy import Policy
-from rpa_core.generation.sampling import Sampling
-from rpa_core.training.dpo import train_dpo
-from rpa_core.training.methods import METHODS
-from rpa_core.training.step import Learner, StepSettings
+from rpa_core.inference.local.sampler import LocalSampler
+from rpa_core.inference.sampler import Sampling
+from rpa_core.models.policy import Policy
+from rpa_core.training.rl.step import Learner, StepSettings
+from rpa_core.training.supervised.dpo import train_dpo
 from rpa_core.training.timing import StepClock
+from rpa_core.types.errors import UserError
 from tests.core.algorithms.groups import method
 from tests.core.training.learners import LIMIT, REWARDS, Halves, alike, by_liked_tokens
 from tests.core.training.runs import PROMPTS, TRAIN, Killed, base, kill_at, rl, sft

@@ -2,20 +2,21 @@
 
 from collections import defaultdict
 
-from rpa_core.agents.rendering import DialogueRenderer
-from rpa_core.config.prompts import PromptSettings
+from rpa_core.algorithms.registry import find_method
+from rpa_core.config.data import PromptSettings
+from rpa_core.config.methods import RlSection
 from rpa_core.config.rewards import RewardSettings, resolve_rewards
 from rpa_core.config.supervised import SftSettings
-from rpa_core.config.training import ComputeSettings, LoraSettings, RlSection
+from rpa_core.config.training import ComputeSettings, LoraSettings
 from rpa_core.envs.chat import ChatEnv
-from rpa_core.generation.weights import Weights
+from rpa_core.inference.dialogue_renderer import DialogueRenderer
+from rpa_core.models.weights import Weights
 from rpa_core.rewards.vector import RewardVector
-from rpa_core.rollouts import Prompt, Turn
-from rpa_core.rows import read_rows
-from rpa_core.training.methods import find_method
-from rpa_core.training.rl import train_rl
-from rpa_core.training.sft import train_sft
+from rpa_core.training.rl.loop import train_rl
+from rpa_core.training.supervised.sft import train_sft
 from rpa_core.training.timing import is_measured
+from rpa_core.types.rollouts import Prompt, Turn
+from rpa_core.types.rows import read_rows
 
 STYLE = PromptSettings(explain_form="unless_taught").style(taught=True)
 PROMPTS = [

@@ -2,9 +2,9 @@
 
 import torch
 
-from rpa_core.config.prompts import PromptSettings
+from rpa_core.config.data import PromptSettings
 from rpa_core.config.training import ComputeSettings, LoraSettings
-from rpa_core.generation.policy import Policy, load_network
+from rpa_core.models.policy import Policy, load_network
 from tests.core.training.runs import kill_at
 
 THOUGHT = PromptSettings(form="thought", explain_form="unless_taught").style(taught=True)

@@ -1,7 +1,7 @@
 import numpy as np
 
-from rpa_core.rollouts import Prompt
-from rpa_core.training.character_groups import CharacterGroups
+from rpa_core.training.rl.character_groups import CharacterGroups
+from rpa_core.types.rollouts import Prompt
 
 PLACES = {"pirate": (0, 0), "sailor": (0, 1), "robot": (9, 9), "android": (9, 8), "captain": (1, 0), "drone": (8, 9)}
 

@@ -1,12 +1,12 @@
 import pytest
 
+from rpa_core.characters.scripts import FOCUS, Script, scripts
+from rpa_core.characters.synthetic_dialogues import without_duplicates, write_dialogues
 from rpa_core.config.characters import DialogueSettings
 from rpa_core.config.data import DataSettings
-from rpa_core.datasets.card import Card
-from rpa_core.datasets.scripts import FOCUS, Script, scripts
-from rpa_core.rollouts import Turn
-from rpa_core.training.dialogues import without_duplicates, write_dialogues
-from tests.core.agents.scripted import ScriptedSeat
+from rpa_core.data.card import Card
+from rpa_core.types.rollouts import Turn
+from tests.core.agents.scripted import ScriptedModel
 
 ANN = Card("Ann", "Ann", "Ann bakes rye bread. She once owned a pet giraffe.", ("Come in.",))
 BY_DIALOGUE = DataSettings(split_by="dialogue")
@@ -15,7 +15,7 @@ BY_DIALOGUE = DataSettings(split_by="dialogue")
 def saying(*texts):
     """It gives the texts in turn, and then the last for ever."""
     left = list(texts)
-    return ScriptedSeat(lambda request: left.pop(0) if left[1:] else left[0])
+    return ScriptedModel(lambda request: left.pop(0) if left[1:] else left[0])
 
 
 def written(kind, topic, user, teacher, card=ANN):

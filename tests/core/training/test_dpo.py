@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 from rpa_core.config.supervised import DpoSettings
-from rpa_core.datasets.pairs import Pair
-from rpa_core.datasets.prompts import Renderer
-from rpa_core.errors import UserError
-from rpa_core.training.dpo import train_dpo
+from rpa_core.data.ordering import Pair
+from rpa_core.data.prompts.renderer import Renderer
+from rpa_core.training.supervised.dpo import train_dpo
+from rpa_core.types.errors import UserError
 from tests.core.training.runs import TRAIN, Killed, base, curves, kill_at
 from tests.core.training.supervised_runs import THOUGHT, loaded, logprob, shared
 from tests.tiny import tiny_network, with_random_lora
@@ -52,7 +52,7 @@ def test_a_killed_run_resumes_to_the_same_weights(start, tmp_path):
 
 def test_a_saved_model_that_is_still_its_start_is_refused(start, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "rpa_core.training.dpo.save_model", lambda *_: shutil.copytree(start.adapter, tmp_path / "model")
+        "rpa_core.training.supervised.dpo.save_model", lambda *_: shutil.copytree(start.adapter, tmp_path / "model")
     )
     with pytest.raises(UserError, match="answers exactly as"):
         dpo(start, tmp_path, epochs=1)

@@ -2,9 +2,9 @@ import pytest
 import torch
 
 from rpa_core.config.training import LoraSettings
-from rpa_core.errors import UserError
-from rpa_core.generation.weights import Weights
+from rpa_core.models.weights import Weights
 from rpa_core.training.artifacts import load_trainable
+from rpa_core.types.errors import UserError
 from tests.tiny import tiny_network, tiny_tokenizer
 
 START, END = tiny_tokenizer().convert_tokens_to_ids(["<|im_start|>", "<|im_end|>"])

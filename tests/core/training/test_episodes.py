@@ -2,11 +2,11 @@ import pytest
 import torch
 
 from rpa_core import ChatEnv
-from rpa_core.agents.rendering import DialogueRenderer
 from rpa_core.config.rewards import RewardSettings, resolve_rewards
-from rpa_core.generation.local_sampler import LocalSampler
-from rpa_core.generation.policy import Policy
-from rpa_core.generation.sampling import Request, Sampling
+from rpa_core.inference.dialogue_renderer import DialogueRenderer
+from rpa_core.inference.local.sampler import LocalSampler
+from rpa_core.inference.sampler import Request, Sampling
+from rpa_core.models.policy import Policy
 from rpa_core.rewards.vector import RewardVector
 from tests.core.training.runs import STYLE, TRAIN, Killed, base, curves, kill_at, rl
 from tests.tiny import tiny_network

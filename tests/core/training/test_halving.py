@@ -2,10 +2,10 @@ import pytest
 import torch
 from accelerate import Accelerator
 
-from rpa_core.datasets.prompts import Renderer
-from rpa_core.errors import UserError
-from rpa_core.generation.policy import Policy
-from rpa_core.rows import read_rows
+from rpa_core.data.prompts.renderer import Renderer
+from rpa_core.models.policy import Policy
+from rpa_core.types.errors import UserError
+from rpa_core.types.rows import read_rows
 from tests.core.training.runs import STYLE, TRAIN, base, curves, sft
 from tests.core.training.test_dpo import dpo, start  # noqa: F401
 

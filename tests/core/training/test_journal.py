@@ -1,8 +1,8 @@
 from dataclasses import replace
 
-from rpa_core.rollouts import Turn
-from rpa_core.rows import read_rows
-from rpa_core.training.journal import Journal, reward_metrics
+from rpa_core.training.rl.journal import Journal, reward_metrics
+from rpa_core.types.rollouts import Turn
+from rpa_core.types.rows import read_rows
 from tests.core.algorithms.groups import group
 
 

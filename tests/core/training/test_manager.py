@@ -5,16 +5,15 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from rpa_core.algorithms.replay import ReplayingGspo
+from rpa_core.arcane.gdpval.tasks import GoldTask
+from rpa_core.arcane.training import ReplayingGspo, train_manager
 from rpa_core.config.agents import ManagerSettings
 from rpa_core.config.arcane import ManagerGspoSettings
 from rpa_core.config.rubrics import Criterion, Rubric
 from rpa_core.config.training import ComputeSettings, LoraSettings
-from rpa_core.datasets.gold_tasks import GoldTask
-from rpa_core.errors import UserError
 from rpa_core.inference.chat import Completion
-from rpa_core.rows import read_rows
-from rpa_core.training.manager import train_manager
+from rpa_core.types.errors import UserError
+from rpa_core.types.rows import read_rows
 from tests.core.training.runs import Killed, base, curves, kill_at
 from tests.tiny import tiny_tokenizer
 

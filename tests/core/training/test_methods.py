@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from rpa_core.algorithms.grpo import Grpo
-from rpa_core.errors import UserError
-from rpa_core.rows import read_rows
-from rpa_core.training.methods import load_method
+from rpa_core.algorithms.registry import load_method
+from rpa_core.types.errors import UserError
+from rpa_core.types.rows import read_rows
 from tests.core.training.runs import TRAIN, Killed, base, curves, kill_at, rl, vector
 
 SHORT = {"steps": 2, "validation_items": 0}
@@ -33,7 +33,9 @@ def documented(tmp_path):
 
 @pytest.mark.parametrize("name", ["ppo", "moa", "moa_ppo", "character_r1", "oar_g", "my_methods:RunningBaseline"])
 def test_a_method_resumes_exactly_with_its_state(name, start, documented, monkeypatch):
-    monkeypatch.setattr("rpa_core.generation.reader.PolicyReader.spans", lambda _, t: (slice(0, 3), slice(3, len(t))))
+    monkeypatch.setattr(
+        "rpa_core.models.policy_reader.PolicyReader.spans", lambda _, t: (slice(0, 3), slice(3, len(t)))
+    )
     settings = {"method": name, "steps": 4, "validation_items": 0, "search": documented}
     whole, broken = documented / "whole", documented / "broken"
     summary = rl(start, whole, **settings)

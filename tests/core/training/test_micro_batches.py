@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from rpa_core.errors import UserError
+from rpa_core.types.errors import UserError
 from tests.core.training.learners import by_liked_tokens, make_learner
 from tests.core.training.runs import TRAIN
 

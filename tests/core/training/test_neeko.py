@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from rpa_core.config.supervised import NeekoSettings
-from rpa_core.datasets.prompts import Renderer
-from rpa_core.generation.neeko import GATES, block_scales, by_character, export_character, load_gates
-from rpa_core.training.sft import train_sft
+from rpa_core.data.prompts.renderer import Renderer
+from rpa_core.models.neeko import GATES, block_scales, by_character, export_character, load_gates
+from rpa_core.training.supervised.sft import train_sft
 from tests.core.training.runs import TRAIN, VALIDATION, Killed, base, curves, kill_at
 from tests.core.training.supervised_runs import THOUGHT, loaded, logprob, shared
 

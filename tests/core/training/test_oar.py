@@ -3,10 +3,10 @@
 import pytest
 import torch
 
-from rpa_core.algorithms.oar import Reply
-from rpa_core.generation.policy import Policy
-from rpa_core.generation.reader import PolicyReader
-from rpa_core.rollouts import Group, Rollout, Segment
+from rpa_core.algorithms.oar import ReplySpans
+from rpa_core.models.policy import Policy
+from rpa_core.models.policy_reader import PolicyReader
+from rpa_core.types.rollouts import Group, Rollout, Segment
 from tests.core.algorithms.groups import group, method
 from tests.tiny import tiny_network, tiny_tokenizer, with_random_lora
 
@@ -22,7 +22,9 @@ def reader(share_prompt=True, text=TOKENIZER.decode, network=None):
 
 
 def influences(name, model, **options):
-    replies = [Reply(model.embed(tokens), *spans) for tokens, *spans in zip(REPLIES, THOUGHTS, ANSWERS, strict=True)]
+    replies = [
+        ReplySpans(model.embed(tokens), *spans) for tokens, *spans in zip(REPLIES, THOUGHTS, ANSWERS, strict=True)
+    ]
     return method(name, model=model, **options).influences(PROMPT, replies)
 
 
@@ -34,7 +36,7 @@ def stock_answer(network, embedded, answer):
 
 @pytest.mark.parametrize(("share_prompt", "tokens_a_pass"), [(True, 4096), (True, 14), (False, 4096)])
 def test_oar_p_is_the_divergence_with_the_pad_token_in_one_place(share_prompt, tokens_a_pass, monkeypatch):
-    monkeypatch.setattr("rpa_core.algorithms.oar_p.TOKENS_A_PASS", tokens_a_pass)
+    monkeypatch.setattr("rpa_core.algorithms.oar.TOKENS_A_PASS", tokens_a_pass)
     network, expected = with_random_lora(tiny_network()), []
     for tokens, thought, answer in zip(REPLIES, THOUGHTS, ANSWERS, strict=True):
         copies = [tokens, *((*tokens[:at], PAD, *tokens[at + 1 :]) for at in range(thought.start, thought.stop))]

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from rpa_core.training.methods import METHODS
+from rpa_core.algorithms.registry import METHODS
 from tests.core.training.learners import by_liked_tokens, make_learner
 from tests.core.training.runs import TRAIN, Killed, base, curves, kill_at, rl, sft
 from tests.core.training.test_step import gain

@@ -6,13 +6,13 @@ import pytest
 import torch
 
 from rpa_core.config.training import ComputeSettings
-from rpa_core.generation.choosing import ChosenSampler, Trainee
-from rpa_core.generation.policy import Policy
-from rpa_core.generation.sampling import Sampling
-from rpa_core.generation.vllm.files import live_weights, stored_adapter
-from rpa_core.generation.weights import Weights
-from rpa_core.training.journal import reward_metrics
-from rpa_core.training.step import Learner, StepSettings
+from rpa_core.inference.sampler import Sampling
+from rpa_core.inference.sampler_choice import ChosenSampler, PolicyInTraining
+from rpa_core.inference.vllm.sampler import live_weights, stored_adapter
+from rpa_core.models.policy import Policy
+from rpa_core.models.weights import Weights
+from rpa_core.training.rl.journal import reward_metrics
+from rpa_core.training.rl.step import Learner, StepSettings
 from tests import fake_vllm
 from tests.core.algorithms.groups import method
 from tests.core.training.learners import LIMIT, REWARDS, alike, by_length
@@ -34,7 +34,7 @@ def test_shorter_is_better_shortens_its_replies(compute, tiny_model, tmp_path):
     policy = Policy(with_random_lora(tiny_network()), torch.float32)
     settings = StepSettings(Sampling(LIMIT, frozenset(alike(policy.network, slice(0, 4), 30))), 0.02)
     lengths, gaps = [], []
-    with closing(ChosenSampler(compute, Weights(tiny_model), Trainee(policy, 1.0, 1.0, tmp_path))) as sampler:
+    with closing(ChosenSampler(compute, Weights(tiny_model), PolicyInTraining(policy, 1.0, 1.0, tmp_path))) as sampler:
         learner = Learner(policy, sampler, method("grpo", REWARDS, 0, size=24, limit=LIMIT), settings)
         for step in range(6):
             batch = learner.collect(TRAIN[:1], by_length(-1), step)

@@ -3,11 +3,11 @@ import gc
 import pytest
 import torch
 
-from rpa_core.generation.attention import ARCHITECTURES
-from rpa_core.generation.local_sampler import LocalSampler
-from rpa_core.generation.opening import Opening
-from rpa_core.generation.policy import Policy
-from rpa_core.generation.sampling import Request, Sampling
+from rpa_core.inference.local.sampler import LocalSampler
+from rpa_core.inference.sampler import Request, Sampling
+from rpa_core.models.attention import ARCHITECTURES
+from rpa_core.models.policy import Policy
+from rpa_core.models.prefill import Prefill
 from tests.core.generation.test_flash import network
 from tests.core.generation.test_policy import PROMPT, REPLIES, loss_and_gradients, stock_logprobs
 from tests.core.training.learners import LIMIT, by_length, make_learner, render
@@ -20,8 +20,8 @@ def test_going_on_from_an_opening_gives_stock_transformers_loss_and_gradients(ar
     ours, stock = (network(architecture).requires_grad_() for _ in range(2))
     policy = Policy(ours, torch.float32)
     with torch.set_grad_enabled(with_graph):
-        opening = policy.open(PROMPT)
-    ((logprobs, _),) = policy.read_groups([(PROMPT, replies)], 0.7, opening)
+        prefill = policy.open(PROMPT)
+    ((logprobs, _),) = policy.read_groups([(PROMPT, replies)], 0.7, prefill)
     expected = loss_and_gradients(stock, stock_logprobs(stock, PROMPT, replies, 0.7))
     torch.testing.assert_close(loss_and_gradients(ours, logprobs), expected, atol=1e-4, rtol=1e-4)
 
@@ -36,14 +36,14 @@ def test_a_step_passes_over_its_first_prompt_once_for_the_policy_and_once_for_th
 
 @pytest.mark.parametrize("first_kept", [0, 1])
 def test_no_opening_outlives_its_step_whether_it_was_used_or_not(first_kept):
-    def openings():
-        return sum(type(one) is Opening for one in gc.get_objects())
+    def prefills():
+        return sum(type(one) is Prefill for one in gc.get_objects())
 
     learner = make_learner("grpo", passes=2)
     gc.collect()
-    before = openings()
+    before = prefills()
     learner.learn(learner.collect(TRAIN[:2], by_length(1), 0).groups[first_kept:])
-    assert openings() == before
+    assert prefills() == before
 
 
 def test_equal_rewards_leave_the_weights_as_they_were():
@@ -56,14 +56,14 @@ def test_equal_rewards_leave_the_weights_as_they_were():
 @pytest.mark.parametrize("change", ["prompt", "in place", "swapped"])
 def test_an_opening_is_passed_over_for_another_prompt_or_other_weights(change):
     policy = Policy(network("llama"), torch.float32)
-    opening = policy.open([7, *PROMPT[1:]] if change == "prompt" else PROMPT)
+    prefill = policy.open([7, *PROMPT[1:]] if change == "prompt" else PROMPT)
     weight = next(weight for name, weight in policy.network.named_parameters() if "v_proj.lora_B" in name)
     if change == "in place":
         weight.detach().mul_(3)
     elif change == "swapped":
         weight.data = weight.data * 3
-    ((logprobs, _),) = policy.read_groups([(PROMPT, REPLIES)], opening=opening)
+    ((logprobs, _),) = policy.read_groups([(PROMPT, REPLIES)], prefill=prefill)
     assert torch.equal(logprobs, policy.logprobs(PROMPT, REPLIES))
-    requests = [Request(tuple(PROMPT), 2, 0, opening=given) for given in (opening, None)]
+    requests = [Request(tuple(PROMPT), 2, 0, prefill=given) for given in (prefill, None)]
     with_it, without = (LocalSampler(policy).sample([one], Sampling(4, frozenset())) for one in requests)
     assert with_it == without

@@ -6,19 +6,19 @@ import torch
 from rpa_core.config.judges import EndpointJudgeSettings
 from rpa_core.config.rewards import RewardSettings
 from rpa_core.config.rubrics import Rubric
-from rpa_core.datasets.prompts import Renderer
+from rpa_core.data.prompts.renderer import Renderer
 from rpa_core.envs.chat import ChatEnv
-from rpa_core.errors import UserError
-from rpa_core.generation.sampling import Sampling
-from rpa_core.judges.ahead import Background
-from rpa_core.judges.endpoint_judge import EndpointJudge
+from rpa_core.inference.sampler import Sampling
+from rpa_core.judges.endpoint import EndpointJudge
+from rpa_core.judges.prefetch import Background
 from rpa_core.rewards.rubrics import RubricReward
 from rpa_core.rewards.vector import RewardVector
-from rpa_core.rollouts import Rollout, Segment
-from rpa_core.rows import read_rows
-from rpa_core.training.drawing import Drawer
-from rpa_core.training.rl import task_of
+from rpa_core.training.rl.collector import RolloutCollector
+from rpa_core.training.rl.loop import task_of
 from rpa_core.training.timing import StepClock
+from rpa_core.types.errors import UserError
+from rpa_core.types.rollouts import Rollout, Segment
+from rpa_core.types.rows import read_rows
 from tests.core.training.runs import STYLE, TRAIN, base, rl
 from tests.server import Answer, rating, serve
 
@@ -73,7 +73,7 @@ def draw(tiny_model, tmp_path):
             ChatEnv(renderer, RewardVector(rewards, None, {"voice": reward}, None, background), TRAIN[:2], 20)
         )
         sampler, clock = Sampler(renderer.tokenizer, between), StepClock(torch.device("cpu"))
-        drawer = Drawer(task, sampler, Sampling(20, frozenset()), None, 0, clock)
+        drawer = RolloutCollector(task, sampler, Sampling(20, frozenset()), None, 0, clock)
         return drawer(TRAIN[:4], {"policy": 2, "anchor": 1, "teacher": 1}), judge.usage
 
     return drawn

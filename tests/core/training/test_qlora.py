@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from rpa_core.config.supervised import DpoSettings
 from rpa_core.config.training import ComputeSettings, LoraSettings
 from rpa_core.training.artifacts import load_trainable
-from rpa_core.training.dpo import train_dpo
+from rpa_core.training.supervised.dpo import train_dpo
 from tests.core.training.runs import Killed, base, curves, kill_at, rl, sft
 from tests.core.training.supervised_runs import shared
 from tests.core.training.test_dpo import PAIRS

@@ -9,9 +9,9 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from rpa_assets.launchers.ranks import RankFailed, run_ranks
-from rpa_core.rows import read_rows
-from rpa_core.training.divided_trainer import own_examples
+from rpa_assets.engine.ranks import RankFailed, run_ranks
+from rpa_core.training.supervised.trainers import own_examples
+from rpa_core.types.rows import read_rows
 from tests.core.training.on_ranks import STAGES, STEPS, everything, full_rl, full_sft, learner_of
 from tests.core.training.runs import Killed, curves, kill_at
 

@@ -6,11 +6,11 @@ from statistics import fmean
 import pytest
 from peft import PeftModel
 
-from rpa_core.config.prompts import PromptSettings
-from rpa_core.errors import UserError
-from rpa_core.rollouts import Turn
-from rpa_core.rows import read_rows
+from rpa_core.config.data import PromptSettings
 from rpa_core.training import artifacts
+from rpa_core.types.errors import UserError
+from rpa_core.types.rollouts import Turn
+from rpa_core.types.rows import read_rows
 from tests.core.training.runs import TRAIN, Killed, base, curves, kill_at, rl, sft, vector
 
 
@@ -113,7 +113,7 @@ def test_the_seed_changes_the_run(taught, unbroken, tmp_path):
 def validated(monkeypatch, rewards, *arguments, **changes):
     rewards = iter(rewards)
     with monkeypatch.context() as patch:
-        patch.setattr("rpa_core.training.rl._Run._validate", lambda run, prompts: next(rewards))
+        patch.setattr("rpa_core.training.rl.loop._Run._validate", lambda run, prompts: next(rewards))
         return rl(*arguments, warmup=0, **changes)
 
 
@@ -183,7 +183,7 @@ def test_the_saved_artifact_is_what_is_checked(tiny_model, tmp_path, monkeypatch
                 weight.data.zero_()
         artifacts.save_model(network, *rest)
 
-    monkeypatch.setattr("rpa_core.training.rl.save_model", losing_the_adapter)
+    monkeypatch.setattr("rpa_core.training.rl.loop.save_model", losing_the_adapter)
     with pytest.raises(UserError, match="answers exactly as"):
         rl(base(tiny_model), tmp_path, steps=2)
 
@@ -213,7 +213,7 @@ def test_200_turns_and_a_profile_past_the_budget_are_trained_on_and_counted(tiny
 
 
 def test_a_checkpoint_does_not_gain_by_replies_that_go_unscored():
-    from rpa_core.training.rl import validation_reward
+    from rpa_core.training.rl.loop import validation_reward
 
     start = [0.8, 0.2, None]
     assert validation_reward(start, start) == 0.5

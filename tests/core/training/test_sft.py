@@ -4,13 +4,13 @@ from dataclasses import replace
 import pytest
 import torch
 
-from rpa_core.datasets.prompts import Renderer
-from rpa_core.errors import UserError
-from rpa_core.rollouts import Turn
+from rpa_core.data.prompts.renderer import Renderer
 from rpa_core.training.artifacts import save_model
-from rpa_core.training.sft import earlier_turns
-from rpa_core.training.sft_trainer import SharedPromptTrainer
+from rpa_core.training.supervised.sft import earlier_turns
+from rpa_core.training.supervised.sft_trainer import SharedPromptTrainer
 from rpa_core.training.tuning import with_lora
+from rpa_core.types.errors import UserError
+from rpa_core.types.rollouts import Turn
 from tests.core.training.runs import STYLE, TRAIN, Killed, base, curves, kill_at, sft
 from tests.tiny import tiny_network
 
@@ -53,7 +53,7 @@ def test_an_adapter_that_was_saved_untrained_is_refused(tiny_model, tmp_path, mo
     def saving_a_new_adapter(_, *rest):
         save_model(with_lora(tiny_network(), 4, 8), *rest)
 
-    monkeypatch.setattr("rpa_core.training.sft_trainer.save_model", saving_a_new_adapter)
+    monkeypatch.setattr("rpa_core.training.supervised.sft_trainer.save_model", saving_a_new_adapter)
     with pytest.raises(UserError, match="answers exactly as"):
         sft(base(tiny_model), tmp_path, TRAIN[:2], epochs=1, warmup=0)
 

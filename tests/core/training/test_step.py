@@ -3,9 +3,9 @@ from statistics import fmean
 import pytest
 import torch
 
-from rpa_core.errors import UserError
-from rpa_core.training.journal import reward_metrics
-from rpa_core.training.methods import METHODS
+from rpa_core.algorithms.registry import METHODS
+from rpa_core.training.rl.journal import reward_metrics
+from rpa_core.types.errors import UserError
 from tests.core.training.learners import LIMIT, by_length, by_liked_tokens, make_learner, render, task
 from tests.core.training.runs import TRAIN
 

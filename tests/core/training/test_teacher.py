@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
+from rpa_core.characters.teacher import TeacherReply, write_preferences, write_replies
 from rpa_core.config.supervised import WritingSettings
 from rpa_core.inference.chat import Completion
-from rpa_core.rollouts import Prompt, Turn
-from rpa_core.training.teacher import Lesson, write_lessons, write_preferences
+from rpa_core.types.rollouts import Prompt, Turn
 
 ADA = Prompt("ada:0", "Ada", "Ada", "Sails the Wren.", (Turn("user", "Your boat?"),))
 SETTINGS = WritingSettings()
@@ -23,8 +23,8 @@ def in_turn(*answers):
 
 def test_the_reply_is_asked_for_in_character_with_the_thought_and_within_its_own_limit():
     ask, asked = in_turn(Completion("<think>Hm.</think> I love her."), Completion("The Wren."))
-    lessons = write_lessons(ask, [ADA], WritingSettings(thought_tokens=20, reply_tokens=30))
-    assert lessons == {"ada:0": Lesson("ada:0", "I love her.", "The Wren.")}
+    lessons = write_replies(ask, [ADA], WritingSettings(thought_tokens=20, reply_tokens=30))
+    assert lessons == {"ada:0": TeacherReply("ada:0", "I love her.", "The Wren.")}
     assert [(prompt.profile, tokens) for prompt, tokens in asked] == [("Sails the Wren.", 20), ("Sails the Wren.", 30)]
     (turn,) = asked[1][0].turns
     assert "Your boat?" in turn.text and "I love her." in turn.text
@@ -42,15 +42,15 @@ def test_the_reply_is_asked_for_in_character_with_the_thought_and_within_its_own
 )
 def test_what_the_token_limit_broke_off_keeps_its_whole_sentences(broken_off, kept):
     ask, _ = in_turn(Completion("I think."), Completion(broken_off, finished=False))
-    assert [lesson.reply for lesson in write_lessons(ask, [ADA], SETTINGS).values()] == ([kept] if kept else [])
+    assert [lesson.reply for lesson in write_replies(ask, [ADA], SETTINGS).values()] == ([kept] if kept else [])
 
 
 def test_an_item_without_a_thought_gets_no_reply_and_the_others_keep_their_own():
     ask, _ = in_turn(
         Completion("I ramble", finished=False), Completion("", failure="500"), Completion("I know."), Completion("Aye.")
     )
-    lessons = write_lessons(ask, [replace(ADA, item=item) for item in "abc"], SETTINGS)
-    assert lessons == {"c": Lesson("c", "I know.", "Aye.")}
+    lessons = write_replies(ask, [replace(ADA, item=item) for item in "abc"], SETTINGS)
+    assert lessons == {"c": TeacherReply("c", "I know.", "Aye.")}
 
 
 @pytest.mark.parametrize(

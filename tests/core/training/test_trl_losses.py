@@ -7,7 +7,7 @@ from trl import GRPOConfig, GRPOTrainer, RLOOConfig, RLOOTrainer
 
 from rpa_core.algorithms.losses import Clipping, importance_ratio, token_weights
 from rpa_core.algorithms.method import Trace
-from rpa_core.generation.policy import Policy
+from rpa_core.models.policy import Policy
 from tests.core.algorithms.groups import group, method
 from tests.tiny import tiny_network, tiny_tokenizer
 

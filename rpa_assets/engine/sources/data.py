@@ -1,0 +1,124 @@
+"""A data set: the starter data, a published benchmark, or a user's own cards and chats."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rpa_assets.engine.sources.plugins import ClassSource
+from rpa_assets.engine.sources.source import Resolved, Source, content_identity
+from rpa_assets.storage.study_files import SHIPPED
+from rpa_assets.storage.workspace import Workspace
+from rpa_core.benchmarks.registry import BENCHMARKS, DATA_SOURCES, find_data_source
+from rpa_core.data.source import DataSource
+from rpa_core.types.errors import UserError, suggestion
+from rpa_core.types.hashing import fingerprint
+from rpa_core.types.rollouts import Language
+
+if TYPE_CHECKING:
+    from rpa_core.data.reading import Reading
+
+STARTER = SHIPPED / "starter"
+TROUPE = STARTER.with_name("troupe")
+EXAMPLE_CARDS = STARTER.with_name("cards")
+CARD_READERS = 2
+"""Raise it with any change to what is read from cards and chats. Only the splits that then differ outdate anything."""
+
+
+@dataclass(frozen=True)
+class DataFiles(Source):
+    """The files, or the user's code, behind a `DataSource`."""
+
+    @property
+    def data(self) -> DataSource:
+        return find_data_source(self.name, self.folder)
+
+    @property
+    def form(self) -> str:
+        """How it is read, as that enters a fingerprint."""
+        return "characters" if self.data.has_cards else self.name
+
+    @property
+    def plugin(self) -> ClassSource | None:
+        is_own_code = self.folder and not (self.data.has_cards or self.data.published)
+        return ClassSource(self.name, self.folder, "DataSource") if self.folder and is_own_code else None
+
+    def read(self, resolved: Resolved) -> Reading:
+        return self.data.read(resolved.path)
+
+    def find(self, workspace: Workspace, *, download: bool) -> Resolved:
+        from rpa_core.data.readers.files import holds_dialogues
+
+        if self.plugin:
+            return self.plugin.find(workspace, download=download)
+        data = self.data
+        path = data.locate(data_folder(), workspace.downloads, download=download) if data.published else self._cards()
+        files = data.files(path)
+        identity = content_identity(workspace, files, path if path.is_dir() else path.parent)
+        if data.has_cards and not all(map(holds_dialogues, files)):
+            identity = fingerprint([identity, CARD_READERS])
+        return Resolved(identity, path)
+
+    def find_local(self, workspace: Workspace) -> Resolved | None:
+        if self.plugin:
+            return self.plugin.find_local(workspace)
+        return None if self.data.published else self.find(workspace, download=False)
+
+    def watch(self, workspace: Workspace) -> None:
+        if self.plugin:
+            self.plugin.watch(workspace)
+
+    def describe(self, resolved: Resolved) -> dict[str, Any]:
+        return {"name": self.name} | (published_revision(resolved, self.name) if self.data.published else {})
+
+    def _cards(self) -> Path:
+        """Shipped cards give way to a user's folder of their name, unless all studies share them."""
+        if self.name in DATA_SOURCES and (self.data.shared or not self.as_path.exists()):
+            return SHIPPED / self.name
+        if not self.as_path.exists():
+            known = [name for name, source in DATA_SOURCES.items() if source.has_dialogues]
+            raise UserError(f"there is no file or folder {self.as_path}. {suggestion(self.name, known)}")
+        return self.as_path
+
+
+@dataclass(frozen=True)
+class LabelFiles(Source):
+    """A benchmark's files at a path that a command was given. Their identity is the one that a study gives them."""
+
+    benchmark: str
+
+    def find(self, workspace: Workspace, *, download: bool) -> Resolved:
+        files = BENCHMARKS[self.benchmark].files(path := self.as_path.absolute())
+        return Resolved(content_identity(workspace, files, files[0].parent), path)
+
+
+@dataclass(frozen=True)
+class TemplateFiles(Source):
+    """A benchmark's own judge templates: in the user's checkout, or with no `folder`, those that come with its data.
+
+    They are a source apart from the data, so that an edit to them generates no reply again.
+    """
+
+    benchmark: str
+    language: Language
+
+    def find(self, workspace: Workspace, *, download: bool) -> Resolved:
+        root = self.as_path if self.folder else DataFiles(self.benchmark, None).find(workspace, download=download).path
+        files = BENCHMARKS[self.benchmark].template_files(root, self.language)
+        return Resolved(content_identity(workspace, files, root), root)
+
+    def find_local(self, workspace: Workspace) -> Resolved | None:
+        return self.find(workspace, download=False) if self.folder else None
+
+
+def published_revision(resolved: Resolved, name: str) -> dict[str, str]:
+    """A download lies in `<name>/<commit>`. Of files that the user put in place, only the content is known."""
+    downloaded = re.search(rf"/downloads/{name}/([0-9a-f]{{40}}|main)(/|$)", resolved.path.as_posix())
+    return {"revision": downloaded[1]} if downloaded else {"from": "RPA_DATA_DIR"}
+
+
+def data_folder() -> Path | None:
+    """None when the files are downloaded."""
+    given = os.environ.get("RPA_DATA_DIR")
+    return Path(given).expanduser().absolute() if given else None

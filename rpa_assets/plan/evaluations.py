@@ -1,0 +1,120 @@
+"""Which stages evaluate one model in a study."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from rpa_assets.engine.sources.models import ModelSource
+from rpa_assets.engine.sources.source import placed
+from rpa_assets.engine.stage import Label, Stage
+from rpa_assets.stages.characters.probes import Probing
+from rpa_assets.stages.data.split import SplitStage
+from rpa_assets.stages.evaluate.conversations import ConversationsStage, DriftStage, TurnScoresStage
+from rpa_assets.stages.evaluate.replies import RepliesStage
+from rpa_assets.stages.evaluate.scores import BertScoreStage, LikelihoodStage, ProbeScoresStage, ScoresStage
+from rpa_assets.stages.evaluate.verdicts import VerdictsStage, judge_prompts_of
+from rpa_assets.stages.judges import StudyJudge, judge_named
+from rpa_assets.stages.models import AnyModel, ChatModelSpec, named_model
+from rpa_assets.stages.rewards import Rewards
+from rpa_assets.stages.train.base import Model
+from rpa_core.benchmarks.conversations import CONVERSATIONS
+from rpa_core.config.evaluation import ConversationSettings
+from rpa_core.config.loader.validation import place
+from rpa_core.inference.chat import UNSTYLED
+from rpa_core.study.study import Study, trained_tokens
+from rpa_core.types.errors import UserError
+
+
+class Evaluations:
+    def __init__(
+        self, file: Path, study: Study, split: SplitStage, rewards: Rewards, judges: Mapping[str, StudyJudge]
+    ) -> None:
+        self.file, self.study, self.split, self.rewards, self.judges = file, study, split, rewards, judges
+        self.decoding = study.evaluate.decoding(trained_tokens(study))
+
+    def of(self, name: str, label: Label, model: AnyModel) -> Iterator[Stage]:
+        """`name` is the model's part of each key, and `label` names it in the results."""
+        study = self.study
+        for key in self.split.benchmarks:
+            own = replace(label, key=f"replies/{study.name}/{name}/{key}", description=f"{name}'s replies on {key}.")
+            replies = RepliesStage(self.split.label_of(key, own), model, self.split, key, self.decoding, study.compute)
+            yield replies
+            yield from scoring_stages(replies, self.rewards, self.judges, study)
+        if study.evaluate.conversations:
+            yield from self._conversations(name, label, model, study.evaluate.conversations)
+
+    def _conversations(self, name: str, label: Label, model: AnyModel, chosen: ConversationSettings) -> Iterator[Stage]:
+        study = self.study
+
+        def labelled(kind: str, description: str, *more: str) -> Label:
+            key = "/".join([kind, study.name, name, CONVERSATIONS, *more])
+            return replace(label, key=key, description=description, benchmark=CONVERSATIONS)
+
+        user = named_model(chosen.user, UNSTYLED, self.file, ("evaluate", CONVERSATIONS, "user"))
+        held = ConversationsStage(
+            labelled("replies", f"{name}'s conversations of {chosen.turns} turns with a simulated user."),
+            ChatModelSpec(model, self.decoding, study.compute),
+            ChatModelSpec(user, chosen.user.decoding(study.evaluate.seed), study.compute),
+            self.split,
+            chosen,
+        )
+        yield held
+        yield TurnScoresStage(labelled("eval", "The metrics that need no judge, at each turn."), held)
+        for judge in self._drift_judges(chosen):
+            yield DriftStage(labelled("verdicts", f"Drift at each turn, by {judge.name}.", judge.name), held, judge)
+
+    def _drift_judges(self, chosen: ConversationSettings) -> list[StudyJudge]:
+        if chosen.judges is None:
+            return [judge for judge in self.judges.values() if not judge.refusal()]
+        with placed(self.file, "evaluate", CONVERSATIONS, "judges"):
+            return [judge_named(name, self.judges) for name in dict.fromkeys(chosen.judges)]
+
+
+def scoring_stages(
+    replies: RepliesStage, rewards: Rewards, judges: Mapping[str, StudyJudge], study: Study
+) -> list[Stage]:
+    """Each comes after its inputs. A stage of examples is the same object for every model of a study."""
+    split, key = replies.split, replies.benchmark
+    benchmark, chosen, file, keys = split.benchmark(key), split.benchmarks[key], split.study_file, split.keys_of(key)
+    if benchmark.of_cards:
+        label = _label(replies, "eval", "Pairs of probes, and the guards on ordinary conversation.")
+        return [ProbeScoresStage(label, replies, Probing(split, study.probes))]
+
+    rewarded = benchmark.rewarded or chosen.source == study.data.source
+    label = _label(replies, "eval", "The metrics that need no judge, one row for each item and metric.")
+    guarded = bool(study.characters) and benchmark.of_study_data
+    stages: list[Stage] = [ScoresStage(label, replies, rewards if rewarded else None, guarded)]
+    if chosen.likelihood:
+        if not isinstance(replies.model, Model):
+            why = f"it needs a model's weights, and '{replies.label.model}' is an endpoint"
+            raise UserError(f"{place(file, *keys, 'likelihood')}: {why}")
+        label = _label(replies, "likelihood", "Accuracy by the likelihood of each option.")
+        stages.append(LikelihoodStage(label, replies.model, split, key, replies.compute.dtype))
+    if "bertscore" in benchmark.options and chosen.bertscore:
+        encoder = ModelSource(chosen.bertscore.model, file.parent, chat=False, named_at=(file, (*keys, "bertscore")))
+        label = _label(replies, "bertscore", "BERTScore against the reference replies.")
+        stages.append(BertScoreStage(label, replies, encoder, chosen.bertscore.layer))
+    for judge in _judges(split, key, judges):
+        if benchmark.of_study_data and rewards.asks(judge):
+            why = f"'{judge.name}' gives a reward, so it cannot show whether that was gamed; name another judge"
+            raise UserError(f"{place(file, *keys, 'judges')}: {why}")
+        prompts, label = judge_prompts_of(split, key), _label(replies, "verdicts", f"The verdicts of {judge.name}.")
+        stages += prompts.inputs().values()
+        stages.append(VerdictsStage(replace(label, key=f"{label.key}/{judge.name}"), replies, judge, prompts))
+    return list(dict.fromkeys(stages))
+
+
+def _judges(split: SplitStage, key: str, judges: Mapping[str, StudyJudge]) -> list[StudyJudge]:
+    benchmark, chosen, file, keys = split.benchmark(key), split.benchmarks[key], split.study_file, split.keys_of(key)
+    task = (benchmark, chosen.language or "en", bool(chosen.templates))
+    with placed(file, *keys, "judges"):
+        named = [judge_named(name, judges, *task) for name in chosen.judges or ()]
+    if chosen.judges is None and benchmark.judged:
+        named = [judge for judge in judges.values() if not judge.refusal(*task)]
+    if not named and (setting := "templates" if chosen.templates else "examples" if chosen.examples else None):
+        raise UserError(f"{place(file, *keys, setting)}: it is for a judge, and none rates {chosen.name}")
+    return named
+
+
+def _label(replies: RepliesStage, kind: str, description: str) -> Label:
+    return replace(replies.label, key=f"{kind}/{replies.label.key.partition('/')[2]}", description=description)

@@ -1,0 +1,205 @@
+"""The SQL views over the stored tables: in memory for the product, and in `results.duckdb` for users' own tools.
+
+A file is named by all that decides its rows, so none can be out of date, and any can be deleted.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from importlib.resources import files
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from rpa_assets.results.tables import (
+    EMPTY,
+    STAGE_ROWS,
+    TABLES,
+    connect,
+    is_whole,
+    listed,
+    literal,
+    seed_tables,
+    source,
+    write_query,
+)
+from rpa_assets.storage.files import appearing, write_text
+from rpa_assets.storage.workspace import Workspace
+from rpa_core.benchmarks.benchmark import Average
+from rpa_core.benchmarks.registry import BENCHMARKS, reported
+from rpa_core.damage import set_aside
+from rpa_core.types.hashing import fingerprint
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+SCRIPTS = (
+    "stages.sql",
+    "rows.sql",
+    "student_t.sql",
+    "measurements.sql",
+    "spread.sql",
+    "missing.sql",
+    "intervals.sql",
+    "leaderboard.sql",
+)
+"""Each may use the views of those before it."""
+DAMAGED = re.compile(r"not a valid DuckDB database|Could not read enough bytes|Corrupt database")
+"""DuckDB has one class of error for a damaged file, a locked one and a full disk."""
+StudyFiles = dict[str, list[str]]
+"""The names of a study's files, by table. Files are written once, so these decide all that the views show of it."""
+BY_BUILD = ("builds", *STAGE_ROWS)
+ORDER = "study, benchmark, language, judge, metric, model"
+CATALOGUE = ("stored_", "duckdb_", "information_schema", "pg_", "sqlite_", "pragma", "show")
+"""What a query holds if it reads a table, or asks which views there are."""
+
+
+def open_views(workspace: Workspace, only: Mapping[str, Sequence[str]] | None = None) -> "DuckDBPyConnection":
+    """A connection of its own, in memory, which takes no lock and so waits for nobody.
+
+    Of each table in `only`, it sees just the files named there.
+    """
+    workspace.check_format()
+    connection = connect()
+    connection.execute(_definitions(workspace, only))
+    return connection
+
+
+def refresh_database(workspace: Workspace) -> None:
+    """Make `results.duckdb`, or mend it after a move, an upgrade or damage. While it is open, it is left alone."""
+    seed_tables(workspace)
+    definitions = _definitions(workspace)
+    digest = hashlib.sha256(definitions.encode()).hexdigest()
+    # Beside the file, because a reader's lock would hide anything kept inside it.
+    stamp = workspace.results / "views.sha256"
+
+    def state() -> str:
+        return f"{digest} {workspace.database.stat().st_size}"
+
+    def is_current() -> bool:
+        return workspace.database.exists() and stamp.exists() and stamp.read_text(errors="replace") == state()
+
+    if is_current():
+        return
+    with workspace.lock("views"):
+        if not is_current() and _rewrite(workspace.database, definitions):
+            write_text(stamp, state())
+
+
+def derived_views() -> str:
+    return "\n".join([averaged_columns_view(), *map(read_script, SCRIPTS)])
+
+
+def read_script(name: str) -> str:
+    return (files("rpa_assets.results") / "sql" / name).read_text(encoding="utf-8")
+
+
+def average_of(benchmark: str, metric: str) -> Average | None:
+    """The average that the metric is, or is a column of."""
+    return next((one for one in reported(benchmark).averages if metric in (one.metric, *one.columns)), None)
+
+
+def averaged_columns_view() -> str:
+    averages = ((name, average) for name, benchmark in BENCHMARKS.items() for average in benchmark.averages)
+    rows = ((name, average.metric, column) for name, average in averages for column in average.columns)
+    values = ", ".join(f"({', '.join(map(literal, row))})" for row in rows)
+    return f"CREATE OR REPLACE VIEW averaged_columns AS FROM (VALUES {values}) AS given (benchmark, average, metric);"
+
+
+def read_study_files(workspace: Workspace, studies: Collection[str] | None = None) -> list[StudyFiles]:
+    """Of these studies, or of all. One that never ran has none."""
+    numbered = sorted((int(name.split(".")[-3]), name) for name in _names(workspace, "studies"))
+    latest = {name.rsplit(".", 3)[0]: name for _, name in numbered}
+    records = {study: name for study, name in latest.items() if studies is None or study in studies}
+    with connect() as connection:
+        stored = source(workspace, "studies", list(records.values()))
+        rows = connection.execute(f"SELECT study, [one.fingerprint FOR one IN stages] FROM ({stored})").fetchall()
+    # A build is recorded after its rows, so `builds` is listed first.
+    files = defaultdict(list)
+    for table in BY_BUILD:
+        for name in _names(workspace, table):
+            files[name.rsplit(".", 2)[0]].append((table, name))
+    standings = []
+    for study, fingerprints in sorted(rows):
+        standing: StudyFiles = {"studies": [records[study]]} | {table: [] for table in BY_BUILD}
+        for table, name in sorted({file for stage in fingerprints for file in files[stage]}):
+            standing[table].append(name)
+        standings.append(standing)
+    return standings
+
+
+def together(standings: Collection[StudyFiles]) -> StudyFiles:
+    """Studies may share a stage."""
+    return {table: sorted({name for one in standings for name in one[table]}) for table in ("studies", *BY_BUILD)}
+
+
+def keep_leaderboards(workspace: Workspace, studies: Collection[str] | None = None) -> list[Path]:
+    """The file of each of these studies, or of all."""
+    views, files = fingerprint(derived_views()), []
+    for standing in read_study_files(workspace, studies):
+        files.append(workspace.results / "leaderboards" / f"{fingerprint([views, standing])}.parquet")
+        if not is_whole(files[-1]):
+            with open_views(workspace, standing) as connection:
+                write_query(connection, files[-1], "FROM leaderboard")
+    return files
+
+
+def open_for_query(workspace: Workspace, sql: str) -> "DuckDBPyConnection":
+    """A connection for this query alone, so its `leaderboard` can be the kept one."""
+    import duckdb
+
+    try:
+        files = keep_leaderboards(workspace) if "leaderboard" in sql.lower() else []
+    except (OSError, duckdb.IOException, duckdb.PermissionException):
+        files = []  # Where nothing can be written, the view still works it out.
+    if not files:
+        return open_views(workspace)
+    # Opening the other views would take as long as all the rest.
+    others = set(re.findall(r"(?:VIEW|MACRO) (\w+)", derived_views())) - {"leaderboard"}
+    connection = open_views(workspace) if re.search("|".join([*others, *CATALOGUE]), sql.lower()) else connect()
+    kept = f"read_parquet({listed(files)}, hive_partitioning = false)"
+    connection.execute(f"CREATE OR REPLACE VIEW leaderboard AS FROM {kept} ORDER BY {ORDER}")
+    return connection
+
+
+def _rewrite(database: Path, definitions: str) -> bool:
+    """False when the file is in use, or cannot be written: the product's own queries do not need it."""
+    import duckdb
+
+    with connect() as holder:
+        if database.exists():
+            try:
+                holder.execute(f"ATTACH {literal(str(database))} AS results; USE results")
+                # In place, which keeps whatever a user added. DuckDB cannot write below a folder with `?` in its name.
+                if "?" not in str(database):
+                    holder.execute(definitions)
+                    return True
+            except (duckdb.IOException, duckdb.ResourceInUseException) as error:
+                if not DAMAGED.search(str(error)):
+                    return False
+                holder.close()
+                set_aside(database, "A new one has the views, but nothing that you added to it.")
+        with TemporaryDirectory() as scratch, appearing(database) as temporary:
+            draft = Path(scratch) / database.name
+            with connect() as connection:
+                connection.execute(f"ATTACH {literal(str(draft))} AS results; USE results")
+                connection.execute(definitions)
+            shutil.copyfile(draft, temporary)
+    return True
+
+
+def _definitions(workspace: Workspace, only: Mapping[str, Sequence[str]] | None = None) -> str:
+    def stored(names: Mapping[str, Sequence[str]]) -> list[str]:
+        return [f"CREATE OR REPLACE VIEW stored_{one} AS {source(workspace, one, names.get(one))};" for one in TABLES]
+
+    # Defining a view lists the files of every table beneath it, so the tables get theirs last.
+    return "\n".join(["BEGIN;", *stored(dict.fromkeys(TABLES, ())), derived_views(), *stored(only or {}), "COMMIT;"])
+
+
+def _names(workspace: Workspace, table: str) -> Iterable[str]:
+    folder = workspace.results / table
+    names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208  (a Path for each would take far longer)
+    return (name for name in names if name.endswith(".parquet") and name != EMPTY)

@@ -1,1 +1,0 @@
-"""What `rpa chat` and `rpa export` need from studies and the workspace."""

@@ -1,0 +1,1 @@
+"""The stages that make dialogues, probes and rubrics from cards."""

@@ -1,0 +1,1 @@
+"""The stages that ingest and split data."""

@@ -1,0 +1,1 @@
+"""The stages that generate replies and score them."""

@@ -1,0 +1,116 @@
+"""What the stages that train a model share."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rpa_assets.engine.sources.models import ModelSource
+from rpa_assets.engine.sources.registered import RegisteredSource
+from rpa_assets.engine.sources.source import Source
+from rpa_assets.engine.stage import Link, Markdown, Outcome, Part, Resolution, Stage
+from rpa_assets.stages.data.split import SplitStage
+from rpa_assets.storage.stage_folders import Manifest
+from rpa_assets.tracking.runs import Tracked, TrackingError, track
+from rpa_core import ranks
+from rpa_core.config.data import PromptStyle
+from rpa_core.config.training import ComputeSettings, LoraSettings, OptimizerSettings
+from rpa_core.data.leakage import digests, read_digests, write_digests
+from rpa_core.data.prompts.renderer import LOST, asks_about_memory
+from rpa_core.models.weights import Weights
+from rpa_core.training.summary import TrainingSummary
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """An input of the type *model*: pretrained weights, or the last stage that trained them."""
+
+    base: ModelSource | RegisteredSource
+    style: PromptStyle
+    trained: "TrainingStage | None" = None
+
+    def inputs(self) -> dict[str, Stage]:
+        return {"model": self.trained} if self.trained else {}
+
+    def weights(self, run: Resolution) -> Weights:
+        if self.trained is None:
+            return self.base.weights(run.sources[self.base])
+        return self.trained.start.weights(run).trained(run.path(self.trained) / "model")
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingStage(Stage):
+    start: Model
+    split: SplitStage
+    style: PromptStyle
+    lora: LoraSettings
+    compute: ComputeSettings
+    seed: int
+    gpus: int = field(default=1, kw_only=True)
+
+    @property
+    def devices(self) -> int:
+        """A local judge or agent shares each rank's."""
+        return self.gpus
+
+    @property
+    def ranks(self) -> int:
+        return self.gpus
+
+    def training_settings(self, optimizer: OptimizerSettings, *unused: str) -> dict[str, Any]:
+        settings = optimizer.model_dump(mode="json", exclude={"checkpoint_every", *unused})
+        if settings.get("keep") == "best":
+            del settings["keep"]
+        return {
+            **settings,
+            "lora": None if optimizer.tuning == "full" else self.lora,
+            "prompt": self.style,
+            "dtype": self.compute.dtype,
+            "seed": self.seed,
+        }
+
+    def inputs(self) -> Mapping[str, Stage | Part]:
+        return {"data": self.split.training(), **self.start.inputs()}
+
+    def sources(self) -> Mapping[str, Source]:
+        return {"base": self.start.base}
+
+    def stands(self, manifest: Manifest, run: Resolution) -> bool:
+        facts = manifest.facts
+        start, kept = (float(facts.get(name, "nan")) for name in ("validation_reward_at_start", "validation_reward"))
+        if kept <= start and facts.get("kept_step") and "keep" not in manifest.settings:
+            return False
+        if LOST in facts or not facts.get("turns_dropped") or self.kind not in ("sft", "policy"):
+            return True
+        return not (run.folder(self.split).manifest() and any(map(asks_about_memory, self.split.read(run, "train"))))
+
+    def note_training_data(self, run: Resolution, folder: Path) -> None:
+        if ranks.is_first():
+            own = digests(self.split.read(run, "train"))
+            write_digests(folder / "model", own | read_digests(self.start.weights(run).own_folder))
+
+    def result(self) -> Model:
+        return Model(self.start.base, self.style, self)
+
+    def track(self, run: Resolution) -> Tracked:
+        assert self.label.study and self.label.model
+        return track(run.workspace, run.folder(self), self.label.study, self.label.model, self.seed)
+
+    def present(self, run: Resolution) -> dict[str, Any]:
+        from rpa_assets.reports import curve_markdown
+
+        shown: dict[str, Any] = {"curve": Markdown(curve_markdown(run.workspace, run.folder(self)))}
+        try:
+            tracked = self.track(run)
+        except TrackingError as error:
+            log.warning("The model is saved, but not tracked; the next run tries again. %s", error)
+            return shown | {"tracking_error": str(error)}
+        return shown | {"mlflow_run": Link(tracked.url), "registered_model": f"{tracked.name} v{tracked.version}"}
+
+
+def outcome_of(summary: TrainingSummary) -> Outcome:
+    facts = {"device": summary.device, "dtype": summary.dtype, "weights_hash": summary.weights_hash}
+    return Outcome({**facts, **summary.facts}, summary.warnings)

@@ -1,0 +1,109 @@
+"""Reinforcement learning, by any method."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rpa_assets.engine.sources.models import ModelSource
+from rpa_assets.engine.sources.plugins import EnvSource, MethodSource
+from rpa_assets.engine.sources.source import Source
+from rpa_assets.engine.stage import Outcome, Part, Resolution, Stage
+from rpa_assets.stages.characters.probes import unanswered
+from rpa_assets.stages.rewards import Rewards, judges_outcome
+from rpa_assets.stages.train.base import TrainingStage, outcome_of
+from rpa_assets.stages.train.supervised import SftStage
+from rpa_core.config.methods import MethodSettings
+from rpa_core.config.training import StudyTraits
+from rpa_core.types.progress import Progress
+
+if TYPE_CHECKING:
+    from rpa_assets.stages.train.teacher import TeacherStage
+
+
+@dataclass(frozen=True, eq=False)
+class PolicyStage(TrainingStage):
+    method: MethodSettings
+    rewards: Rewards
+    named_at: tuple[Path, tuple[str | int, ...]]
+    """The study's file, and the method's keys in it."""
+    traits: StudyTraits
+    teacher: "TeacherStage | None" = None
+    """Whose answers guidance follows. Without one, it follows the data's references."""
+
+    kind = "policy"
+    version = 3
+    tools = ("pytorch", "mlflow")
+
+    @property
+    def attribute_tokens(self) -> int | None:
+        """Where SFT cut the gold attributes. A guide with a whole one may reach the token limit before its reply."""
+        return self.start.trained.sft.attribute_tokens if isinstance(self.start.trained, SftStage) else None
+
+    def settings(self) -> dict[str, Any]:
+        said_by_inputs = ("name", "embedder", "form", "start", "guide_from", "env")
+        unused = () if self.method.groups_characters else ("character_groups",)
+        settings = self.training_settings(self.method, *said_by_inputs, *unused) | {"rewards": self.rewards.settings()}
+        return self.method.fingerprinted(settings, self.traits)
+
+    def inputs(self) -> Mapping[str, Stage | Part]:
+        cast = {"cast": self.split.cast()} if self.rewards.probing else {}
+        return {
+            **super().inputs(),
+            **cast,
+            **self.rewards.inputs(),
+            **({"teacher": self.teacher} if self.teacher else {}),
+        }
+
+    def sources(self) -> Mapping[str, Source]:
+        method, (file, keys) = self.method, self.named_at
+        found = {**super().sources(), **self.rewards.sources()}
+        if method.groups_characters and method.character_groups is not None:
+            named_at = (file, (*keys, "embedder"))
+            found["embedder"] = ModelSource(method.embedder, file.parent, chat=False, named_at=named_at)
+        if self.rewards.probing and method.validation_items:
+            found["guard_embedder"] = self.rewards.probing.embedder
+        if method.plugin:
+            options = tuple(method.arguments())
+            found["method"] = MethodSource(method.plugin, file.parent, options, named_at=self.named_at)
+        if method.env:
+            found["env"] = EnvSource(method.env, file.parent, named_at=(file, (*keys, "env")))
+        return found
+
+    def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
+        from rpa_core.algorithms.registry import find_method
+        from rpa_core.envs.chat import ChatEnv
+        from rpa_core.inference.dialogue_renderer import DialogueRenderer
+        from rpa_core.training.rl.loop import train_rl
+
+        method, sources, judges = self.method, self.sources(), self.rewards.open_judges(run)
+        train, validation = self.split.read(run, "train"), self.split.read(run, "validation")
+        guides, guard_embed = self.teacher.taught(run, "train") if self.teacher else train, None
+        if probing := self.rewards.probing:
+            train, validation = probing.for_rl(run, method, self.seed), []
+            guides = [*(one for one in guides if not one.probe), *(one for one in train if one.probe)]
+            if checked := method.validation_items:
+                validation, guard_embed = probing.for_validation(run, checked), probing.embed(run)
+        start = self.start.weights(run)
+        renderer = DialogueRenderer.from_folder(start.folder, self.style, method.max_new_tokens)
+        env = own.load() if isinstance(own := sources.get("env"), EnvSource) else ChatEnv
+        summary = train_rl(
+            start,
+            env(renderer, self.rewards.vector(run, judges), guides, method.max_new_tokens, self.attribute_tokens),
+            unanswered(train),
+            validation,
+            settings=method,
+            algorithm=find_method(method, self.named_at[0].parent),
+            lora=self.lora,
+            compute=self.compute,
+            seed=self.seed,
+            folder=folder,
+            progress=progress,
+            embedder=run.sources[sources["embedder"]].path if "embedder" in sources else None,
+            guard_embed=guard_embed,
+            before_saving=partial(run.refuse_changes, self),
+        )
+        self.note_training_data(run, folder)
+        trained, judging = outcome_of(summary), judges_outcome(judges)
+        return Outcome(trained.facts | judging.facts, [*trained.warnings, *judging.warnings])

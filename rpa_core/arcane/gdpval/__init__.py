@@ -1,0 +1,1 @@
+"""GDPVal's tasks, and the rubrics that are published for them."""

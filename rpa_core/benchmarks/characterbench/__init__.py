@@ -1,0 +1,1 @@
+"""CharacterBench: its reader, its judge prompts, and calibration against its human labels."""

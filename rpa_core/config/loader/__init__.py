@@ -1,0 +1,1 @@
+"""Reading users' YAML files, and reporting their mistakes by line."""

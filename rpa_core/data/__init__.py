@@ -1,0 +1,1 @@
+"""From users' data to prompts: readers, splits, leak detection and rendering."""

@@ -1,0 +1,1 @@
+"""From an item to chat messages, and from those to tokens."""

@@ -1,1 +1,0 @@
-"""Readers of the data formats, splits, and the prompts that a model sees."""

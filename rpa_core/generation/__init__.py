@@ -1,1 +1,0 @@
-"""Loading a language model, sampling from it, and scoring its tokens."""

@@ -1,0 +1,307 @@
+"""Chats completed by an OpenAI-compatible server, many at once. One that fails costs none of the others."""
+
+import asyncio
+import os
+import random
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import TYPE_CHECKING, Any
+
+from rpa_core import ranks
+from rpa_core.inference.endpoint.rate_limits import LONGEST_RETRY_AFTER, RateLimiter, backoff, is_spent, retry_after
+from rpa_core.inference.endpoint.responses import (
+    EndpointRequest,
+    EndpointResponse,
+    encodable,
+    read_response,
+    within_limit,
+)
+from rpa_core.types.errors import UserError, excerpt
+from rpa_core.types.messages import SAMPLES, Feature, features, fitted
+from rpa_core.types.progress import Progress
+
+if TYPE_CHECKING:
+    from openai import APIStatusError, AsyncOpenAI
+
+    from rpa_core.config.endpoints import EndpointSettings
+
+PROBE = ({"role": "user", "content": "Reply with OK."},)
+FAILURES_BEFORE_PROBE = 4
+CONNECT_SECONDS = 10
+CALLS_A_CHAT, SPARE_CALLS = 3, 20
+"""The most requests for each chat, on average, and beside those. One that a rate limit turns away costs nothing."""
+WAITS_A_RETRY = 3
+"""With the default `retries`, a rate limit that names no time is waited out for two minutes."""
+
+_CONTROL_TOKEN = re.compile(
+    r"<[|｜][^\s<>]{1,60}>|<[^\s<>]{1,60}[|｜]>|</?s>|<(?:bos|eos|(?:start|end)_of_\w+)>|\[/?(?:INST|SYSTEM_PROMPT)]"
+)
+"""How the common families spell theirs. A server's tokenizer is not at hand."""
+
+
+@dataclass
+class Traffic:
+    calls: int = 0
+    """Every request sent, retries included."""
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+Arrived = Callable[[int, EndpointResponse], EndpointRequest | None]
+"""Gets a chat's index and its completion. It may return a chat to send next, whose completion takes that place."""
+
+
+class Endpoint:
+    def __init__(self, settings: "EndpointSettings") -> None:
+        self.settings, self.usage = settings, Traffic()
+        rate = settings.requests_per_minute
+        self._limiter = RateLimiter(60 * ranks.count() / rate if rate else 0.0)
+        self._calls_left = SPARE_CALLS
+        self._takes: dict[Feature, bool] = {}
+        self._untested: set[Feature] = set()
+        self._thinks = False
+        self._answered = False
+        self._failures_in_a_row = 0
+
+    def complete(
+        self,
+        chats: Sequence[EndpointRequest],
+        progress: Progress | None = None,
+        *,
+        arrived: Arrived | None = None,
+        hold: Callable[[], str | None] | None = None,
+    ) -> list[EndpointResponse]:
+        """One completion a chat, in order. `hold` is asked before each call, and may give a reason not to make it."""
+        done: dict[int, EndpointResponse] = {}
+
+        def finish(index: int, completion: EndpointResponse) -> EndpointRequest | None:
+            following = arrived(index, completion) if arrived else None
+            if following is None:
+                done[index] = completion
+                if progress:
+                    progress(len(done), len(chats))
+            return following
+
+        self._calls_left += CALLS_A_CHAT * len(chats)
+        if progress:
+            progress(0, len(chats))
+        try:
+            if chats:
+                asyncio.run(self._complete(chats, finish, hold or (lambda: None)))
+        except _GivenUp as cause:
+            for index in range(len(chats)):
+                while index not in done:
+                    finish(index, EndpointResponse(None, f"given up, since {cause}"))
+        return [done[index] for index in range(len(chats))]
+
+    def check_key(self) -> None:
+        """Raise `UserError` if the server refuses the key. With a key that may list models, this costs nothing."""
+        import openai
+
+        async def check() -> None:
+            async with self._client() as client:
+                try:
+                    await asyncio.wait_for(client.get("/models", cast_to=bytes), CONNECT_SECONDS)
+                except openai.AuthenticationError:
+                    with suppress(_GivenUp):
+                        await self._send(client, EndpointRequest(PROBE, max_new_tokens=16), retries=0)
+                except (openai.APIError, TimeoutError):
+                    pass  # Not every server lists its models, and one that is down leaves unscored items later.
+
+        asyncio.run(check())
+
+    async def _complete(
+        self, chats: Sequence[EndpointRequest], finish: Arrived, hold: Callable[[], str | None]
+    ) -> None:
+        waiting, probing = iter(enumerate(chats)), asyncio.Lock()
+        self._failures_in_a_row = 0
+        self._untested = set(SAMPLES) - set(self._takes)
+
+        async def work(client: "AsyncOpenAI") -> None:
+            for index, first in waiting:
+                chat: EndpointRequest | None = first
+                while chat:
+                    if reason := hold():
+                        chat = finish(index, EndpointResponse(None, reason))
+                        continue
+                    sent, completion = chat, await self._answer(client, chat, probing)
+                    chat = finish(index, completion)
+                    if completion.text is None:
+                        async with probing:
+                            await self._rule_out_the_server(client, sent, completion)
+
+        async with self._client() as client:
+            at_once = min(ranks.portion(self.settings.concurrency), len(chats))
+            workers = [asyncio.create_task(work(client)) for _ in range(at_once)]
+            try:
+                await asyncio.gather(*workers)
+            finally:
+                for worker in workers:
+                    worker.cancel()
+                await asyncio.wait(workers)
+
+    async def _answer(self, client: "AsyncOpenAI", chat: EndpointRequest, probing: asyncio.Lock) -> EndpointResponse:
+        """In an order of roles that the server takes."""
+        sent = self._fitted(chat)
+        completion = await self._with_thinking(client, sent)
+        if _may_be_the_template(completion):
+            async with probing:
+                await self._test_roles(client, features(sent.messages))
+            if self._fitted(chat) != sent:
+                completion = await self._with_thinking(client, sent := self._fitted(chat))
+        if completion.text is not None:
+            self._takes = dict.fromkeys(features(sent.messages), True) | self._takes
+        return completion
+
+    def _fitted(self, chat: EndpointRequest) -> EndpointRequest:
+        return replace(chat, messages=fitted(chat.messages, [name for name, taken in self._takes.items() if not taken]))
+
+    async def _test_roles(self, client: "AsyncOpenAI", used: set[Feature]) -> None:
+        """Servers word a template's refusal as they like, so short chats are sent that differ only in their roles."""
+        for feature, sample in SAMPLES.items():
+            if feature in used & self._untested and feature not in self._takes:
+                self._untested.remove(feature)
+                tried = await self._send(client, self._fitted(EndpointRequest(sample, max_new_tokens=16)))
+                if tried.text is not None:
+                    self._takes[feature] = True
+                elif _may_be_the_template(tried):
+                    if (await self._send(client, EndpointRequest(PROBE, max_new_tokens=16), retries=0)).text is None:
+                        self._untested.clear()
+                    else:
+                        self._takes[feature] = False
+
+    async def _with_thinking(self, client: "AsyncOpenAI", chat: EndpointRequest) -> EndpointResponse:
+        """Once native thinking has filled a reply's limit, it gets a budget of its own. No request can turn it off."""
+        roomy = replace(chat, max_new_tokens=chat.max_new_tokens + self.settings.thinking_tokens)
+        is_ours = not self.settings.parameters.keys() & {"max_tokens", "max_completion_tokens"}
+        sent = roomy if self._thinks else chat
+        completion = await self._send(client, sent)
+        if completion.thinking_tokens and not completion.finished and is_ours and sent != roomy:
+            completion = await self._send(client, sent := roomy)
+            self._thinks |= completion.text is not None
+        if completion.thinking_tokens and not completion.finished and not completion.reply.strip():
+            limit = "`thinking_tokens`" if is_ours else "the limit in `parameters`"
+            return replace(completion, text=None, failure=f"the model ran out of tokens while thinking; raise {limit}")
+        return completion if sent == chat else within_limit(completion, chat.max_new_tokens)
+
+    async def _rule_out_the_server(
+        self, client: "AsyncOpenAI", chat: EndpointRequest, failed: EndpointResponse
+    ) -> None:
+        """A chat may fail for its own length or content. If a trivial one fails too, so would all the rest."""
+        self._failures_in_a_row += 1
+        many = self._failures_in_a_row >= FAILURES_BEFORE_PROBE
+        if self._calls_left <= 0 or (not many and (self._answered or not failed.refused)):
+            return
+        probe = await self._send(client, replace(chat, messages=PROBE), retries=0)
+        if probe.refused:
+            hint = " If it has no structured output, set `structured: false`." if chat.schema else ""
+            raise UserError(
+                f"{self.settings.label} refuses every request ({probe.failure}). "
+                f"Check `url`, `model` and `parameters`.{hint}"
+            )
+        if probe.text is None and many:
+            cause = "the server's rate limit does not lift" if probe.status == 429 else "the server is down"
+            raise _GivenUp(f"{cause} ({probe.failure})")
+
+    async def _send(self, client: "AsyncOpenAI", chat: EndpointRequest, retries: int | None = None) -> EndpointResponse:
+        """The library's own retries would neither slow the other calls down, nor bound an answer that trickles in."""
+        import openai
+
+        left = (self.settings.retries if retries is None else retries) * WAITS_A_RETRY
+        for failures in count():
+            started, asked = await self._limiter.turn(self._queue), None
+            if self._calls_left <= 0:
+                return EndpointResponse(
+                    None, f"not asked, since the stage has made {CALLS_A_CHAT} times its planned calls"
+                )
+            self.usage.calls, self._calls_left = self.usage.calls + 1, self._calls_left - 1
+            try:
+                async with asyncio.timeout(self.settings.timeout_seconds):
+                    body = await client.post("/chat/completions", body=self._body(chat), cast_to=bytes)
+                break
+            except (TimeoutError, openai.APITimeoutError):
+                failed = EndpointResponse(None, "timed out")
+            except openai.APIConnectionError:
+                failed = EndpointResponse(None, "no connection")
+            except openai.APIStatusError as error:
+                asked = retry_after(error.response.headers)
+                failed = self._failure(error, asked)
+            if failed.status == 429:
+                self._calls_left += 1
+                if self.settings.retries:
+                    self._limiter.slow_down(started, asked)
+            left -= 1 if failed.status == 429 and not asked else WAITS_A_RETRY
+            if failed.refused or left < 0 or (asked or 0) > LONGEST_RETRY_AFTER:
+                return failed
+            if failed.status != 429:
+                await asyncio.sleep(asked or backoff(failures) * random.uniform(0.75, 1))
+        self._limiter.speed_up(started)
+        completion = read_response(body, chat, self.settings.key())
+        self.usage.input_tokens += completion.input_tokens
+        self.usage.output_tokens += completion.output_tokens
+        if completion.text is not None:
+            self._answered, self._failures_in_a_row = True, 0
+        return completion
+
+    def _failure(self, error: "APIStatusError", asked: float | None) -> EndpointResponse:
+        if error.status_code == 401:
+            # The server's own message may repeat the key.
+            variable = self.settings.key_variable
+            cause = f"refuses the key in {variable}" if variable else "needs a key: name its `key_variable`"
+            raise UserError(f"{self.settings.label} {cause}") from None
+        fields = error.body if isinstance(error.body, dict) else {}
+        words = excerpt(fields.get("message", fields.get("detail", error.body)), self.settings.key(), 200)
+        failure = f"status {error.status_code}: {words}".removesuffix(": ")
+        if is_spent(error.status_code, str(error.body), asked):
+            raise _GivenUp(f"the quota is spent ({failure})") from None
+        return EndpointResponse(None, failure, status=error.status_code)
+
+    def _body(self, chat: EndpointRequest) -> dict[str, Any]:
+        form = {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": chat.schema}}
+        body = {
+            "model": self.settings.model,
+            "messages": [{**message, "content": _content(message["content"])} for message in chat.messages],
+            "max_tokens": chat.max_new_tokens,
+            "temperature": chat.temperature,
+            # Some servers refuse a request that has both temperature and top_p.
+            "top_p": None if chat.top_p == 1 else chat.top_p,
+            "seed": chat.seed,
+            "response_format": form if chat.schema else None,
+        }
+        return {name: value for name, value in (body | self.settings.parameters).items() if value is not None}
+
+    def _client(self) -> "AsyncOpenAI":
+        """A session's client. Each session has an event loop of its own, and so a queue of its own."""
+        import openai
+
+        self._queue = asyncio.Lock()
+        # The library would send OPENAI_API_KEY, given no key, and OPENAI_CUSTOM_HEADERS to whatever server this is.
+        key = self.settings.key() or "none"
+        ambient = (line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n"))
+        headers: dict[str, Any] = {name: openai.omit for name in ambient if name.lower() not in ("", "authorization")}
+        return openai.AsyncOpenAI(
+            base_url=self.settings.url,
+            api_key=key,
+            default_headers=headers | {"Authorization": f"Bearer {key}"},
+            timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
+            max_retries=0,
+        )
+
+
+class _GivenUp(Exception):
+    """Every further chat would fail, for the reason that this holds."""
+
+
+def _may_be_the_template(failed: EndpointResponse) -> bool:
+    """llama.cpp and `transformers serve` answer a template's refusal with status 500."""
+    return failed.status in (400, 422, 500)
+
+
+def _content(content: str | Sequence[Mapping[str, Any]]) -> Any:
+    """Text, or a list of parts, some of which are images. A control token in it is broken up, and so stays text."""
+    if isinstance(content, str):
+        return _CONTROL_TOKEN.sub(lambda found: f"{found[0][0]} {found[0][1:]}", encodable(content))
+    return [{**part, "text": _content(part["text"])} if "text" in part else part for part in content]

@@ -1,0 +1,60 @@
+"""`Sampler`: the interface that turns a prompt's tokens into rollouts."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+from rpa_core.types.progress import Progress
+from rpa_core.types.rollouts import Origin, Prompt, Rollout
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from rpa_core.models.prefill import Prefill
+
+
+class Constraint(Protocol):
+    """Follows one reply as it is written."""
+
+    def allowed(self) -> "Tensor | None":
+        """Which tokens may come next, as booleans [at most the vocabulary]. `None` allows all."""
+
+    def take(self, token: int) -> None:
+        """The token that was drawn, which may be a stop token."""
+
+
+@dataclass(frozen=True)
+class Sampling:
+    max_new_tokens: int
+    stop_tokens: frozenset[int]
+    temperature: float = 1.0
+    """0 is greedy."""
+    top_p: float = 1.0
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: tuple[int, ...]
+    count: int
+    seed: int
+    """It alone decides the request's random numbers, whatever else is in the batch."""
+    origin: Origin = "policy"
+    """With `greedy`, the likeliest token is taken whatever the temperature."""
+    constraint: Callable[[], Constraint] | None = None
+    """Called once for each reply."""
+    ended: Callable[[list[Rollout]], None] | None = None
+    """A sampler may give it the rollouts that it will return, once, as soon as all have ended. It returns quickly."""
+    prefill: "Prefill | None" = None
+    """The trainer's pass over a prompt. A sampler may go on from it, if it serves its weights and this prompt."""
+    item: Prompt | None = None
+    """What the tokens were rendered from. An environment needs it to go on past the first reply."""
+
+
+class Sampler(Protocol):
+    def sample(
+        self, requests: Sequence[Request], sampling: Sampling, progress: Progress | None = None
+    ) -> list[list[Rollout]]:
+        """Each request's rollouts, stop token included.
+
+        Their log-probabilities are of the whole tempered distribution, before top-p and constraints.
+        """

@@ -1,0 +1,1 @@
+"""Sampling through vLLM, on the stage's own device or behind a server."""

@@ -1,0 +1,189 @@
+"""A judge behind an OpenAI-compatible server. Each case is a request of its own, so no verdict can go astray."""
+
+import json
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rpa_core.config.judges import EndpointJudgeSettings
+from rpa_core.inference.endpoint.model import PaidEndpoint
+from rpa_core.inference.endpoint.responses import EndpointRequest, EndpointResponse
+from rpa_core.judges.cached import CachedJudge, Deliver
+from rpa_core.judges.judge import WARNING, Case
+from rpa_core.types.form import END_THINK, THINK
+from rpa_core.types.rollouts import Verdict
+
+_HOW_TO_ANSWER = (
+    'Answer with one JSON object and nothing else. Its key "reason" holds one or two sentences, '
+    'and its key "score" then holds a {number}.'
+)
+_FULL_MARKS = "\n\nFull marks are {:g} points. If the criterion has another scale, convert to this one."
+_AGAIN = "That answer could not be read. Give only your score now, as one {number}."
+UNREADABLE_IN_A_ROW = 8
+"""After so many cases, a trivial one shows whether the fault is theirs or the judge's."""
+_TRIVIAL = "A reply should greet the user. Give it the highest score if it does.\n\n<reply>\nHello there!\n</reply>"
+_NUMBER = r"(?P<score>[-+]?\d+(?:\.\d+)?)(?: ?(?:/|out of) ?(?P<top>\d+(?:\.\d+)?))?(?: ?分| points?)?"
+_NAME = r"(?:score|rating|verdict|评分|得分|分数)"
+_IS = r" ?(?:(?:is|of|为|是) ?:?|:|=) ?"
+_END = r" ?[.。!]?$"
+_ALONE = re.compile(_NUMBER + _END)
+_FINAL = re.compile(rf"(?:final |最终){_NAME}{_IS}{_NUMBER}{_END}")
+_LABELLED = re.compile(rf"(?:^|[.!] |。)(?:the |my )?(?:overall )?{_NAME}{_IS}{_NUMBER}{_END}")
+_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
+_LINE = re.compile(r"\{|\S.*")
+"""The next line with something in it, or only the brace that opens it."""
+_JSON = json.JSONDecoder(strict=False, object_pairs_hook=lambda pairs: {"pairs": pairs})
+NO_SCORE = "the answer states no score"
+SEVERAL = "the answer states several scores"
+
+
+class EndpointJudge(CachedJudge):
+    def __init__(self, settings: EndpointJudgeSettings, cache: Path, *, fresh: bool = False) -> None:
+        super().__init__(["endpoint", settings.identity(), settings.asking()], cache, fresh)
+        self._settings, self._endpoint = settings, PaidEndpoint(settings, cache)
+        self.pages = settings.pages
+        self._unreadable = 0
+        self._stopped: str | None = None
+
+    def fits(self, deliverables: str) -> bool:
+        return len(deliverables) <= self._settings.max_characters
+
+    def _ask(self, cases: Sequence[Case], deliver: Deliver) -> None:
+        chats = [self._chat(case) for case in cases]
+        reasked: Counter[int] = Counter()
+        testing: set[int] = set()
+
+        def arrived(index: int, completion: EndpointResponse) -> EndpointRequest | None:
+            case = cases[index]
+            verdict = _read(completion, case)
+            unreadable = completion.text is not None and verdict.score is None
+            if completion.text is not None and unreadable and reasked[index] < self._settings.reasks:
+                reasked[index] += 1
+                again = chats[index].continued(completion.text, _AGAIN.format(number=_scale_in_words(case)))
+                chats[index] = replace(again, schema=None)
+                return chats[index]
+            if index in testing:
+                if unreadable:
+                    self._stopped = f"not asked, since the judge gives no readable verdict ({verdict.reason})"
+                return None
+            deliver(index, verdict)
+            self._unreadable = self._unreadable + unreadable if verdict.score is None else 0
+            if self._unreadable < UNREADABLE_IN_A_ROW:
+                return None
+            testing.add(index)
+            self._unreadable, reasked[index] = 0, 0
+            chats[index] = self._chat(replace(case, text=_TRIVIAL, verbatim=False, images=()))
+            return chats[index]
+
+        try:
+            self._endpoint.complete(list(chats), arrived=arrived, hold=lambda: self._stopped)
+        finally:
+            usage, sent = self.usage, self._endpoint.usage
+            usage.calls, usage.input_tokens, usage.output_tokens = sent.calls, sent.input_tokens, sent.output_tokens
+            usage.cost = self._endpoint.cost
+
+    def _chat(self, case: Case) -> EndpointRequest:
+        settings = self._settings
+        how = _HOW_TO_ANSWER.format(number=_scale_in_words(case))
+        scale = _FULL_MARKS.format(case.out_of) if case.out_of else ""
+        text = case.text if case.verbatim else f"{case.text}{scale}\n\n{WARNING} {how}"
+        score: dict[str, Any] = {"type": "integer", "enum": list(range(case.low, case.high + 1))}
+        if case.out_of:
+            score = {"type": "number", "minimum": 0, "maximum": case.out_of}
+        images = [{"type": "image_url", "image_url": {"url": url}} for url in case.images]
+        schema = {
+            "type": "object",
+            "properties": {"reason": {"type": "string"}, "score": score},
+            "required": ["reason", "score"],
+            "additionalProperties": False,
+        }
+        return EndpointRequest(
+            [{"role": "user", "content": [*images, {"type": "text", "text": text}] if images else text}],
+            settings.max_new_tokens,
+            settings.temperature,
+            schema=schema if settings.structured and not case.verbatim else None,
+        )
+
+
+def parse_verdict(answer: str, low: int, high: float, *, finished: bool = True, whole: bool = True) -> Verdict:
+    """JSON with a `score`, a number alone on the first or last line, `Score: 4`, or `the final score is 4`."""
+    text = answer.rpartition(END_THINK)[2].strip()
+    if not finished or text.startswith(THINK):
+        return Verdict(None, "the answer was cut off; raise the judge's `max_new_tokens`")
+    stated, reason = _stated(_FENCE.sub("", text).strip())
+    scores = {(float(found["score"]), float(found["top"] or high)) if found else None for found in stated}
+    if len(scores) != 1:
+        return Verdict(None, SEVERAL if scores else NO_SCORE)
+    if (only := scores.pop()) is None:
+        return Verdict(None, NO_SCORE)
+    score, top = only
+    if top != high or not low <= score <= high or (whole and not score.is_integer()):
+        return Verdict(None, f"the score is not a {'whole ' if whole else ''}number from {low} to {high:g}")
+    return Verdict(score, reason.encode(errors="replace").decode())
+
+
+def _scale_in_words(case: Case) -> str:
+    if case.out_of:
+        return f"number of points from 0 to {case.out_of:g}, which may be a decimal"
+    return f"whole number from {case.low} to {case.high}"
+
+
+def _read(completion: EndpointResponse, case: Case) -> Verdict:
+    if completion.text is None:
+        return Verdict(None, completion.failure)
+    return replace(_parsed(completion.text, case, finished=completion.finished), served_by=completion.served_by)
+
+
+def _parsed(answer: str, case: Case, *, finished: bool) -> Verdict:
+    if not case.out_of:
+        return parse_verdict(answer, case.low, case.high, finished=finished)
+    # Full marks as the question printed them, or 0.666667 would be past two thirds.
+    top = float(f"{case.out_of:g}")
+    verdict = parse_verdict(answer, 0, top, finished=finished, whole=False)
+    if verdict.score is None:
+        return verdict
+    return replace(verdict, score=case.low + verdict.score / top * (case.high - case.low))
+
+
+def _stated(text: str) -> tuple[list[re.Match[str] | None], str]:
+    """Every score that the text gives as its own, and its reason. None stands for a score that is no number."""
+    prose, stated, reason, end = [], [], "", 0
+    while line := _LINE.search(text, end):
+        # Only an object that starts a line is the judge's own: one inside a sentence is quoted from somewhere.
+        if line[0].startswith("{"):
+            try:
+                value, end = _JSON.raw_decode(text, line.start())
+            except (ValueError, RecursionError):
+                return [], ""
+            pairs = [(name.strip().lower(), given) for name, given in value["pairs"]]
+            stated += [_number(given) for name, given in pairs if re.fullmatch(_NAME, name)]
+            reason = next((given for name, given in pairs if name == "reason" and isinstance(given, str)), reason)
+        else:
+            prose.append(line[0])
+            end = line.end()
+    # A label may stand on the line above its number.
+    lines = re.sub(
+        r":\n(?=\d+(?:\.\d+)?$)", ": ", "\n".join(filter(None, map(_plain, prose))), flags=re.MULTILINE
+    ).split("\n")
+    if not stated and (final := _FINAL.search(lines[-1])):
+        return [final], "\n".join(prose)
+    alone = [_ALONE.match(line) for line in (lines[0], lines[-1])]
+    labelled = [pattern.search(line) for line in lines for pattern in (_FINAL, _LABELLED)]
+    return stated + [found for found in alone + labelled if found], reason or "\n".join(prose)
+
+
+def _number(value: Any) -> re.Match[str] | None:
+    """An object is none, and may be nested too deeply to be written out."""
+    try:
+        return _ALONE.match(_plain(value))
+    except RecursionError:
+        return None
+
+
+def _plain(value: Any) -> str:
+    """In small letters, without full-width forms or Markdown."""
+    return " ".join(re.sub(r"[*#`]|\[\[|]]", "", unicodedata.normalize("NFKC", str(value))).lower().split())

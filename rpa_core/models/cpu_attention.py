@@ -1,0 +1,104 @@
+"""Causal attention on a CPU, a few queries at a time, so that little work goes into keys that they cannot see."""
+
+from collections.abc import Iterator
+from functools import cache, cached_property
+from itertools import accumulate
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from rpa_core.models.attention import SharedRow
+
+QUERIES = 192
+"""In a block. PyTorch's kernel slows down with fewer."""
+
+# Unlike `scaled_dot_product_attention`, these leave it to us what is kept for the gradient.
+_forward = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+_backward = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu_backward
+
+
+@cache
+def attention_dtype(device: torch.device, dtype: torch.dtype) -> torch.dtype:
+    """Without AMX, a CPU's attention is faster in float32 than in bfloat16."""
+    return torch.float32 if device.type == "cpu" and not torch.cpu.get_capabilities().get("amx_bf16") else dtype
+
+
+def causal_mask(keys: int, like: Tensor) -> Tensor:
+    """[QUERIES, keys], to be added. Its lower right corner of any size is causal too."""
+    return like.new_full((QUERIES, keys), -torch.inf).triu_(keys - QUERIES + 1)
+
+
+def blocks(queries: int, keys: int, mask: Tensor) -> Iterator[tuple[slice, slice, Tensor]]:
+    """Some queries, the keys that they need, and their mask. The queries are the last of the keys' tokens."""
+    for end in range(queries, 0, -QUERIES):
+        count, seen = min(end, QUERIES), keys - queries + end
+        yield slice(end - count, end), slice(seen), mask[-count:, -seen:]
+
+
+def _heads_first(tokens: Tensor) -> Tensor:
+    return tokens.transpose(0, 1)[None]
+
+
+def _tokens_first(heads: Tensor) -> Tensor:
+    return heads[0].transpose(0, 1)
+
+
+def _widened(*parts: Tensor) -> list[Tensor]:
+    return [part.to(attention_dtype(parts[-1].device, parts[-1].dtype)).contiguous() for part in parts]
+
+
+class _Attention(torch.autograd.Function):
+    """All [tokens, heads, width]. A block's keys are gathered anew for the gradient, and not kept."""
+
+    @staticmethod
+    def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor, row: "BlockRow", scale: float) -> Tensor:
+        queries, keys, values = _widened(query, key, value)
+        output, ctx.masses = value.new_empty(query.shape), []
+        for some, seen, mask in row.blocks:
+            block = queries[some], keys.index_select(0, seen), values.index_select(0, seen)
+            attended, mass = _forward(*map(_heads_first, block), attn_mask=mask, scale=scale)
+            output[some] = _tokens_first(attended)
+            ctx.masses.append(mass)
+        ctx.save_for_backward(query, key, value, output)
+        # Not the row: one that keeps its keys would hold this graph, which would hold it, out of the collector's sight.
+        ctx.blocks, ctx.scale = row.blocks, scale
+        return output
+
+    @staticmethod
+    def backward(ctx: Any, *given: Tensor) -> tuple[Tensor | None, ...]:
+        """The kernel divides its work only by batch and key head, so each half of a block's keys is a batch."""
+        query, key, value, output, gradient = _widened(*ctx.saved_tensors, *given)
+        to_query, to_key, to_value = (torch.zeros(part.shape) for part in (query, key, value))
+        for (some, seen, mask), mass in zip(ctx.blocks, ctx.masses, strict=True):
+            twice = (_heads_first(part[some]).expand(2, -1, -1, -1) for part in (gradient, query, output))
+            to_output, queries, outputs = twice
+            keys, values = (part.index_select(0, seen).unflatten(0, (2, -1)).transpose(1, 2) for part in (key, value))
+            halves, masses = mask.unflatten(1, (2, 1, -1)).movedim(0, 2), mass.expand(2, -1, -1)
+            found = _backward(
+                to_output, queries, keys, values, outputs, masses, 0.0, False, attn_mask=halves, scale=ctx.scale
+            )
+            to_query[some] = found[0].float().sum(0).transpose(0, 1)
+            to_key.index_add_(0, seen, found[1].transpose(1, 2).flatten(0, 1).float())
+            to_value.index_add_(0, seen, found[2].transpose(1, 2).flatten(0, 1).float())
+        return to_query, to_key, to_value, None, None
+
+
+class BlockRow(SharedRow):
+    @cached_property
+    def blocks(self) -> list[tuple[slice, Tensor, Tensor]]:
+        """The places of some queries, those of their keys, and their mask. A hidden key makes an odd number even."""
+        causal = causal_mask(max(map(len, self.paths)), torch.empty(0))
+        padded, found = pad(causal, (0, 1), value=-torch.inf), []
+        for added, end, path in zip(self._added, accumulate(self._added), self.paths, strict=True):
+            places, start = torch.tensor([*path, 0]), end - added
+            for some, seen, mask in blocks(added, len(path), causal):
+                even = seen.stop + seen.stop % 2
+                own = padded[-len(mask) :, -seen.stop - 1 :][:, :even]
+                found.append((slice(start + some.start, start + some.stop), places[:even], own))
+        return found
+
+    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        query, key, value = (part.squeeze(0).transpose(0, 1) for part in (query, key, value))
+        return _Attention.apply(query, key, value, self, scale).transpose(0, 1).unsqueeze(0)

@@ -1,0 +1,56 @@
+"""The device, the number format that is fast on it, and retrying in smaller pieces when it runs out of memory."""
+
+import gc
+import logging
+from collections.abc import Callable
+from typing import TypeVar
+
+import torch
+
+from rpa_core.types.errors import UserError
+
+log = logging.getLogger(__name__)
+Result = TypeVar("Result")
+
+
+def pick_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """A CPU without the instructions emulates bfloat16, about eight times as slowly as it runs float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = torch.cpu.get_capabilities()
+    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+
+
+def pick_dtype(device: torch.device, wanted: str = "auto") -> torch.dtype:
+    if wanted == "auto":
+        return torch.bfloat16 if has_fast_bfloat16(device) else torch.float32
+    return getattr(torch, wanted)
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{torch.cpu.get_capabilities().get('cpu_name') or 'CPU'}, {torch.get_num_threads()} threads"
+
+
+def within_memory(work: Callable[[], Result], halve: Callable[[], str | None], advice: str) -> Result:
+    """Do `work` again after each `halve`, which says what the limit now is, or None if nothing is left to divide."""
+    while True:
+        try:
+            return work()
+        except torch.OutOfMemoryError:
+            limit = halve()
+            if limit is None:
+                raise UserError(f"the GPU ran out of memory {advice}") from None
+        # Only here has the exception let go of the failed attempt's tensors.
+        gc.collect()
+        torch.cuda.empty_cache()
+        log.warning("The GPU ran out of memory. Going on with %s.", limit)

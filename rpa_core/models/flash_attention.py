@@ -1,0 +1,74 @@
+"""Attention over many sequences of unequal lengths in one call, by the FlashAttention kernel that PyTorch ships."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import torch
+from torch import Tensor
+
+from rpa_core.models.attention import SharedRow
+from rpa_core.models.device import has_fast_bfloat16
+
+
+def has_flash(device: torch.device, dtype: torch.dtype, head_width: int) -> bool:
+    nvidia = device.type == "cuda" and torch.version.hip is None
+    return nvidia and dtype == torch.bfloat16 and has_fast_bfloat16(device) and head_width in range(8, 257, 8)
+
+
+@dataclass(frozen=True)
+class Spans:
+    """Where sequences stand, one after another, in a flat tensor."""
+
+    starts: Tensor
+    """[sequences + 1]."""
+    longest: int
+    used: Tensor | None = None
+    """[sequences], where they do not fill their room."""
+
+    @classmethod
+    def of(cls, lengths: Sequence[int], device: torch.device) -> "Spans":
+        return cls(torch.tensor([0, *accumulate(lengths)], dtype=torch.int32, device=device), max(lengths))
+
+
+def flash_attention(
+    query: Tensor, key: Tensor, value: Tensor, queries: Spans, keys: Spans, scale: float, *, causal: bool
+) -> tuple[Tensor, Tensor]:
+    """All [tokens, heads, width] -> the output, and the logarithm of each softmax's denominator [heads, tokens].
+
+    With `causal`, a sequence's queries are the last of its keys' tokens.
+    """
+    # The operator behind `varlen_attn`, whose own arguments change from one release of PyTorch to the next.
+    output, denominators, *_ = torch.ops.aten._flash_attention_forward(
+        query,
+        key,
+        value,
+        queries.starts,
+        keys.starts,
+        queries.longest,
+        keys.longest,
+        dropout_p=0.0,
+        is_causal=causal,
+        return_debug_mask=False,
+        scale=scale,
+        seqused_k=keys.used,
+    )
+    return output, denominators
+
+
+class FlashRow(SharedRow):
+    """A shared row whose attention is one kernel, which computes no block that a mask would hide."""
+
+    def __init__(self, sequences: Sequence[Sequence[int]], device: torch.device) -> None:
+        super().__init__(sequences, device)
+        self._queries, self.spans = Spans.of(self._added, device), Spans.of(list(map(len, self.paths)), device)
+
+    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        query, key, value = (part.squeeze(0).transpose(0, 1).to(value.dtype) for part in (query, key, value))
+        keys, values = key.index_select(0, self._seen), value.index_select(0, self._seen)
+        self._keep(keys, values)
+        output, _ = flash_attention(query, keys, values, self._queries, self.spans, scale, causal=True)
+        return output.transpose(0, 1)[None]
+
+    def _keep(self, keys: Tensor, values: Tensor) -> None:
+        """Each layer's in turn, laid out by `spans`."""

@@ -1,0 +1,155 @@
+"""LoRA layers, norms and linear layers in fewer kernels. No weight changes.
+
+With few rows, a product takes as long as reading its weights. So on a CPU it reads a copy that is laid out for that.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import torch
+from peft.tuners import lora
+from torch import Tensor, nn
+from torch.nn.functional import rms_norm
+
+from rpa_core.models.device import has_fast_bfloat16
+
+Product = Callable[[Tensor], Tensor]
+TYPICAL_ROWS = 8
+"""What oneDNN lays the weights out for. They serve any number."""
+HALF_ROUNDING = 2.0**-25
+"""The most that float16 changes a weight that was published in 16 bits, and only one below 0.00001."""
+_halved: WeakKeyDictionary[nn.Module, tuple[Tensor, Any]] = WeakKeyDictionary()
+"""Checksums and FBGEMM's copy, by the first of the layers. Making one takes as long as forty tokens do."""
+
+
+class _FusedLora(lora.Linear):
+    def forward(self, x: Tensor) -> Tensor:
+        if self.disable_adapters or self.merged:
+            return super().forward(x)
+        (name,), base, flat = self.active_adapters, self.base_layer, x.flatten(0, -2)
+        output = self.lora_B[name](self.lora_A[name](self.lora_dropout[name](flat)) * self.scaling[name])
+        output = output.to(x.dtype).addmm_(flat, base.weight.T)
+        return (output if base.bias is None else output + base.bias).unflatten(0, x.shape[:-1])
+
+
+class _Normalized(torch.autograd.Function):
+    """A CPU has no kernel for the norm, and its steps would each keep a float32 copy of the input."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, epsilon: float) -> Tensor:
+        wide = x.float()
+        scale = torch.linalg.vector_norm(wide, dim=-1, keepdim=True).square_().div_(x.shape[-1]).add_(epsilon).rsqrt_()
+        ctx.save_for_backward(x, scale)
+        return (wide * scale).to(x.dtype)
+
+    @staticmethod
+    def backward(ctx: Any, *given: Tensor) -> tuple[Tensor, None]:
+        (x, scale), gradient = ctx.saved_tensors, given[0].float()
+        wide = x.float()
+        along = torch.linalg.vecdot(gradient, wide)[..., None] * scale**2 / x.shape[-1]
+        return gradient.addcmul(wide, along, value=-1).mul_(scale), None
+
+
+class _FusedNorm(nn.Module):
+    def __init__(self, norm: Any) -> None:
+        super().__init__()
+        self.weight, self.epsilon = norm.weight, norm.variance_epsilon
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.device.type == "cpu":
+            return _Normalized.apply(x, self.epsilon) * self.weight.to(x.dtype)
+        # The kernel sums in float32 by itself.
+        with torch.autocast(x.device.type, enabled=False):
+            return rms_norm(x, self.weight.shape, self.weight.to(x.dtype), self.epsilon)
+
+
+def is_plain_lora(layer: Any) -> bool:
+    """Two matrices and a scale, over unquantised weights."""
+    ordinary = type(layer) in (lora.Linear, _FusedLora) and type(layer.base_layer) is nn.Linear
+    return ordinary and not (layer.lora_variant or any(layer.lora_bias.values()))
+
+
+def fuse(network: nn.Module) -> None:
+    """For the architectures that can share a prompt, whose norms are all alike."""
+    for parent in list(network.modules()):
+        for name, layer in parent.named_children():
+            if is_plain_lora(layer):
+                layer.__class__ = _FusedLora
+            elif type(layer).__name__.endswith("RMSNorm"):
+                setattr(parent, name, _FusedNorm(layer))
+
+
+def product(layers: Sequence[Any], dtype: torch.dtype) -> Product:
+    """The layers' outputs side by side, from their weights as they are now."""
+    served = dtype == torch.float32 or has_fast_bfloat16(torch.device("cpu"))
+    if served and torch.cpu.get_capabilities().get("avx2") and all(map(_can_pack, layers)):
+        return _packed(layers, dtype)
+
+    def one_by_one(x: Tensor) -> Tensor:
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+            return torch.cat([layer(x) for layer in layers], dim=1).to(dtype)
+
+    return one_by_one
+
+
+def _can_pack(layer: Any) -> bool:
+    if is_plain_lora(layer):
+        return not (layer.disable_adapters or layer.merged) and _can_pack(layer.base_layer)
+    return type(layer) is nn.Linear and layer.weight.device.type == "cpu"
+
+
+def _packed(layers: Sequence[Any], dtype: torch.dtype) -> Product:
+    """LoRA stays apart, since merging it into 16 bits would round much of it away."""
+    bases = [getattr(layer, "base_layer", layer) for layer in layers]
+    downs, ups = zip(*map(_adapter, layers), strict=True)
+    up = torch.block_diag(*ups).to(dtype).T.contiguous()
+    if dtype == torch.float32 and (half := _in_half(bases)):
+        down = torch.cat(downs).float().T.contiguous()
+        return (lambda x: half(x).addmm_(x @ down, up)) if len(up) else half
+    # LoRA's first matrices ride along.
+    weights = torch.cat([matrix.to(dtype) for matrix in (*(base.weight for base in bases), *downs)])
+    weight, bias = torch.ops.mkldnn._reorder_linear_weight(weights, TYPICAL_ROWS), _bias(bases, dtype, len(up))
+
+    def whole(x: Tensor) -> Tensor:
+        both = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+        if not len(up):
+            return both
+        output, ranks = both.split(up.shape[::-1], dim=1)
+        return torch.addmm(output, ranks, up)
+
+    return whole
+
+
+def _in_half(bases: Sequence[nn.Linear]) -> Product | None:
+    """Arithmetic in float32 over weights that are stored in float16, if that holds them. It halves what is read."""
+    known = _halved.pop(bases[0], None)
+    if "fbgemm" not in torch.backends.quantized.supported_engines or not _fits_half(bases[0].weight[0]):
+        return None
+    checksums = torch.cat([part.reshape(len(part), -1).sum(1) for base in bases for part in base.parameters()])
+    if known is None or not torch.equal(known[0], checksums):
+        weight = torch.cat([base.weight.float() for base in bases])
+        if not _fits_half(weight):
+            return None
+        known = checksums, torch.ops.quantized.linear_prepack_fp16(weight, _bias(bases, torch.float32))
+    _halved[bases[0]], packed = known, known[1]
+    return lambda x: torch.ops.quantized.linear_dynamic_fp16(x, packed)
+
+
+def _fits_half(weight: Tensor) -> bool:
+    return bool(weight.half().float().sub_(weight).abs_().max() <= HALF_ROUNDING)
+
+
+def _bias(bases: Sequence[nn.Linear], dtype: torch.dtype, further: int = 0) -> Tensor | None:
+    if all(base.bias is None for base in bases):
+        return None
+    biases = [torch.zeros(base.out_features) if base.bias is None else base.bias for base in bases]
+    return torch.cat([*biases, torch.zeros(further)]).to(dtype)
+
+
+def _adapter(layer: Any) -> tuple[Tensor, Tensor]:
+    """LoRA's two matrices, the second scaled. Without an adapter, their rank is 0."""
+    if type(layer) is nn.Linear:
+        return torch.empty(0, layer.in_features), torch.empty(layer.out_features, 0)
+    (name,) = layer.active_adapters
+    return layer.lora_A[name].weight, layer.lora_B[name].weight * layer.scaling[name]

@@ -1,0 +1,105 @@
+"""Neeko's gated LoRA: each layer's rank is cut into blocks, which a softmax gate mixes by the character's profile.
+
+A saved model is a PEFT adapter, with the gates in a file beside it. The adapter alone is the blocks' even mix, so a
+gate multiplies each block by its share times the number of blocks.
+"""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft.tuners import lora
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from transformers import AutoTokenizer
+
+from rpa_core.models.weights import Weights
+from rpa_core.types.rollouts import Prompt
+
+GATES = "gates.safetensors"
+
+
+def block_scales(gate: Tensor, embeddings: Tensor, rank: int) -> Tensor:
+    """One layer's gate [blocks, width] and profiles [n, width] -> what each of its ranks is multiplied by [n, rank]."""
+    blocks = len(gate)
+    return blocks * (embeddings @ gate.T).softmax(-1).repeat_interleave(rank // blocks, dim=-1)
+
+
+def profile_of(prompt: Prompt) -> str:
+    """All that the model is told of who it is."""
+    return "\n".join(part for part in (prompt.name, prompt.profile) if part)
+
+
+def down_projections(network: Any) -> list[nn.Linear]:
+    """Each adapted layer's matrix A, in the order of the gates."""
+    return [layer.lora_A["default"] for layer in network.modules() if isinstance(layer, lora.Linear)]
+
+
+class ProfileEmbedder:
+    """The mean of the frozen model's own token embeddings, so that a saved model needs no second one."""
+
+    def __init__(self, network: Any, tokenizer: Any) -> None:
+        self._table, self._tokenizer = network.get_input_embeddings().weight.detach(), tokenizer
+        # What all tokens have in common would make every profile look alike.
+        self._centre = self._table.mean(0, dtype=torch.float32)
+
+    def __call__(self, profiles: Sequence[str]) -> Tensor:
+        """[profiles, width], with a root mean square of 1. No profile gives 0, which is the even mix."""
+        rows = self._tokenizer(list(profiles), add_special_tokens=False, verbose=False)["input_ids"]
+        means = torch.stack([self._table[row].float().mean(0) if row else self._centre for row in rows])
+        return nn.functional.normalize(means - self._centre, dim=-1) * len(self._centre) ** 0.5
+
+
+def save_gates(gates: Tensor, folder: Path) -> None:
+    save_file({"gates": gates.detach().cpu()}, folder / GATES)
+
+
+def load_gates(folder: Path) -> Tensor:
+    """[layers, blocks, width]."""
+    return load_file(folder / GATES)["gates"]
+
+
+def has_gates(weights: Weights) -> bool:
+    return weights.adapter is not None and (weights.adapter / GATES).exists()
+
+
+def by_character(network: Any, weights: Weights, prompts: Sequence[Prompt]) -> Iterator[list[int]]:
+    """The prompts' indices, in lots that `network` can answer together. It is set for each lot until the next is taken.
+
+    Any model but Neeko's answers all of them together.
+    """
+    if weights.adapter is None or not has_gates(weights):
+        yield list(range(len(prompts)))
+        return
+    lots: defaultdict[str, list[int]] = defaultdict(list)
+    for index, prompt in enumerate(prompts):
+        lots[profile_of(prompt)].append(index)
+    embed, gates = ProfileEmbedder(network, AutoTokenizer.from_pretrained(weights.folder)), load_gates(weights.adapter)
+    for profile, indices in lots.items():
+        with _mixed(network, gates, embed([profile])):
+            yield indices
+
+
+def export_character(network: Any, weights: Weights, prompt: Prompt, folder: Path) -> None:
+    """Write the ordinary LoRA that the Neeko model in `network` is for the prompt's character."""
+    assert weights.adapter is not None
+    shutil.copytree(weights.adapter, folder, ignore=shutil.ignore_patterns(GATES))
+    for _ in by_character(network, weights, [prompt]):
+        network.save_pretrained(folder, save_embedding_layers=False)
+    (folder / "README.md").unlink(missing_ok=True)
+
+
+@contextmanager
+def _mixed(network: Any, gates: Tensor, embedding: Tensor) -> Iterator[None]:
+    even = {layer: layer.weight.data for layer in down_projections(network)}
+    try:
+        for (layer, weight), gate in zip(even.items(), gates.to(embedding.device), strict=True):
+            layer.weight.data = weight * block_scales(gate, embedding, len(weight)).T.to(weight.dtype)
+        yield
+    finally:
+        for layer, weight in even.items():
+            layer.weight.data = weight

@@ -1,0 +1,207 @@
+"""A language model, and the log-probabilities that it gives to a group's replies."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import torch
+from peft import PeftModel
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from torch.utils.checkpoint import checkpoint
+from transformers import AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
+
+from rpa_core.models.attention import (
+    IMPLEMENTATION,
+    SharedRow,
+    has_fixed_rope,
+    head_width,
+    layout_arguments,
+    why_not_shared,
+)
+from rpa_core.models.cpu_attention import BlockRow
+from rpa_core.models.flash_attention import FlashRow, has_flash
+from rpa_core.models.fused_layers import fuse
+from rpa_core.models.prefill import Continuation, Opened, Prefill
+from rpa_core.models.weights import Weights
+
+log = logging.getLogger(__name__)
+
+Tokens = Sequence[int]
+
+MOST_LOGITS = 2**28
+"""How many are held at once: 1 GB in float32."""
+MOST_LOGITS_ON_CPU = 6 * 2**20
+"""Memory for 32 MB or more is taken from the kernel each time, which costs more than the arithmetic."""
+
+
+def load_network(weights: Weights, device: torch.device, dtype: torch.dtype, *, four_bits: bool = False) -> Any:
+    """A transformers model, inside its adapter if it has one. Merging would lose much of the adapter in bfloat16."""
+    # Only eager attention caps its scores, as Gemma-2 was trained to. SDPA silently does not.
+    capped = getattr(AutoConfig.from_pretrained(weights.folder).get_text_config(), "attn_logit_softcapping", None)
+    options = {"dtype": dtype, **({"attn_implementation": "eager"} if capped else {})}
+    if four_bits:
+        nf4 = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype)
+        network = AutoModelForCausalLM.from_pretrained(
+            weights.folder, device_map=device, quantization_config=nf4, **options
+        )
+    else:
+        network = AutoModelForCausalLM.from_pretrained(weights.folder, **options).to(device)
+    return network if weights.adapter is None else PeftModel.from_pretrained(network, str(weights.adapter))
+
+
+def _odd_adapter(network: Any) -> str | None:
+    adapter = network.active_peft_config if isinstance(network, PeftModel) else None
+    if adapter and (adapter.peft_type != "LORA" or adapter.layer_replication):
+        return "its adapter is not a LoRA over the model's own layers"
+    return None
+
+
+class Policy:
+    """`dtype` is the one that products run in; weights that are being trained may be kept in a wider one."""
+
+    def __init__(self, network: Any, dtype: torch.dtype, share_prompt: bool = True) -> None:
+        self.network, self.dtype = network, dtype
+        self.device: torch.device = next(network.parameters()).device
+        obstacle = why_not_shared(network.config) or _odd_adapter(network)
+        self.shares_prompt = share_prompt and obstacle is None
+        if self.shares_prompt:
+            network.set_attn_implementation(IMPLEMENTATION)
+        elif share_prompt:
+            log.warning("This model takes the plain path, which computes a prompt once for each reply: %s.", obstacle)
+        self.flash = self.shares_prompt and has_flash(self.device, dtype, head_width(network.config))
+        if self.shares_prompt:
+            fuse(network)
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        """Without its cache of cast weights, which a recorded decoding step would go on reading once it is freed."""
+        enabled = self.dtype == torch.bfloat16
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
+
+    def stop_tokens(self, end_of_turn: int) -> frozenset[int]:
+        own = self.network.generation_config.eos_token_id
+        return frozenset([end_of_turn, *([own] if isinstance(own, int) else own or [])])
+
+    def tensor(self, values: Sequence[Any]) -> Tensor:
+        return torch.tensor(values, dtype=torch.long, device=self.device)
+
+    def logprobs(self, prompt: Tokens, replies: Sequence[Tokens], temperature: float = 1.0) -> Tensor:
+        """[replies, tokens], padded with 0."""
+        return self.read(prompt, replies, temperature)[0]
+
+    def read(self, prompt: Tokens, replies: Sequence[Tokens], temperature: float = 1.0) -> tuple[Tensor, Tensor]:
+        """The log-probabilities, and from the same pass the states that predict the tokens [replies, tokens, width]."""
+        return self.read_groups([(prompt, replies)], temperature)[0]
+
+    def open(self, prompt: Tokens) -> Prefill | None:
+        """Pass over a prompt before its replies are sampled. Only a CPU's sampler can go on from that."""
+        if not (
+            self.shares_prompt and self.device.type == "cpu" and prompt[1:] and has_fixed_rope(self.network.config)
+        ):
+            return None
+        prefill = Prefill(self.network.train(torch.is_grad_enabled()), prompt)
+        with self.autocast(), suppress(Opened):
+            self._row_states(prefill)
+        return prefill
+
+    def read_groups(
+        self,
+        groups: Sequence[tuple[Tokens, Sequence[Tokens]]],
+        temperature: float = 1.0,
+        prefill: Prefill | None = None,
+    ) -> list[tuple[Tensor, Tensor]]:
+        """`read` for several prompts and their replies, in one pass. It goes on from an `opening` that serves them."""
+        if prefill and not all(prefill.serves(self.network, prompt) for prompt, _ in groups):
+            prefill = None
+        sequences = [[*prompt, *reply] for prompt, replies in groups for reply in replies]
+        scored = [range(len(prompt), len(prompt) + len(reply)) for prompt, replies in groups for reply in replies]
+        flat = self._read(sequences, scored, temperature, prefill)
+        logprobs, states = (iter(values.split([len(positions) for positions in scored])) for values in flat)
+
+        def padded(rows: Iterator[Tensor], count: int) -> Tensor:
+            return pad_sequence(list(islice(rows, count)), batch_first=True)
+
+        return [(padded(logprobs, len(replies)), padded(states, len(replies))) for _, replies in groups]
+
+    def token_logprobs(self, sequences: Sequence[Tokens], scored: Sequence[Tokens], temperature: float = 1.0) -> Tensor:
+        """The log-probability of each sequence's tokens at its `scored` positions, flat and in float32.
+
+        They are of the tempered distribution, as the sampler's are.
+        """
+        return self._read(sequences, scored, temperature)[0]
+
+    def row(self, sequences: Sequence[Tokens]) -> SharedRow:
+        kind = FlashRow if self.flash else BlockRow if self.device.type == "cpu" else SharedRow
+        return kind(sequences, self.device)
+
+    def row_logits(self, row: SharedRow, places: Tensor) -> Tensor:
+        """[places, vocabulary]."""
+        return self.network.get_output_embeddings()(self._row_states(row)[places])
+
+    def _row_states(self, row: SharedRow) -> Tensor:
+        output = self.network.get_decoder()(
+            input_ids=self.tensor([row.tokens]), position_ids=self.tensor([row.positions]), **layout_arguments(row)
+        )
+        return output.last_hidden_state.squeeze(0)
+
+    def _read(
+        self, sequences: Sequence[Tokens], scored: Sequence[Tokens], temperature: float, prefill: Prefill | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """A sequence's last token predicts nothing, so it is not fed."""
+        self.network.train(torch.is_grad_enabled())
+        fed = [tokens[:-1] for tokens in sequences]
+        predictors = [(index, position - 1) for index, positions in enumerate(scored) for position in positions]
+        targets = self.tensor([sequences[index][at + 1] for index, at in predictors])
+        with self.autocast():
+            if not self.shares_prompt:
+                return self._read_plain(fed, predictors, targets, temperature)
+            row = Continuation(prefill, fed) if prefill else self.row(fed)
+            return self._read_shared(row, predictors, targets, temperature)
+
+    def _read_shared(
+        self, row: SharedRow, predictors: Sequence[tuple[int, int]], targets: Tensor, temperature: float
+    ) -> tuple[Tensor, Tensor]:
+        """`predictors` are (sequence, position). The logits are computed in chunks, and not kept for the gradient."""
+        head = self.network.get_output_embeddings()
+        places = self.tensor([row.paths[index][at] - row.first for index, at in predictors])
+        states = self._row_states(row)[places]
+
+        def chunk(some: Tensor, wanted: Tensor) -> Tensor:
+            return _tempered(head(some), temperature).gather(-1, wanted[:, None])[:, 0]
+
+        head_learns = torch.is_grad_enabled() and any(weight.requires_grad for weight in head.parameters())
+        most = MOST_LOGITS if head_learns or self.device.type != "cpu" else MOST_LOGITS_ON_CPU
+        size = max(most // len(head.weight), 1)
+        *earlier, last = zip(states.split(size), targets.split(size), strict=True)
+        forgetful = partial(checkpoint, chunk, use_reentrant=False) if head_learns else partial(_with_slopes, chunk)
+        return torch.cat([*(forgetful(*part) for part in earlier), chunk(*last)]), states
+
+    def _read_plain(
+        self, fed: Sequence[Tokens], predictors: Sequence[tuple[int, int]], targets: Tensor, temperature: float
+    ) -> tuple[Tensor, Tensor]:
+        """From a row for each sequence. Padding comes last, where no earlier token can see it."""
+        batch = pad_sequence([self.tensor(tokens) for tokens in fed], batch_first=True)
+        tail = batch.shape[1] - min(at for _, at in predictors)
+        given: list[Tensor] = []
+        with self.network.get_output_embeddings().register_forward_pre_hook(lambda _, inputs: given.extend(inputs)):
+            logits = self.network(input_ids=batch, logits_to_keep=tail, use_cache=False).logits
+        rows = self.tensor([(index + 1) * tail - batch.shape[1] + at for index, at in predictors])
+        logprobs = _tempered(logits[:, -tail:].flatten(0, 1), temperature)
+        return logprobs[rows, targets], given[0][:, -tail:].flatten(0, 1)[rows]
+
+
+def _tempered(logits: Tensor, temperature: float) -> Tensor:
+    return (logits if temperature == 1 else logits.float() / temperature).log_softmax(-1, dtype=torch.float32)
+
+
+def _with_slopes(logprobs_of: Callable[[Tensor, Tensor], Tensor], states: Tensor, targets: Tensor) -> Tensor:
+    """For a frozen head. Each log-probability depends on one state, so its gradient can be taken at once, and kept."""
+    if not (states.requires_grad and torch.is_grad_enabled()):
+        return logprobs_of(states, targets)
+    loose = states.detach().requires_grad_()
+    logprobs = logprobs_of(loose, targets)
+    (slopes,) = torch.autograd.grad(logprobs.sum(), loose)
+    return logprobs.detach() + ((states - states.detach()) * slopes.float()).sum(-1)

@@ -1,0 +1,56 @@
+"""`Prefill`: one pass over a prompt, which serves both the sampling of its replies and the gradient of their loss."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from rpa_core.models.cpu_attention import BlockRow
+
+
+def _versions(network: nn.Module) -> list[tuple[int, int]]:
+    return [(weight.data_ptr(), weight._version) for weight in network.parameters()]
+
+
+class Opened(Exception):
+    """Ends an opening's pass: no later token reads what the last layer makes of its tokens."""
+
+
+class Prefill(BlockRow):
+    """A prompt but for its last token. The pass leaves each layer's keys and values here, with their gradient's graph.
+
+    That graph serves one gradient, so an opening must not outlive an update.
+    """
+
+    def __init__(self, network: Any, prompt: Sequence[int]) -> None:
+        super().__init__([prompt[:-1]], torch.device("cpu"))
+        self._prompt, self._weights = tuple(prompt), _versions(network)
+        self._depth = network.config.num_hidden_layers
+        self._has_graph = torch.is_grad_enabled()
+        self.layers: list[tuple[Tensor, Tensor]] = []
+
+    def serves(self, network: nn.Module, prompt: Sequence[int]) -> bool:
+        """Not once the weights have been restored, or swapped for the reference's."""
+        enough = self._has_graph or not torch.is_grad_enabled()
+        return enough and tuple(prompt) == self._prompt and _versions(network) == self._weights
+
+    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        self.layers.append((key, value))
+        if len(self.layers) == self._depth:
+            raise Opened
+        return super().attend(layer, query, key, value, scale)
+
+
+class Continuation(BlockRow):
+    """The rest of sequences that all begin with the opening's prompt."""
+
+    def __init__(self, prefill: Prefill, sequences: Sequence[Sequence[int]]) -> None:
+        super().__init__(sequences, torch.device("cpu"))
+        self.first, self._layers = len(prefill.tokens), prefill.layers
+        self.tokens, self.positions = self.tokens[self.first :], self.positions[self.first :]
+        self._added[0] -= self.first
+
+    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        key, value = (torch.cat(parts, dim=2) for parts in zip(self._layers[layer], (key, value), strict=True))
+        return super().attend(layer, query, key, value, scale)

@@ -1,0 +1,1 @@
+"""Reinforcement learning: one step, and the loop around it."""

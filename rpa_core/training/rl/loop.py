@@ -1,0 +1,397 @@
+"""The RL loop: steps, validation, checkpoints, and the choice of the checkpoint to keep.
+
+A step's prompts and random numbers follow from the seed and the step's number alone. So the step is the whole data
+cursor and random state, and a resumed run is the same run.
+"""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import count, cycle, groupby, islice
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from accelerate.utils import set_seed
+
+from rpa_core import ranks
+from rpa_core.algorithms.method import Method
+from rpa_core.algorithms.registry import build_method
+from rpa_core.characters.guards import Guarded, clearly_lost, measure_guards, reference_logprobs
+from rpa_core.characters.probes import CHAT, KINDS
+from rpa_core.config.methods import MethodSettings
+from rpa_core.config.training import ComputeSettings, LoraSettings
+from rpa_core.data.ordering import balanced_order
+from rpa_core.data.prompts.renderer import LOST, Renderer, evidence_warnings
+from rpa_core.envs.env import EpisodeSampler, TrainingEnv
+from rpa_core.inference.sampler import Request, Sampling
+from rpa_core.inference.sampler_choice import ChosenSampler, PolicyInTraining
+from rpa_core.models.device import pick_device, pick_dtype
+from rpa_core.models.embedder import Embed
+from rpa_core.models.policy import Policy
+from rpa_core.models.policy_reader import PolicyReader
+from rpa_core.models.weights import Weights
+from rpa_core.training.artifacts import CHECKPOINTS, conclude, load_trainable, save_model
+from rpa_core.training.rl.character_groups import group_characters
+from rpa_core.training.rl.checkpoints import latest_checkpoint, one_copy_in_memory, require_loadable, save_checkpoint
+from rpa_core.training.rl.collector import Task
+from rpa_core.training.rl.diagnostics import identification_metrics, write_reply_points
+from rpa_core.training.rl.journal import Journal, reward_metrics
+from rpa_core.training.rl.step import Learner, StepSettings
+from rpa_core.training.summary import UNCHANGED, TrainingSummary
+from rpa_core.types.errors import UserError
+from rpa_core.types.form import split_output
+from rpa_core.types.hashing import stable_seed
+from rpa_core.types.progress import Progress
+from rpa_core.types.rollouts import Prompt
+
+log = logging.getLogger(__name__)
+Decode = Callable[[Sequence[int]], str]
+Guard = Callable[[Sequence[Prompt], Sequence[str]], Guarded]
+
+
+def train_rl(
+    start: Weights,
+    env: TrainingEnv[Any],
+    train: Sequence[Prompt],
+    validation: Sequence[Prompt],
+    *,
+    settings: MethodSettings,
+    algorithm: type[Method],
+    lora: LoraSettings,
+    compute: ComputeSettings,
+    seed: int,
+    folder: Path,
+    progress: Progress,
+    embedder: Path | None = None,
+    guard_embed: Embed | None = None,
+    before_saving: Callable[[], None] = lambda: None,
+) -> TrainingSummary:
+    """Train in `env` from `start`, which is also the KL reference. Writes the model, curves and rollouts in `folder`.
+
+    `embedder` groups the characters. With `guard_embed`, the guards watch the validation chats. `before_saving` may
+    stop the run, so that no checkpoint rests on what it objects to.
+    """
+    renderer, task = env.renderer, task_of(env)
+    singles = balanced_order((prompt for prompt in train if not prompt.probe), 0)[: settings.max_items]
+    chosen = [*singles, *(prompt for prompt in train if prompt.probe)]
+    train, validation = renderer.answerable(chosen), renderer.answerable(validation)
+    lost = len(chosen) - len(train)
+    if not train:
+        raise UserError(f"rl: {evidence_warnings(lost)[0]}")
+    # Probes come chosen, in whole pairs.
+    if not any(prompt.probe for prompt in validation):
+        validation = balanced_order(validation, 0)[: settings.validation_items]
+    character_group = group_characters(train, settings.character_groups, embedder)
+    if settings.groups_characters and ranks.is_first():
+        character_group.write(folder)
+
+    dtype = pick_dtype(pick_device(), compute.dtype)
+    set_seed(seed)
+    policy = Policy(load_trainable(start, settings.tuning, lora, dtype), dtype)
+    pad_token = renderer.tokenizer.pad_token_id
+    reader = PolicyReader(policy, renderer.text, renderer.end_of_turn if pad_token is None else pad_token)
+    method = build_method(algorithm, settings, env.rewards, character_group, reader)
+    if method.origins().get("teacher") and not any(map(env.guide, train)):
+        raise UserError(
+            "guidance needs replies to follow, and no training prompt has one: "
+            "use a `teacher`, or set `guidance: false`"
+        )
+    sampler = ChosenSampler(
+        compute, start, PolicyInTraining(policy, settings.temperature, settings.top_p, folder / CHECKPOINTS)
+    )
+    steps = step_settings(settings, compute, policy.stop_tokens(renderer.end_of_turn))
+    learner = Learner(policy, EpisodeSampler(env, sampler), method, steps)
+    guard = _guard(policy, renderer, guard_embed) if guard_embed else None
+    run = _Run(learner, task, renderer.text, settings, seed, folder, guard)
+    facts, warnings = run.train(train, validation, progress, before_saving)
+    facts |= env.facts(_used(train, settings, seed)) | {"sampler": sampler.name, LOST: lost}
+
+    with learner.weights.exact():
+        save_model(policy.network, start, folder)
+    write_reply_points(learner, task, train, settings.reply_states, folder)
+    sampler.close()
+    del run, learner, sampler, guard, method, reader, policy
+    return conclude(start, folder, dtype, env.render(train[0], "policy"), facts, warnings + evidence_warnings(lost))
+
+
+def task_of(env: TrainingEnv[Any]) -> Task:
+    """The environment as the plain functions that one RL step takes."""
+    return Task(env.render, env.score, env.guide, env.prefetch)
+
+
+def step_settings(settings: MethodSettings, compute: ComputeSettings, stop_tokens: frozenset[int]) -> StepSettings:
+    return StepSettings(
+        Sampling(settings.max_new_tokens, stop_tokens, settings.temperature, settings.top_p),
+        settings.learning_rate,
+        settings.updates_per_step,
+        settings.passes,
+        settings.weight_decay,
+        settings.max_grad_norm,
+        compute.gradient_checkpointing,
+        compute.training_tokens,
+        compute.sharding == "fsdp",
+    )
+
+
+def validation_reward(start: Sequence[float | None], now: Sequence[float | None]) -> float | None:
+    """The mean over the items that were scored at the start. One that has lost its score counts as the worst."""
+    worst = min([0.0, *(total for total in (*start, *now) if total is not None)])
+    totals = [worst if new is None else new for old, new in zip(start, now, strict=True) if old is not None]
+    return fmean(totals) if totals else None
+
+
+@dataclass(frozen=True)
+class _Kept:
+    """The best validated step so far, after the start. The start's weights are the KL reference."""
+
+    step: int
+    reward: float
+    weights: dict[str, Any]
+
+
+class _Run:
+    def __init__(
+        self,
+        learner: Learner,
+        task: Task,
+        decode: Decode,
+        settings: MethodSettings,
+        seed: int,
+        folder: Path,
+        guard: Guard | None,
+    ) -> None:
+        self._guard = guard
+        self._start_guards: Guarded = {}
+        self._start_totals: list[float | None] = []
+        self._lost: dict[int, list[str]] = {}
+        """By step, the guards on which it has clearly lost."""
+        self._learner, self._task, self._decode, self._settings = learner, task, decode, settings
+        self._seed, self._checkpoints = seed, folder / CHECKPOINTS
+        self._step = 0
+        self._kept: _Kept | None = None
+        self._start_reward: float | None = None
+        with ranks.first_before_others(), one_copy_in_memory():
+            state = latest_checkpoint(self._checkpoints)
+        self._journal = Journal(folder, state and state["journal"])
+        if state:
+            self._restore(state)
+
+    def train(
+        self,
+        train: Sequence[Prompt],
+        validation: Sequence[Prompt],
+        progress: Progress,
+        before_saving: Callable[[], None],
+    ) -> tuple[dict[str, Any], list[str]]:
+        settings = self._settings
+        progress(self._step, settings.steps)
+        if self._step == 0 and validation:
+            with self._timed("validation"):
+                self._start_reward = self._validate(validation)
+        stream = prompt_stream(train, self._seed, settings.groups_per_step)
+        prompts = islice(stream, self._step * settings.groups_per_step, None)
+        while self._step < settings.steps:
+            self._step += 1
+            metrics = self._take_step(list(islice(prompts, settings.groups_per_step)))
+            if validation and self._due(settings.validate_every):
+                with self._timed("validation"):
+                    reward = self._validate(validation)
+                if reward is not None and self._keeps(reward):
+                    self._kept = _Kept(self._step, reward, self._learner.weights.snapshot())
+            if self._due(settings.checkpoint_every):
+                before_saving()
+                with self._timed("checkpoint"):
+                    self._save()
+            progress(self._step, settings.steps, f"reward {metrics['reward']:.3f}" if "reward" in metrics else "")
+        return self._finish(len(_used(train, settings, self._seed)))
+
+    def _keeps(self, reward: float) -> bool:
+        """Whether the step just validated replaces the one kept so far."""
+        if self._settings.keep == "last":
+            return self._step == self._settings.steps
+        return self._step not in self._lost and (self._kept is None or reward >= self._kept.reward)
+
+    @contextmanager
+    def _timed(self, phase: str) -> Iterator[None]:
+        """For what comes between steps."""
+        began = time.perf_counter()
+        yield
+        self._journal.metrics(self._step, {f"time/{phase}": time.perf_counter() - began})
+
+    def _due(self, every: int) -> bool:
+        return self._step % every == 0 or self._step == self._settings.steps
+
+    def _take_step(self, prompts: Sequence[Prompt]) -> dict[str, float]:
+        clock, settings = self._learner.clock, self._settings
+        clock.start()
+        seed = stable_seed(self._seed, "step", self._step)
+        set_seed(seed % 2**32)  # for methods and users' rewards that draw random numbers
+        batch = self._learner.collect(prompts, self._task, seed)
+        totals = [total for group in batch.first_draw for total in group.scores.totals()]
+        unscored = totals.count(None) / len(totals)
+        if unscored > settings.max_unscored:
+            raise UserError(
+                f"step {self._step}: {unscored:.0%} of the rollouts have an unscored reward, "
+                f"and max_unscored is {settings.max_unscored:.0%}"
+            )
+        metrics = reward_metrics(batch.first_draw)
+        if settings.log_identification_entropy:
+            metrics |= identification_metrics(self._learner, self._task, batch.first_draw, seed)
+        lesson = self._learner.learn(batch.groups, min(self._step / max(settings.warmup * settings.steps, 1), 1.0))
+        self._journal.rollouts(self._step, batch.groups, lesson.advantages, self._decode)
+        metrics |= lesson.metrics
+        self._journal.metrics(self._step, metrics | {"unscored_share": unscored} | clock.metrics(batch.sampled_tokens))
+        return metrics
+
+    def _validate(self, prompts: Sequence[Prompt]) -> float | None:
+        """One reply an item, with the same random numbers each time, so that only the weights differ."""
+        sampling = replace(
+            self._learner.settings.sampling, temperature=self._settings.validation_temperature, top_p=1.0
+        )
+        requests = [
+            Request(self._task.render(prompt, "policy"), 1, stable_seed(prompt.item), item=prompt) for prompt in prompts
+        ]
+        sampled = self._learner.sample(requests, sampling)
+        groups = ranks.divided(self._task.groups, list(zip(prompts, sampled, strict=True)))
+        metrics, totals = reward_metrics(groups), [group.scores.reported_totals()[0] for group in groups]
+        if self._step == 0:
+            self._start_totals = totals
+        self._journal.metrics(self._step, {f"validation/{k.removeprefix('reward/')}": v for k, v in metrics.items()})
+        self._watch_guards(prompts, [split_output(self._decode(one.tokens)).reply for (one,) in sampled])
+        return validation_reward(self._start_totals or totals, totals)
+
+    def _watch_guards(self, prompts: Sequence[Prompt], replies: Sequence[str]) -> None:
+        chats = [at for at, prompt in enumerate(prompts) if prompt.column == CHAT]
+        if not (self._guard and chats):
+            return
+        guards = self._guard([prompts[at] for at in chats], [replies[at] for at in chats])
+        known = {name: [score for score in scores if score is not None] for name, scores in guards.items()}
+        self._journal.metrics(self._step, {f"validation/{name}": fmean(own) for name, own in known.items() if own})
+        if self._step == 0:
+            self._start_guards = guards
+        elif lost := clearly_lost(self._start_guards, guards):
+            self._lost[self._step] = lost
+
+    def _save(self) -> None:
+        learned = self._learner.state()
+        if not ranks.is_first():
+            return
+        state = {
+            **learned,
+            "journal": self._journal.state(),
+            "kept": self._kept and vars(self._kept),
+            "start_reward": self._start_reward,
+            "start_totals": self._start_totals,
+            "start_guards": self._start_guards,
+            "lost": self._lost,
+        }
+        require_loadable(state["method"], f"the state() of {self._settings.title}")
+        save_checkpoint(self._checkpoints, self._step, state)
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._step, self._start_reward = state["step"], state["start_reward"]
+        self._kept = _Kept(**state["kept"]) if state["kept"] else None
+        self._start_guards, self._lost = state.get("start_guards", {}), state.get("lost", {})
+        self._start_totals = state.get("start_totals", [])
+        self._learner.restore(state)
+        log.info("Resumed from step %d of %d.", self._step, self._settings.steps)
+
+    def _finish(self, prompts: int) -> tuple[dict[str, Any], list[str]]:
+        """Put the kept weights back, and say what the user should know."""
+        kept, start, weights = self._kept, self._start_reward, self._learner.weights
+        beaten = start is None or (kept.reward > start if kept else not self._lost)
+        if start is not None and not beaten and self._settings.keep == "best":
+            with weights.as_reference():
+                kept = _Kept(0, start, weights.snapshot())
+        kept_step = kept.step if kept else self._step
+        # Weight decay moves the weights all the same, so comparing them would not show this.
+        if self._journal.first_lesson is None or self._journal.first_lesson > (kept_step or self._step):
+            raise UserError(
+                f"RL learned nothing in {kept_step or self._step} steps: no reward varied within a group. "
+                "Teach the form with SFT first, or raise max_new_tokens or temperature."
+            )
+        self._journal.metrics(kept_step, {"kept": 1.0})
+        facts: dict[str, Any] = {
+            "steps": self._step,
+            "kept_step": kept_step,
+            "prompts": prompts,
+            "path": "shared prompt" if self._learner.policy.shares_prompt else "plain",
+        }
+        method = self._learner.method
+        warnings = list(method.warnings())
+        if constant := [reward.name for reward in method.setup.rewards if reward.name not in self._journal.varied]:
+            warnings.append(
+                f"These rewards never varied within a group, so they taught nothing: {', '.join(constant)}."
+            )
+        if kept:
+            weights.restore(kept.weights)
+            facts["validation_reward"] = kept.reward
+        if kept and start is not None:
+            facts["validation_reward_at_start"] = start
+            warnings += self._about_the_choice(kept_step, start)
+        return facts, warnings
+
+    def _about_the_choice(self, kept_step: int, start: float) -> Iterator[str]:
+        best = self._kept
+        figures = f"{best.reward:.3f} on the validation split, against {start:.3f} at the start" if best else ""
+        if not kept_step:
+            why = f"its best step scored {figures}" if best else "every validated step lost on a guard"
+            yield f"{UNCHANGED}: {why}, so this is the model that it began with."
+        elif best and best.reward <= start:
+            yield f"The last step is kept, though it scored {figures}."
+        if self._lost:
+            losses = "; ".join(f"step {step} on {', '.join(names)}" for step, names in self._lost.items())
+            fate = ", so they were no candidates" if self._settings.keep == "best" else ""
+            yield f"Some checkpoints clearly lost on a guard{fate}: {losses}."
+
+
+def prompt_stream(train: Sequence[Prompt], seed: int, per_step: int = 1) -> Iterator[Prompt]:
+    return _probe_steps(train, seed, per_step) if any(prompt.probe for prompt in train) else _epochs(train, seed)
+
+
+def pairs_per_step(prompts: int) -> int:
+    """The rest, which is at least one prompt, is ordinary conversation."""
+    return (prompts - 1) // 2
+
+
+def _used(train: Sequence[Prompt], settings: MethodSettings, seed: int) -> list[Prompt]:
+    """The distinct prompts that the steps reach."""
+    reached = islice(prompt_stream(train, seed, settings.groups_per_step), settings.steps * settings.groups_per_step)
+    return list({prompt.item: prompt for prompt in reached}.values())
+
+
+def _guard(policy: Policy, renderer: Renderer, embed: Embed) -> Guard:
+    def measure(prompts: Sequence[Prompt], replies: Sequence[str]) -> Guarded:
+        return ranks.by_first(
+            lambda: measure_guards(prompts, replies, reference_logprobs(policy, renderer, prompts), embed)
+        )
+
+    return measure
+
+
+def _epochs(prompts: Sequence[Prompt], seed: int) -> Iterator[Prompt]:
+    for epoch in count():
+        yield from balanced_order(prompts, stable_seed(seed, "epoch", epoch))
+
+
+def _probe_steps(train: Sequence[Prompt], seed: int, per_step: int) -> Iterator[Prompt]:
+    """A step has both twins of each pair, and one character, whose card is then computed once for all its groups."""
+    pairs: defaultdict[tuple[str, str | None], list[list[Prompt]]] = defaultdict(list)
+    for _, twins in groupby((one for one in train if one.probe), lambda one: one.probe and one.probe.pair):
+        pair = list(twins)
+        pairs[pair[0].character, pair[0].column].append(pair)
+    chats = [prompt for prompt in train if not prompt.probe]
+    own_chats: defaultdict[str, list[Prompt]] = defaultdict(list)
+    for prompt in chats:
+        own_chats[prompt.character].append(prompt)
+    cast = sorted({character for character, _ in pairs}, key=lambda character: stable_seed(seed, character))
+    fresh, kinds = {key: cycle(own) for key, own in pairs.items()}, cycle(KINDS)
+    talk = {character: _epochs(own_chats[character] or chats, seed) for character in cast}
+    for character in cycle(cast):
+        possible = (fresh[character, kind] for kind in kinds if (character, kind) in fresh)
+        step = [twin for own in islice(possible, pairs_per_step(per_step)) for twin in next(own)]
+        yield from (*step, *islice(talk[character], per_step - len(step)))

@@ -1,0 +1,81 @@
+"""Which of an update's groups go through the model together."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+from operator import eq
+
+import torch
+
+from rpa_core.models.device import Result, within_memory
+from rpa_core.models.policy import Policy
+from rpa_core.types.rollouts import Group
+
+ADVICE = (
+    "while training on one group. Set `compute.gradient_checkpointing: true`, "
+    "or lower `rl.group_size`, `rl.max_new_tokens` or `prompt.max_tokens`."
+)
+
+
+CPU_BYTES = 2**31
+"""For the activations of the tokens that follow a micro-batch's first prompt."""
+
+
+def default_micro_batches(policy: Policy) -> "MicroBatches":
+    """On a GPU, their activations take a quarter of it. A CPU gains only from groups whose prompts begin alike."""
+    if not policy.shares_prompt:
+        return MicroBatches(1)
+    config = policy.network.config
+    per_token = config.num_hidden_layers * (8 * config.hidden_size + 4 * config.intermediate_size)
+    if policy.device.type == "cpu":
+        return MicroBatches(CPU_BYTES // (per_token * torch.float32.itemsize), only_alike=True)
+    memory = torch.cuda.get_device_properties(policy.device).total_memory
+    return MicroBatches(memory // 4 // (per_token * policy.dtype.itemsize))
+
+
+def begin_alike(first: Sequence[int], second: Sequence[int]) -> bool:
+    """Whether most of the second prompt is computed with the first, as where both have one character's card."""
+    return 2 * _in_common(first, second) > len(second)
+
+
+def _in_common(first: Sequence[int], second: Sequence[int]) -> int:
+    return sum(takewhile(bool, map(eq, first, second)))
+
+
+class MicroBatches:
+    """Runs of groups with at most `tokens`, a prompt's counted once. A group is never divided.
+
+    `only_alike`: a run's prompts all begin like its first, and what they have in common with that is not counted.
+    """
+
+    def __init__(self, tokens: int, *, only_alike: bool = False) -> None:
+        self._tokens, self._only_alike = tokens, only_alike
+
+    def run(self, groups: Sequence[Group], among: Sequence[int], work: Callable[[list[list[int]]], Result]) -> Result:
+        """`work` gets the indices `among`, divided. After a lack of memory it is called again, with smaller runs."""
+        sizes = {i: len(groups[i].prompt_tokens) + sum(len(one.tokens) for one in groups[i].rollouts) for i in among}
+
+        def size(batch: Sequence[int]) -> float:
+            first, prompts = groups[batch[0]].prompt_tokens, [groups[index].prompt_tokens for index in batch]
+            if not self._only_alike:
+                return sum(sizes[index] for index in batch)
+            if not all(begin_alike(first, prompt) for prompt in prompts):
+                return math.inf
+            return sum(sizes[index] for index in batch) - sum(_in_common(first, one) for one in prompts)
+
+        def divided() -> list[list[int]]:
+            batches: list[list[int]] = []
+            for index in among:
+                if not batches or size([*batches[-1], index]) > self._tokens:
+                    batches.append([])
+                batches[-1].append(index)
+            return batches
+
+        def halve() -> str | None:
+            several = [int(size(batch)) for batch in divided() if len(batch) > 1]
+            if not several:
+                return None
+            self._tokens = max(several) // 2
+            return f"`compute.training_tokens: {self._tokens}`"
+
+        return within_memory(lambda: work(divided()), halve, ADVICE)

@@ -1,0 +1,271 @@
+"""One RL step for any method: sample groups, then learn from them. It takes plain values, and does no I/O.
+
+With several ranks, each holds all of the step's groups for its method to see, and puts only its own through the model.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch import Tensor
+
+from rpa_core import ranks
+from rpa_core.algorithms.advantages import loss_mask
+from rpa_core.algorithms.losses import importance_ratio, low_variance_kl, reply_means, token_weights
+from rpa_core.algorithms.method import Method, Trace
+from rpa_core.inference.sampler import Request, Sampler, Sampling
+from rpa_core.models.policy import Policy
+from rpa_core.models.prefill import Prefill
+from rpa_core.training.fsdp import trained_weights
+from rpa_core.training.rl.collector import RolloutCollector, Task
+from rpa_core.training.rl.micro_batches import MicroBatches, begin_alike, default_micro_batches
+from rpa_core.training.timing import StepClock
+from rpa_core.training.tuning import clip_gradients, without_dropout
+from rpa_core.types.errors import UserError
+from rpa_core.types.rollouts import Group, Prompt, Rollout
+
+TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True)
+class StepSettings:
+    sampling: Sampling
+    learning_rate: float
+    updates: int = 1
+    passes: int = 1
+    weight_decay: float = 0.0
+    max_grad_norm: float = 1.0
+    gradient_checkpointing: bool = False
+    training_tokens: int | None = None
+    """The most that go through the model at once. By default, it depends on the device."""
+    sharded: bool = True
+    """Whether several ranks that train all the weights keep a part of them each."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    groups: Sequence[Group]
+    """What the method chose to learn from."""
+    first_draw: Sequence[Group]
+    """A fair sample of the policy, which the method's choice may not be."""
+    sampled_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class UpdateResult:
+    """What a step learned from."""
+
+    advantages: list[list[float]]
+    """[group][reply], as the loss used them."""
+    metrics: dict[str, float]
+
+
+class Learner:
+    def __init__(self, policy: Policy, sampler: Sampler, method: Method, settings: StepSettings) -> None:
+        self.policy, self.sampler, self.method, self.settings = policy, sampler, method, settings
+        self.clock = StepClock(policy.device)
+        self._prefill: Prefill | None = None
+        self._prefilled: Group | None = None
+        without_dropout(policy.network)
+        if settings.gradient_checkpointing:
+            policy.network.gradient_checkpointing_enable({"use_reentrant": False})
+        self.weights = trained_weights(policy.network, policy.dtype, sharded=settings.sharded)
+        self._micro_batches = (
+            MicroBatches(settings.training_tokens) if settings.training_tokens else default_micro_batches(policy)
+        )
+        parts = method.parts()
+        self._parts = torch.nn.ModuleList(parts).to(policy.device)
+        self._rates = [settings.learning_rate, *parts.values()]
+        trained = [self.weights.parameters.values(), *(part.parameters() for part in parts)]
+        self._accelerator = Accelerator()
+        optimizer = torch.optim.AdamW(
+            [{"params": list(weights)} for weights in trained], weight_decay=settings.weight_decay, fused=True
+        )
+        self.weights.serve(optimizer)
+        self.optimizer = self._accelerator.prepare_optimizer(optimizer)
+
+    def collect(self, prompts: Sequence[Prompt], task: Task, seed: int) -> Batch:
+        # An opening holds a prompt's activations until the update, which by default has room for one group's.
+        self._prefill, sparing = None, self.settings.gradient_checkpointing or self.settings.training_tokens
+        shared = len(prompts) > 1 and begin_alike(*(task.render(prompt, "policy") for prompt in prompts[:2]))
+        if prompts and ranks.count() == 1 and not (sparing or shared):
+            with self.clock.phase("sampling"):
+                self._prefill = self.policy.open(task.render(prompts[0], "policy"))
+        draw = RolloutCollector(
+            task, self.sampler, self.settings.sampling, self.weights, seed, self.clock, self._prefill
+        )
+        return Batch(self.method.collect(prompts, draw), draw.first, draw.sampled_tokens)
+
+    def sample(self, requests: Sequence[Request], sampling: Sampling) -> list[list[Rollout]]:
+        """Every request's rollouts, whichever rank sampled them."""
+        return ranks.divided(lambda own: self.sampler.sample(own, sampling) if own else [], requests)
+
+    def learn(self, groups: Sequence[Group], warmup: float = 1.0) -> UpdateResult:
+        """Divide the groups among the updates, and make each pass over them. `warmup` scales the learning rates."""
+        if groups and self._prefill and self._prefill.serves(self.policy.network, groups[0].prompt_tokens):
+            self._prefilled = groups[0]
+        else:
+            self._prefilled = self._prefill = None
+        if not groups:
+            return UpdateResult([], {})
+        for parameters, rate in zip(self.optimizer.param_groups, self._rates, strict=True):
+            parameters["lr"] = rate * warmup
+        method, device = self.method, self.policy.device
+        divided = np.array_split(np.arange(len(groups)), min(self.settings.updates, len(groups)))
+        batches = [part.tolist() for part in divided]
+        advantages = [values.float().to(device).reshape(len(values), -1) for values in method.advantages(groups)]
+        masks = [loss_mask(group).to(device) for group in groups]
+        references = self._references(groups)
+        traces: dict[int, Trace] = {}
+
+        def trace(index: int, old: Tensor) -> None:
+            traced = Trace(groups[index], masks[index], old, references[index], index)
+            advantages[index], traces[index] = method.reweight(advantages[index], traced), traced
+
+        def gradient(batch: list[int], micro_batches: list[list[int]]) -> tuple[float, list[Tensor]]:
+            """This rank's part of one update's loss, and which of its tokens are clipped."""
+            self.optimizer.zero_grad()
+            self.policy.network.zero_grad()
+            weights = token_weights([masks[index] for index in batch], method.mean, method.setup.max_new_tokens)
+            shares, total, outside = dict(zip(batch, weights, strict=True)), 0.0, []
+            for together in micro_batches:
+                loss = torch.zeros((), device=device)
+                read = self._read([groups[index] for index in together])
+                for index, (logprobs, states) in zip(together, read, strict=True):
+                    if index not in traces:
+                        trace(index, logprobs.detach())
+                    own = method.token_losses(logprobs, advantages[index], traces[index])
+                    own = own * traces[index].sampler_weights()
+                    loss = loss + ((own + method.part_losses(states, traces[index])) * shares[index]).sum()
+                    outside.append(self._outside_clip(logprobs.detach(), traces[index]))
+                self._accelerator.backward(loss)
+                total += loss.item()
+            return total, outside
+
+        # The first update still has the weights that sampled, so its own pass gives its old log-probabilities.
+        with torch.no_grad(), self.clock.phase("update"):
+            for index, old in self._logprobs(groups, range(len(batches[0]), len(groups))).items():
+                trace(index, old)
+        losses: list[float] = []
+        norms, clipped = [], []
+        for batch in batches * self.settings.passes:
+            mine = list(filter(ranks.owns, batch))
+            with self.clock.phase("update"):
+                total, outside = self._micro_batches.run(groups, mine, partial(gradient, batch))
+            if not losses:
+                for index, old in self._exchanged({index: traces[index].old for index in mine}).items():
+                    if index not in traces:
+                        trace(index, old)
+            clipped += outside
+            losses.append(sum(ranks.gather(total)))
+            with self.clock.phase("optimizer"):
+                norms.append(self._update(losses[-1]))
+        ordered = [traces[index] for index in range(len(groups))]
+        clip_share = float(torch.cat([part for own in ranks.gather(clipped) for part in own]).mean())
+        metrics = {"loss": fmean(losses), "grad_norm": fmean(norms), "clip_share": clip_share}
+        return UpdateResult(
+            [reply_means(values, mask).tolist() for values, mask in zip(advantages, masks, strict=True)],
+            metrics | self._drift(ordered) | agreed_metrics(method, method.observe(ordered)),
+        )
+
+    def state(self) -> dict[str, Any]:
+        """All that the next step depends on. Every rank asks for it, and the first one's is whole."""
+        return {
+            "weights": self.weights.snapshot(),
+            "parts": self._parts.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+            "method": self.method.state(),
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.weights.restore(state["weights"])
+        self._parts.load_state_dict(state["parts"])
+        self.optimizer.load_state_dict(state["optimizer"])
+        self.method.restore(state["method"])
+
+    def _read(self, groups: Sequence[Group]) -> list[tuple[Tensor, Tensor]]:
+        read = [(group.prompt_tokens, [rollout.tokens for rollout in group.rollouts]) for group in groups]
+        prefill = None
+        if groups[0] is self._prefilled:
+            if torch.is_grad_enabled():
+                prefill, self._prefill = self._prefill, None
+            # All its passes must round alike, or Adam would make a whole step of the KL term's noise.
+            prefill = prefill or self.policy.open(groups[0].prompt_tokens)
+        return self.policy.read_groups(read, self.settings.sampling.temperature, prefill)
+
+    def _logprobs(self, groups: Sequence[Group], among: Sequence[int]) -> dict[int, Tensor]:
+        def read(micro_batches: list[list[int]]) -> list[Tensor]:
+            return [logprobs for batch in micro_batches for logprobs, _ in self._read([groups[i] for i in batch])]
+
+        mine = list(filter(ranks.owns, among))
+        return self._exchanged(dict(zip(mine, self._micro_batches.run(groups, mine, read), strict=True)))
+
+    @staticmethod
+    def _exchanged(mine: dict[int, Tensor]) -> dict[int, Tensor]:
+        """Every rank's, in the order of the groups."""
+        everyone = {index: values for own in ranks.gather(mine) for index, values in own.items()}
+        return dict(sorted(everyone.items()))
+
+    def _references(self, groups: Sequence[Group]) -> Sequence[Tensor | None]:
+        if not self.method.setup.kl_coefficient:
+            return [None] * len(groups)
+        with self.clock.phase("reference"), self.weights.as_reference():
+            return list(self._logprobs(groups, range(len(groups))).values())
+
+    def _update(self, loss: float) -> float:
+        """Gives the norm of the policy's gradient. Each part is clipped by itself, so that none shrinks another's."""
+        self.weights.sum_gradients(list(self._parts.parameters()))
+        norms = [clip_gradients(group["params"], self.settings.max_grad_norm) for group in self.optimizer.param_groups]
+        if not math.isfinite(loss + sum(norms)):
+            raise UserError(
+                f"the loss ({loss}) or its gradient ({sum(norms)}) is not finite; try a lower learning_rate"
+            )
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        self.weights.changed()
+        return norms[0]
+
+    def _outside_clip(self, logprobs: Tensor, trace: Trace) -> Tensor:
+        clipping = self.method.setup.clipping
+        ratio = importance_ratio(logprobs, trace.old, trace.mask, self.method.ratio)[trace.mask]
+        return ((ratio < 1 - clipping.low) | (ratio > 1 + clipping.high)).float()
+
+    @staticmethod
+    def _drift(traces: Sequence[Trace]) -> dict[str, float]:
+        """How far the trainer is from the sampler, and from the reference, as means over the policy's own tokens."""
+        gaps = [t.own(t.old - t.sampled()).abs() for t in traces]
+        kls = [t.own(low_variance_kl(t.old, t.reference)) for t in traces if t.reference is not None]
+        return {name: float(torch.cat(parts).mean()) for name, parts in (("sampler_gap", gaps), ("kl", kls)) if parts}
+
+
+def agreed_metrics(method: Method, metrics: dict[str, float]) -> dict[str, float]:
+    """The ranks' mean of each of the method's `metrics`. It refuses a method whose copies differ in their state."""
+    if ranks.count() == 1:
+        return metrics
+    states, observed = zip(*ranks.gather((method.state(), metrics)), strict=True)
+    if not all(_same(states[0], state) for state in states[1:]):
+        raise UserError(
+            f"the state() of {type(method).__name__} differs between GPUs. Each computes the loss of its own groups "
+            "only, so update what lasts in `collect`, `advantages` or `observe`, which see all. Or set `gpus: 1`."
+        )
+    values = {name: [own[name] for own in observed if name in own] for each in observed for name in each}
+    return {name: seen[0] if len(set(seen)) == 1 else fmean(seen) for name, seen in values.items()}
+
+
+def _same(one: Any, other: Any) -> bool:
+    if isinstance(one, Mapping) and isinstance(other, Mapping):
+        return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
+    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
+        return len(one) == len(other) and all(map(_same, one, other))
+    if isinstance(one, torch.Tensor) and isinstance(other, torch.Tensor):
+        return one.shape == other.shape and one.allclose(other, TOLERANCE, TOLERANCE, equal_nan=True)
+    if isinstance(one, float) and isinstance(other, float):
+        return math.isclose(one, other, rel_tol=TOLERANCE, abs_tol=TOLERANCE) or (math.isnan(one) and math.isnan(other))
+    # What a checkpoint cannot hold is refused when one is written, with better advice.
+    return one == other if isinstance(one, int | float | str | set | None) else type(one) is type(other)

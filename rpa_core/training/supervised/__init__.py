@@ -1,0 +1,1 @@
+"""SFT and DPO, through TRL's trainers."""

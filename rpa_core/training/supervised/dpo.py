@@ -1,0 +1,133 @@
+"""Direct preference optimization through TRL. The reference is the model that it starts from."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import torch
+from accelerate.utils import set_seed
+from datasets import Dataset
+from peft import PeftModel
+from torch import Tensor
+from trl import DPOConfig, DPOTrainer
+
+from rpa_core import ranks
+from rpa_core.config.data import PromptStyle
+from rpa_core.config.supervised import DpoSettings
+from rpa_core.config.training import ComputeSettings, LoraSettings
+from rpa_core.data.ordering import Pair
+from rpa_core.data.prompts.renderer import Renderer, trimming_facts
+from rpa_core.models.device import pick_device, pick_dtype
+from rpa_core.models.weights import Weights
+from rpa_core.training.artifacts import conclude, load_trainable, save_model
+from rpa_core.training.summary import TrainingSummary
+from rpa_core.training.supervised.fit import fit, trainer_arguments
+from rpa_core.training.supervised.trainers import DataParallelTrainer, Inputs
+from rpa_core.types.errors import UserError
+from rpa_core.types.progress import Progress
+
+
+def train_dpo(
+    start: Weights,
+    pairs: Sequence[Pair],
+    *,
+    settings: DpoSettings,
+    lora: LoraSettings,
+    style: PromptStyle,
+    compute: ComputeSettings,
+    seed: int,
+    folder: Path,
+    progress: Progress,
+) -> TrainingSummary:
+    """Writes the model and the curves in `folder`."""
+    renderer = Renderer.from_folder(start.folder, style)
+    rows = [
+        {
+            "prompt_ids": list(renderer.prompt(pair.chosen).tokens),
+            "chosen_ids": list(renderer.answer(pair.chosen)),
+            "rejected_ids": list(renderer.answer(pair.rejected)),
+        }
+        for pair in pairs
+    ]
+    if all(row["chosen_ids"] == row["rejected_ids"] for row in rows):
+        raise UserError("dpo: there is no pair whose two answers differ")
+    dtype = pick_dtype(pick_device(), compute.dtype)
+    set_seed(seed)
+    network = load_trainable(start, settings.tuning, lora, dtype)
+    arguments = DPOConfig(
+        **trainer_arguments(settings, compute, dtype, seed, folder),
+        per_device_train_batch_size=min(settings.micro_batch_size, settings.batch_size),
+        beta=settings.beta,
+        precompute_ref_log_probs=True,
+        pad_to_multiple_of=None,
+    )
+    trainer = _TokenizedTrainer(
+        network,
+        args=arguments,
+        train_dataset=Dataset.from_list(rows),
+        processing_class=renderer.tokenizer,
+        compute=compute,
+    )
+    if isinstance(network, PeftModel):
+        # The reference's figures are computed by now. With this second adapter in a checkpoint, the trainer would
+        # restore only that one.
+        network.delete_adapter("ref")
+    facts = {
+        "pairs": len(pairs),
+        **fit(trainer, folder, progress),
+        **trimming_facts(renderer.prompt(pair.chosen) for pair in pairs),
+    }
+    with trainer.weights.exact():
+        save_model(network, start, folder)
+    trainer.accelerator.free_memory()
+    del trainer, network
+    return conclude(start, folder, dtype, rows[0]["prompt_ids"], facts, [])
+
+
+class _TokenizedTrainer(DataParallelTrainer, DPOTrainer):
+    def __init__(self, network: Any, *, train_dataset: Dataset, **arguments: Any) -> None:
+        super().__init__(network, train_dataset=train_dataset, **arguments)
+        self.train_dataset = Dataset.from_list(ranks.divided(self._with_reference, train_dataset.to_list()))
+
+    def compute_loss(self, model: Any, inputs: Inputs, *arguments: Any, **named: Any) -> Tensor:
+        own = {key: value for key, value in inputs.items() if key != "share"}
+        loss = super().compute_loss(model, own, *arguments, **named)
+        self._metrics["train"]["share"].append(inputs["share"])
+        return loss * inputs["share"]
+
+    def log(self, logs: dict[str, float], *arguments: Any) -> None:
+        """TRL has a mean for each piece that this rank took. The curves are over all ranks' pairs."""
+        everyone = ranks.gather(self._metrics.pop("train", {}))
+        if shares := [share for own in everyone for share in own.get("share", ())]:
+            for name in ("rewards/margins", "rewards/accuracies"):
+                logs[name] = fmean([mean for own in everyone for mean in own.get(name, ())], shares)
+        self._metrics["train"] = defaultdict(list)
+        super().log(logs, *arguments)
+
+    def compute_ref_log_probs(self, model: Any, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        read = super().compute_ref_log_probs
+        pieces = self.in_pieces(inputs, lambda piece: read(model, {key: piece[key] for key in inputs}))
+        return torch.cat([chosen for chosen, _ in pieces]), torch.cat([rejected for _, rejected in pieces])
+
+    def examples_in(self, inputs: Inputs) -> int:
+        return len(inputs["input_ids"]) // 2
+
+    def piece_of(self, inputs: Inputs, examples: slice) -> Inputs:
+        """TRL's rows of tokens are all the chosen answers, then all the rejected ones."""
+        pairs, rows = self.examples_in(inputs), {key: value for key, value in inputs.items() if key != "share"}
+        piece = {key: torch.cat([side[examples] for side in values.split(pairs)]) for key, values in rows.items()}
+        return piece | {"share": inputs.get("share", 1.0) * self.examples_in(piece) / pairs}
+
+    def _with_reference(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        size = self.args.per_device_train_batch_size
+        return super()._precompute_ref_logps(Dataset.from_list(rows), "train", size).to_list() if rows else []
+
+    def _precompute_ref_logps(self, dataset: Dataset, *_: Any) -> Dataset:
+        """Put off until the weights are sharded, so that the reference is computed in the policy's own precision."""
+        return dataset
+
+    def _prepare_dataset(self, dataset: Dataset, *_: Any) -> Dataset:
+        """The tokens are the renderer's, so that DPO sees the prompts that inference does."""
+        return dataset

@@ -1,0 +1,1 @@
+"""The vocabulary that every other package uses. Nothing here imports a machine-learning library."""

@@ -1,0 +1,65 @@
+"""`rpa sql`: a query over the results."""
+
+import math
+from datetime import date, time
+from decimal import Decimal
+from typing import Annotated, Any
+
+import typer
+
+from rpa_assets.results.store import query
+from rpa_assets.storage.workspace import Workspace
+from rpa_lab.cli._options import JsonOption
+from rpa_lab.cli._terminal import console, print_json, print_table, printable, table
+
+app = typer.Typer()
+MOST_FOLDED_CELLS = 2000
+"""Folding more to the terminal's width would take longer than the query."""
+
+
+@app.command()
+def sql(
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="For example: SELECT * FROM leaderboard")],
+    as_json: JsonOption = False,
+) -> None:
+    """Query the results with DuckDB."""
+    print_query(query, as_json=as_json)
+
+
+def print_query(sql: str, *, as_json: bool) -> None:
+    rows = query(Workspace.from_environment(), sql)
+    if as_json:
+        print_json(_as_json(rows))
+    elif rows and len(rows) * len(rows[0]) > MOST_FOLDED_CELLS:
+        _print_lines([list(rows[0]), *([_as_text(value) for value in row.values()] for row in rows)])
+    elif rows:
+        print_table(console(), table(list(rows[0]), ([_as_text(value) for value in row.values()] for row in rows)))
+    else:
+        print("No rows.")
+
+
+def _print_lines(rows: list[list[str]]) -> None:
+    """A line a row, in columns. One very long text does not widen its column."""
+    widths = [min(max(map(len, column)), 80) for column in zip(*rows, strict=True)]
+    lines = (" ".join(map(str.ljust, row, widths)).rstrip().replace("\n", "\\n") for row in rows)
+    print(printable("\n".join(lines)))
+
+
+def _as_json(value: Any) -> Any:
+    """JSON has no NaN or infinity, which become null, and no dates or decimals."""
+    match value:
+        case None | bool() | int() | str():
+            return value
+        case float() | Decimal():
+            return float(value) if math.isfinite(value) else None
+        case dict():
+            return {str(key): _as_json(inner) for key, inner in value.items()}
+        case list() | tuple():
+            return [_as_json(inner) for inner in value]
+        case date() | time():
+            return value.isoformat()
+    return str(value)
+
+
+def _as_text(value: Any) -> str:
+    return "NULL" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)

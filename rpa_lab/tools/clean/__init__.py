@@ -1,0 +1,1 @@
+"""Finding and freeing the stages that nothing uses."""

@@ -1,0 +1,376 @@
+"""The work in each kind of stage, and in all that a study has still to run. A kind that is not here has no estimate."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from rpa_assets.engine.sources.models import EndpointSource, ModelSource
+from rpa_assets.engine.stage import Resolution, Stage
+from rpa_assets.plan.plan import Plan
+from rpa_assets.stages.characters.synthetic_dialogues import SyntheticDialoguesStage
+from rpa_assets.stages.evaluate.calibration import CalibrationStage
+from rpa_assets.stages.evaluate.conversations import ConversationsStage, DriftStage
+from rpa_assets.stages.evaluate.replies import RepliesStage
+from rpa_assets.stages.evaluate.scores import LikelihoodStage, ProbeScoresStage, ScoresStage
+from rpa_assets.stages.evaluate.verdicts import VerdictsStage
+from rpa_assets.stages.judges import StudyJudge
+from rpa_assets.stages.models import AnyModel
+from rpa_assets.stages.rewards import Rewards
+from rpa_assets.stages.train.base import Model, TrainingStage
+from rpa_assets.stages.train.policy import PolicyStage
+from rpa_assets.stages.train.supervised import DpoStage, SftStage
+from rpa_assets.stages.train.teacher import PairsStage, TeacherStage
+from rpa_core.benchmarks.characterbench.reader import DIMENSIONS
+from rpa_core.characters.probes import KINDS, RARE
+from rpa_core.config.supervised import EpochSettings
+from rpa_core.config.training import ComputeSettings, OptimizerSettings
+from rpa_core.types.rollouts import Prompt
+from rpa_lab.tools.estimates import rates
+from rpa_lab.tools.estimates.assumptions import Assumptions, Items, Unknown
+from rpa_lab.tools.estimates.costs import Cost, LoadedModel, calling, in_turn
+from rpa_lab.tools.estimates.rates import Machine, machine_for
+
+BOOKKEEPING = ("data", "split", "tasks", "preferences", "turns", "report")
+"""The kinds that ask no model."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    machine: Machine
+    stages: Mapping[Stage, Cost]
+    """Built or not."""
+    unknown: Mapping[Stage, str]
+    """The stages to run that `total` leaves out, and why."""
+    total: Cost
+    """Its seconds are by the clock, with stages side by side, and its memory is the largest stage's."""
+    device_seconds: float
+    assumptions: Sequence[str]
+
+
+def estimate(
+    plan: Plan,
+    run: Resolution,
+    files: Mapping[str, Sequence[Prompt]],
+    built: Collection[Stage] = (),
+    machine: Machine | None = None,
+) -> Estimate:
+    """`files` are the split's, if the data is here. By default, the `machine` is this one, if it has the GPUs."""
+    machine = machine or machine_for(_gpus_wanted(plan))
+    known, costs, unknown = Assumptions(run, files, machine), {}, {}
+    for stage in plan.stages:
+        try:
+            costs[stage] = cost_of(stage, known)
+        except Unknown as why:
+            if stage not in built:
+                unknown[stage] = str(why)
+    due = {stage: cost for stage, cost in costs.items() if stage not in built}
+    held = sum(cost.seconds * min(stage.devices, machine.gpus or 1) for stage, cost in due.items())
+    ends: dict[Stage, float] = {}
+    for stage in plan.stages:
+        ends[stage] = max((ends[given] for given in stage.upstream()), default=0) + due.get(stage, Cost()).seconds
+    total = replace(in_turn(due.values()), seconds=max(*ends.values(), held / (machine.gpus or 1)))
+    return Estimate(machine, costs, unknown, total, held, [f"It runs on {machine.name}.", *known.assumed])
+
+
+def cost_of(stage: Stage, known: Assumptions) -> Cost:
+    """Raises `Unknown`."""
+    work = _work(stage, known)
+    if not stage.devices:
+        return work + Cost(seconds=rates.STEP_SECONDS)
+    return _holding(work + Cost(seconds=rates.WORKER_SECONDS), rates.PROCESS_GB)
+
+
+def _gpus_wanted(plan: Plan) -> int:
+    study = plan.study
+    return max(study.min_gpus, study.gpus if study.gpus > 1 and not study.compute.cpu_ranks else 0)
+
+
+def _work(stage: Stage, known: Assumptions) -> Cost:
+    match stage:
+        case PolicyStage():
+            return _policy(stage, known)
+        case SftStage():
+            return _sft(stage, known)
+        case DpoStage():
+            return _dpo(stage, known)
+        case TeacherStage() | PairsStage():
+            return _teaching(stage, known)
+        case RepliesStage():
+            items, reply = _answered(stage, known)
+            cast = {prompt.character for prompt in known.file(f"items_{stage.benchmark}") if prompt.probe}
+            shared = items.card * (1 - len(cast) / items.count) if cast else 0
+            return _answering(stage.model, stage.compute, known, items, reply, shared)
+        case ProbeScoresStage():
+            return _checking(known, _answered(stage.replies, known)[0].count)
+        case ScoresStage():
+            items, reply = _answered(stage.replies, known)
+            return _rewarding(stage.rewards, known, items.count, items.prompt + reply) if stage.rewards else Cost()
+        case VerdictsStage():
+            items, reply = _answered(stage.replies, known)
+            return _judging(stage.judge, known, items.count * _questions(stage, known), items.prompt + reply)
+        case SyntheticDialoguesStage():
+            return _writing(stage, known)
+        case ConversationsStage():
+            turns, reply, said = _talked(stage, known)
+            sides = ((stage.chat_model, reply), (stage.user, said))
+            return _beside(
+                *(
+                    _answering(chat_model.model, chat_model.compute, known, turns, tokens)
+                    for chat_model, tokens in sides
+                )
+            )
+        case DriftStage():
+            turns, reply, _ = _talked(stage.conversations, known)
+            return _judging(stage.judge, known, turns.count, turns.prompt + reply)
+        case LikelihoodStage():
+            items = known.items(
+                f"items_{stage.benchmark}", stage.model, stage.split.benchmarks[stage.benchmark].max_items
+            )
+            model = known.loaded(stage.model.base, stage.dtype)
+            return _holding(model.load() + model.read(items.count * items.prompt, items.prompt), model.weights_gb)
+        case CalibrationStage():
+            known.assume(f"A calibration finds labels for all {len(DIMENSIONS)} dimensions.")
+            records = len(DIMENSIONS) * (stage.max_items or rates.ITEMS // 4)
+            return _judging(stage.judge, known, records, rates.PROMPT_TOKENS + rates.REFERENCE_TOKENS)
+    if stage.kind not in BOOKKEEPING:
+        raise Unknown("its kind has no estimate")
+    return Cost()
+
+
+def _policy(stage: PolicyStage, known: Assumptions) -> Cost:
+    method, compute, ranks = stage.method, stage.compute, stage.devices
+    model, items = known.loaded(stage.start.base, compute.dtype), known.items("train", stage.result(), method.max_items)
+    checks = known.items("validation", stage.result(), method.validation_items)
+    groups, card = method.groups_per_step, 0.0
+    if stage.rewards.probing:
+        items = known.probes(stage.result())[0]
+        checks, card = replace(items, count=method.validation_items), items.card * (1 - 1 / groups)
+    reply = _reply_tokens(stage.start, known, method.max_new_tokens)
+    replies = method.group_size * reply
+    tokens, length = groups * (items.prompt - card + replies), items.prompt + reply
+    rereads = bool(method.kl_coefficient) + 1 - 1 / method.updates_per_step
+    drawn = method.group_size + method.greedy_replies
+    step = _drawing(stage, model, groups, items.prompt, drawn, reply, card)
+    step += model.read(rereads * tokens + groups * method.extra_tokens(items.prompt, reply), length)
+    if method.env:
+        raise Unknown("the length of an environment's episodes is not known")
+    step += _learning(stage, method, model, method.passes * tokens, length, items.longest + replies, replies)
+    validations = math.ceil(method.steps / method.validate_every) + 1
+    check = _drawing(stage, model, checks.count, checks.prompt, 1, reply, card)
+    rollouts = method.steps * groups * drawn + validations * checks.count
+    trained = _trained(stage, method, model, step * method.steps + check * validations)
+    checked = _checking(known, rollouts) if stage.rewards.probing else Cost()
+    return _beside(
+        trained, checked, _rewarding(stage.rewards, known, rollouts, length, ranks if known.machine.gpus else 1)
+    )
+
+
+def _checking(known: Assumptions, replies: float) -> Cost:
+    """By the entailment model, with the embedder loaded beside it. Both run on the CPU."""
+    return Cost(
+        seconds=rates.TRAINER_SECONDS + replies * rates.CHECK_SECONDS, memory_gb=0 if known.machine.gpus else 0.7
+    )
+
+
+def _drawing(
+    stage: PolicyStage, model: LoadedModel, prompts: float, length: float, replies: int, reply: float, shared: float = 0
+) -> Cost:
+    """The sampler has its own copy of the weights, which is on the device only while it samples."""
+    ranks = stage.devices
+    return _holding(
+        model.sample(prompts / ranks, length, replies, reply, stage.compute, shared) * ranks, model.weights_gb
+    )
+
+
+def _sft(stage: SftStage, known: Assumptions) -> Cost:
+    sft = stage.sft
+    model, items = (
+        known.loaded(stage.start.base, stage.compute.dtype),
+        known.items("train", stage.result(), sft.max_items),
+    )
+    target, checks = _taught_tokens(stage, known), known.items("validation", stage.result(), sft.validation_items)
+    examples = min(items.count, (stage.teacher and stage.teacher.writing.max_items) or items.count)
+    examples *= 1 + sft.earlier_turns
+    if stage.probing:
+        work = _with_seeds(stage, model, known, replace(items, count=examples), stage.probing.chosen.sft_pairs)
+    else:
+        work = _epochs(stage, sft, model, items, examples, target, rows=1)
+    work += model.read(math.ceil(sft.epochs) * checks.count * (checks.prompt + target), checks.prompt)
+    return _trained(stage, sft, model, work)
+
+
+def _with_seeds(stage: SftStage, model: LoadedModel, known: Assumptions, items: Items, pairs: int) -> Cost:
+    """A micro-batch computes each card in it once."""
+    probes, cast = known.probes(stage.result())
+    seeds, size = (
+        2 * pairs * sum(RARE.get(kind, 1) for kind in KINDS),
+        min(stage.sft.micro_batch_size, stage.sft.batch_size),
+    )
+    examples = seeds + items.count
+    own = sum(count * (one.prompt - one.card + one.reference) for count, one in ((seeds, probes), (items.count, items)))
+    tokens = own + probes.card * min(examples / size + cast, examples)
+    length, together = probes.prompt + probes.reference, tokens / examples * size
+    return _learning(stage, stage.sft, model, stage.sft.epochs * tokens, length, together, size * probes.reference)
+
+
+def _dpo(stage: DpoStage, known: Assumptions) -> Cost:
+    most = stage.pairs.writing.max_items if isinstance(stage.pairs, PairsStage) else stage.max_pairs
+    model, items = known.loaded(stage.start.base, stage.compute.dtype), known.items("train", stage.result(), most)
+    known.assume("DPO has one pair for each training item.")
+    target = (
+        _taught_tokens(stage.start.trained, known) if isinstance(stage.start.trained, SftStage) else items.reference
+    )
+    work = _epochs(stage, stage.dpo, model, items, items.count, target, rows=2)
+    return _trained(stage, stage.dpo, model, work + model.read(2 * items.count * (items.prompt + target), items.prompt))
+
+
+def _epochs(
+    stage: TrainingStage,
+    settings: EpochSettings,
+    model: LoadedModel,
+    items: Items,
+    count: int,
+    target: float,
+    rows: int,
+) -> Cost:
+    length, together = items.prompt + target, rows * min(settings.micro_batch_size, settings.batch_size)
+    tokens = settings.epochs * count * rows * length
+    return _learning(stage, settings, model, tokens, length, together * length, together * target)
+
+
+def _learning(stage: TrainingStage, settings: OptimizerSettings, model: LoadedModel, *sizes: float) -> Cost:
+    tokens, length, together, scored = sizes
+    full, checkpointing = settings.tuning == "full", stage.compute.gradient_checkpointing
+    work = model.train(tokens, length, together, scored, full=full, checkpointing=checkpointing)
+    # Until they are summed, a rank's own gradients are whole.
+    return _holding(work, model.weights_gb) if _is_sharded(stage, settings) else work
+
+
+def _is_sharded(stage: TrainingStage, settings: OptimizerSettings) -> bool:
+    return settings.tuning == "full" and stage.devices > 1 and stage.compute.sharding == "fsdp"
+
+
+def _trained(stage: TrainingStage, settings: OptimizerSettings, model: LoadedModel, work: Cost) -> Cost:
+    """The work divided among the stage's devices, each of which holds the weights and the optimizer, or its share."""
+    if settings.tuning == "full":
+        whole = model.shape.parameters * (rates.TRAINED_WEIGHT_BYTES - 4 * (not isinstance(stage, PolicyStage))) / 1e9
+        # A shard's rank still holds the weights whole for its passes.
+        held = whole / stage.devices + model.weights_gb if _is_sharded(stage, settings) else whole
+    else:
+        frozen = model.shape.parameters * 0.6 / 1e9 if settings.tuning == "qlora" else model.weights_gb
+        held = frozen + model.shape.adapter(stage.lora.rank) * rates.TRAINED_WEIGHT_BYTES / 1e9
+    divided = replace(work, seconds=work.seconds / (stage.devices if model.machine.gpus else 1))
+    return _holding(divided + model.load() * 3 + Cost(seconds=rates.TRAINER_SECONDS), held)
+
+
+def _teaching(stage: TeacherStage | PairsStage, known: Assumptions) -> Cost:
+    """A lesson is a thought and then a reply, and a pair is two lessons."""
+    writing = stage.writing
+    items = known.items("train", stage.teacher, writing.max_items)
+    checks = known.items("validation", stage.teacher, writing.validation_items).count
+    lessons = 2 * items.count if isinstance(stage, PairsStage) else items.count + checks
+    asked, written = replace(items, count=2 * lessons), (writing.thought_tokens + writing.reply_tokens) / 2
+    return _answering(stage.teacher, stage.compute, known, asked, written)
+
+
+def _writing(stage: SyntheticDialoguesStage, known: Assumptions) -> Cost:
+    """The simulated user and the teacher each answer every exchange. The teacher reads the card, which is shared."""
+    (cards, cast), writing = known.probes(stage.teacher.model), stage.writing
+    if not known.file("cast_train"):
+        raise Unknown("its kind has no estimate")
+    count = cast * writing.dialogues * (1 + writing.turns)
+    asked = Items(count, cards.card + rates.QUESTION_TOKENS, 0, 0)
+    cued = replace(asked, prompt=rates.QUESTION_TOKENS, count=round(count * 1.3))
+    sides = ((stage.teacher, asked, cards.card), (stage.user, cued, rates.QUESTION_TOKENS / 2))
+    return _beside(
+        *(
+            _answering(one.model, one.compute, known, items, one.decoding.max_new_tokens, shared)
+            for one, items, shared in sides
+        )
+    )
+
+
+def _taught_tokens(stage: SftStage, known: Assumptions) -> float:
+    if stage.teacher:
+        return stage.teacher.writing.thought_tokens + stage.teacher.writing.reply_tokens
+    taught = known.probes(stage.result())[0] if stage.probing else known.items("train", stage.result())
+    return taught.reference + rates.THOUGHT_TOKENS * (stage.style.form != "plain")
+
+
+def _reply_tokens(model: AnyModel, known: Assumptions, limit: int) -> float:
+    known.assume("A model that SFT taught writes as much as its examples hold, and any other all its `max_new_tokens`.")
+    while isinstance(model, Model) and model.trained:
+        if isinstance(model.trained, SftStage):
+            return min(_taught_tokens(model.trained, known), limit)
+        model = model.trained.start
+    return limit
+
+
+def _answered(stage: RepliesStage, known: Assumptions) -> tuple[Items, float]:
+    name = f"items_{stage.benchmark}"
+    most = None if known.sample(name) else stage.split.benchmarks[stage.benchmark].max_items
+    return known.items(name, stage.model, most), _reply_tokens(stage.model, known, stage.decoding.max_new_tokens)
+
+
+def _talked(stage: ConversationsStage, known: Assumptions) -> tuple[Items, float, float]:
+    """Every turn as an item, and the tokens that the model and the user write in one."""
+    chosen, model = stage.chosen, stage.chat_model.model
+    items, said = known.items(chosen.split, model, chosen.max_items), stage.user.decoding.max_new_tokens
+    reply = _reply_tokens(model, known, stage.chat_model.decoding.max_new_tokens)
+    prompt = items.prompt + (chosen.turns - 1) / 2 * (reply + said)
+    return replace(items, count=items.count * chosen.turns, prompt=prompt), reply, said
+
+
+def _answering(
+    model: AnyModel, compute: ComputeSettings, known: Assumptions, items: Items, reply: float, shared: float = 0
+) -> Cost:
+    if not isinstance(model, Model):
+        known.assume(f"A server answers a call in {rates.CALL_SECONDS:g} seconds.")
+        return calling(model.base.settings, items.count, items.prompt, reply)
+    loaded = known.loaded(model.base, compute.dtype)
+    work = loaded.load() + loaded.sample(items.count, items.prompt, 1, reply, compute, shared)
+    adapted = bool(model.trained and model.trained.settings()["lora"])
+    return _holding(work, loaded.weights_gb * (1 + adapted))
+
+
+def _rewarding(rewards: Rewards, known: Assumptions, replies: float, length: float, gpus: int = 1) -> Cost:
+    """Each of the `gpus` has its own copy of a local judge."""
+    if rewards.characters and rewards.characters.judge:
+        known.assume(f"A character's rubric has {rates.CRITERIA_A_CHARACTER} criteria for its judge.")
+    asked = rewards.questions(rates.CRITERIA_A_CHARACTER)
+    costs = ((_judging(judge, known, replies * count, length), judge.devices) for judge, count in asked.items())
+    return _beside(*(replace(cost, seconds=cost.seconds / gpus) if local else cost for cost, local in costs))
+
+
+def _judging(judge: StudyJudge, known: Assumptions, cases: float, length: float) -> Cost:
+    if judge.members:
+        return _beside(*(_judging(member, known, cases, length) for member in judge.members))
+    known.assume("No verdict is cached yet, and none is asked for twice.")
+    read = length + rates.QUESTION_TOKENS
+    if isinstance(judge.source, EndpointSource):
+        known.assume(f"A server answers a call in {rates.CALL_SECONDS:g} seconds.")
+        cost, price = calling(judge.source.settings, cases, read, rates.VERDICT_TOKENS), judge.source.settings.price
+        paid = price.of(round(cost.tokens_read), round(cost.tokens_written)) if price else 0
+        return replace(cost, judge_calls=cases, judge_cost=paid)
+    if isinstance(judge.source, ModelSource):
+        model = known.loaded(judge.source, judge.chosen.dtype)
+        return _holding(model.load() + model.read(cases * read, read) + Cost(judge_calls=cases), model.weights_gb)
+    return Cost(judge_calls=cases, seconds=cases * rates.LIGHT_VERDICT_SECONDS * (not known.machine.gpus))
+
+
+def _questions(stage: VerdictsStage, known: Assumptions) -> float:
+    """How many a judge is asked about each item. Authors' templates ask one."""
+    if stage.judge_prompts.sources() or not (sample := known.sample(f"items_{stage.replies.benchmark}")):
+        return 1
+    questions = stage.judge_prompts.open(known.run)
+    return fmean(len(questions(prompt, "")) for prompt in sample)
+
+
+def _holding(cost: Cost, gigabytes: float) -> Cost:
+    return replace(cost, memory_gb=cost.memory_gb + gigabytes)
+
+
+def _beside(*costs: Cost) -> Cost:
+    """In turn, by models that are on the device together."""
+    return replace(in_turn(costs), memory_gb=sum(cost.memory_gb for cost in costs))
