@@ -14,8 +14,8 @@ from typing import Any
 import httpx2
 from local_services import LOOPBACK, LocalServices, wait_until
 
-from rpa_assets.plan.catalog import SHIPPED
 from rpa_assets.plan.plan import load_plan
+from rpa_assets.storage.study_files import SHIPPED
 
 STUDY = "smoke"
 LAUNCH = """mutation($selector: JobOrPipelineSelector!) {

@@ -10,7 +10,7 @@ from PIL import Image
 from benchmarks import crpo_ablation
 from rpa_assets.results.store import record_study
 from rpa_assets.storage.workspace import Workspace
-from tests.assets.storage.built import evaluated, scores
+from tests.assets.results.built import evaluated, scores
 
 GAINS = {"sft": 0, "grpo": 0, "crpo": 0.2, "no_dual_stream": 0.2, "no_adaptation": 0.2, "no_anchor": 0.4}
 

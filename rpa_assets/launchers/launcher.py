@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, Self
 
 from rpa_assets.engine.building import LEANER
+from rpa_assets.engine.stage import Resolution, Stage
 
 if TYPE_CHECKING:
-    from rpa_assets.engine.stage import Resolution, Stage
+    pass
 
 log = logging.getLogger(__name__)
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Literal
 from rpa_assets.engine.sources.registered import RegisteredSource, is_registered
 from rpa_assets.engine.sources.source import placed
 from rpa_assets.nightly.promotions import ChampionHistory, champion_history, known_champions, require_champion
-from rpa_assets.plan.catalog import SHIPPED, Broken
+from rpa_assets.plan.catalog import Broken
 from rpa_assets.plan.plan import Plan, load_plan
 from rpa_assets.results.store import query
-from rpa_assets.stages.models import AnyModel, ServedModel, named_model
-from rpa_assets.stages.train.base import Model
+from rpa_assets.stages.models import AnyModel, Model, ServedModel, named_model
+from rpa_assets.storage.study_files import SHIPPED
 from rpa_assets.storage.workspace import Workspace
 from rpa_assets.tracking.runs import model_alias
 from rpa_assets.tracking.store import is_empty, registry

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 from rpa_assets.engine.sources.model_files import files_in
 from rpa_assets.engine.sources.models import ModelSource
 from rpa_assets.engine.stage import Resolution
-from rpa_assets.stages.models import style_of
-from rpa_assets.stages.train.base import Model
+from rpa_assets.stages.models import Model, style_of
 from rpa_assets.storage.stage_folders import Manifest, StageFolder
 from rpa_assets.storage.workspace import Workspace
 from rpa_assets.tracking.runs import track

@@ -16,7 +16,7 @@ from rpa_assets.results.lineage import with_builds
 from rpa_assets.results.store import querying, record_nightly, suppose_study
 from rpa_assets.stages.evaluate.calibration import CalibrationStage
 from rpa_assets.stages.judges import StudyJudge
-from rpa_assets.stages.train.base import Model
+from rpa_assets.stages.models import Model
 from rpa_assets.storage.in_use import announce
 from rpa_assets.storage.workspace import Workspace
 from rpa_assets.tracking.store import registry

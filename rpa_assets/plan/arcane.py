@@ -14,8 +14,7 @@ from rpa_assets.stages.arcane.grades import GradesStage
 from rpa_assets.stages.arcane.managers import ManagerPolicyStage, ManagerSftStage
 from rpa_assets.stages.arcane.tasks import TaskSplitStage
 from rpa_assets.stages.judges import StudyJudge, judge_named
-from rpa_assets.stages.models import AnyModel, named_model
-from rpa_assets.stages.train.base import Model
+from rpa_assets.stages.models import AnyModel, Model, named_model
 from rpa_core.arcane.candidates import family_warning
 from rpa_core.config.arcane import ArcaneSettings
 from rpa_core.config.evaluation import ChatModelSettings

@@ -14,9 +14,8 @@ from rpa_assets.stages.evaluate.replies import RepliesStage
 from rpa_assets.stages.evaluate.scores import BertScoreStage, LikelihoodStage, ProbeScoresStage, ScoresStage
 from rpa_assets.stages.evaluate.verdicts import VerdictsStage, judge_prompts_of
 from rpa_assets.stages.judges import StudyJudge, judge_named
-from rpa_assets.stages.models import AnyModel, ChatModelSpec, named_model
+from rpa_assets.stages.models import AnyModel, ChatModelSpec, Model, named_model
 from rpa_assets.stages.rewards import Rewards
-from rpa_assets.stages.train.base import Model
 from rpa_core.benchmarks.conversations import CONVERSATIONS
 from rpa_core.config.evaluation import ConversationSettings
 from rpa_core.config.loader.validation import place

@@ -7,8 +7,9 @@ from pathlib import Path
 from rpa_assets.engine.sources.models import ModelSource
 from rpa_assets.engine.stage import Label
 from rpa_assets.stages.data.split import SplitStage
+from rpa_assets.stages.models import Model
 from rpa_assets.stages.rewards import Rewards
-from rpa_assets.stages.train.base import Model, TrainingStage
+from rpa_assets.stages.train.base import TrainingStage
 from rpa_assets.stages.train.policy import PolicyStage
 from rpa_assets.stages.train.supervised import DpoStage, SftStage, plan_preferences
 from rpa_assets.stages.train.teacher import Teaching, plan_teaching

@@ -16,9 +16,8 @@ from rpa_assets.plan.model_grid import GridModel, model_grid
 from rpa_assets.stages.data.split import plan_split
 from rpa_assets.stages.evaluate.calibration import calibration_stages
 from rpa_assets.stages.judges import StudyJudge, study_judges
-from rpa_assets.stages.models import named_model
+from rpa_assets.stages.models import Model, named_model
 from rpa_assets.stages.report import ReportStage
-from rpa_assets.stages.train.base import Model
 from rpa_core.config.loader.validation import place
 from rpa_core.study.study import Study, load_study, method_warnings
 from rpa_core.types.errors import UserError

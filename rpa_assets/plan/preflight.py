@@ -16,8 +16,8 @@ from rpa_assets.launchers.launcher import Gpus, Launcher
 from rpa_assets.plan.plan import Plan
 from rpa_assets.stages.evaluate.conversations import ConversationsStage
 from rpa_assets.stages.evaluate.replies import RepliesStage
-from rpa_assets.stages.models import AnyModel, ChatModelSpec
-from rpa_assets.stages.train.base import Model, TrainingStage
+from rpa_assets.stages.models import AnyModel, ChatModelSpec, Model
+from rpa_assets.stages.train.base import TrainingStage
 from rpa_assets.stages.train.policy import PolicyStage
 from rpa_core.config.loader.validation import place
 from rpa_core.inference.vllm.engine import adapter_settings, why_not_served

@@ -5,12 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from rpa_assets.engine.sources.models import EndpointSource, ModelOrAdapterSource
+from rpa_assets.engine.sources.models import EndpointSource, ModelOrAdapterSource, ModelSource
 from rpa_assets.engine.sources.registered import RegisteredSource
 from rpa_assets.engine.stage import Resolution, Stage
-from rpa_assets.stages.train.base import Model
 from rpa_assets.storage.files import appearing
 from rpa_core.config.data import PromptStyle
 from rpa_core.config.evaluation import ChatModelSettings, DecodingSettings
@@ -18,9 +17,30 @@ from rpa_core.config.training import ComputeSettings
 from rpa_core.data.prompts.renderer import asks_about_memory
 from rpa_core.inference.chat import UNSTYLED, CachedModel, ChatModel, ChatRequest, OnCompletion
 from rpa_core.inference.endpoint.model import EndpointModel
+from rpa_core.models.weights import Weights
 from rpa_core.types.errors import UserError
 from rpa_core.types.progress import Progress
 from rpa_core.types.rollouts import Prompt
+
+if TYPE_CHECKING:
+    from rpa_assets.stages.train.base import TrainingStage
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """An input of the type *model*: pretrained weights, or the last stage that trained them."""
+
+    base: ModelSource | RegisteredSource
+    style: PromptStyle
+    trained: "TrainingStage | None" = None
+
+    def inputs(self) -> dict[str, Stage]:
+        return {"model": self.trained} if self.trained else {}
+
+    def weights(self, run: Resolution) -> Weights:
+        if self.trained is None:
+            return self.base.weights(run.sources[self.base])
+        return self.trained.start.weights(run).trained(run.path(self.trained) / "model")
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,8 @@ from rpa_assets.results.comparisons import Measures, read_measures
 from rpa_assets.results.store import Row, publish, querying
 from rpa_assets.results.views import keep_leaderboards
 from rpa_assets.stages.train.base import TrainingStage
-from rpa_assets.tracking.runs import TrackingError, track_scores
+from rpa_assets.tracking.runs import track_scores
+from rpa_assets.tracking.store import TrackingError
 from rpa_core.types.hashing import fingerprint
 
 log = logging.getLogger(__name__)

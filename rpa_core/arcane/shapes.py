@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from rpa_core.config.rubrics import Rubric
-from rpa_core.inference.chat import Shape
+from rpa_core.inference.sampler import Shape
 
 _LETTER = r"[^\s\x00-\x1f\x7f.?!]"
 _REST = rf"{_LETTER}*( {_LETTER}+|\.{_LETTER}+|\. [a-z0-9]{_LETTER}*)*[.?!]?"

@@ -1,13 +1,13 @@
 """`ChatModel`: the one interface to a model that is talked to, whether it is local or behind a server."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from rpa_core.config.data import PromptStyle
 from rpa_core.config.evaluation import DecodingSettings
+from rpa_core.inference.sampler import Shape
 from rpa_core.types.form import END_THINK, THINK
 from rpa_core.types.hashing import fingerprint, stable_seed
 from rpa_core.types.messages import Dialogue, Message
@@ -20,18 +20,6 @@ OnCompletion = Callable[[int, "Completion"], None]
 """Is given a request's index and its completion, as soon as that is there."""
 UNSTYLED = PromptStyle(max_tokens=4096, long_profile="keep", explain_form=False, form="plain")
 """The style for a model that serves the study, such as a teacher, and is not under test."""
-
-
-@dataclass(frozen=True)
-class Shape:
-    """The form that a completion must have."""
-
-    pattern: str
-    """A regular expression for the whole text, which constrains a local model."""
-    schema: Mapping[str, Any] | None = None
-    """A JSON schema for a server: an object of strings and lists of strings, which are the text's lines in order."""
-    line_tokens: int | None = None
-    """A local model's line ends at the first chance once it has this many tokens."""
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """`Sampler`: the interface that turns a prompt's tokens into rollouts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from rpa_core.types.progress import Progress
 from rpa_core.types.rollouts import Origin, Prompt, Rollout
@@ -58,3 +58,15 @@ class Sampler(Protocol):
 
         Their log-probabilities are of the whole tempered distribution, before top-p and constraints.
         """
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The form that a completion must have."""
+
+    pattern: str
+    """A regular expression for the whole text, which constrains a local model."""
+    schema: Mapping[str, Any] | None = None
+    """A JSON schema for a server: an object of strings and lists of strings, which are the text's lines in order."""
+    line_tokens: int | None = None
+    """A local model's line ends at the first chance once it has this many tokens."""

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from rpa_core.config.rubrics import Criterion, Rubric
 from rpa_core.judges.judge import Case, Judge, quote
 from rpa_core.judges.prefetch import PrefetchingJudge
+from rpa_core.models.embedder import Embed
 from rpa_core.rubrics.checks import run_check
-from rpa_core.rubrics.classifiers import Embed, applies, classify
+from rpa_core.rubrics.classifiers import applies, classify
 from rpa_core.rubrics.scoring import Shares
 from rpa_core.types.rollouts import Prompt
 from rpa_core.types.words import tokenize

@@ -13,33 +13,9 @@ from rpa_core.models.device import pick_device, pick_dtype
 from rpa_core.models.neeko import by_character
 from rpa_core.models.policy import Policy, load_network
 from rpa_core.models.weights import Weights
-from rpa_core.types.form import BOX, END_THINK, THINK, Form, split_output
+from rpa_core.serving.streaming import Words, finished_words, words_so_far
 from rpa_core.types.hashing import stable_seed
 from rpa_core.types.rollouts import Prompt, Turn
-
-_TAG_BEGINNINGS = [tag[:end] for tag in (THINK, END_THINK, BOX) for end in range(1, len(tag))]
-
-
-@dataclass(frozen=True)
-class Words:
-    thought: str = ""
-    reply: str = ""
-
-
-def finished_words(text: str) -> Words:
-    """The reply is the one that evaluation would score."""
-    output = split_output(text)
-    return Words(output.thought or "", output.reply)
-
-
-def words_so_far(text: str, form: Form) -> Words:
-    """Holds back half a character, half a tag, and whatever may yet turn out to be part of the thought."""
-    text = text.rstrip("\ufffd")
-    text = text.removesuffix(next((begun for begun in _TAG_BEGINNINGS if text.endswith(begun)), ""))
-    words, (_, closed, after) = finished_words(text), text.partition(END_THINK)
-    replying = form == "plain" or (bool(closed) and (form == "thought" or BOX in after))
-    return words if replying else Words(words.thought)
-
 
 Watcher = Callable[[Words], None]
 

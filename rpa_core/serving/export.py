@@ -1,9 +1,8 @@
 """A model as files that stock transformers and PEFT load, and prompt as training did."""
 
 import json
-import shlex
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,27 +16,12 @@ from rpa_core.data.prompts.renderer import Renderer
 from rpa_core.models.neeko import GATES, by_character, export_character
 from rpa_core.models.policy import Policy, load_network
 from rpa_core.models.weights import Weights, copy_tokenizer, save_weights
+from rpa_core.serving.commands import TEMPLATE, Base, Exported
 from rpa_core.types.messages import Message, features
 from rpa_core.types.rollouts import Prompt, Turn
 
-VLLM_RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)
-"""The only values that `--max-lora-rank` takes."""
-LOOPBACK = ("--host", "127.0.0.1")
-TEMPLATE = "chat_template.jinja"
 
-
-@dataclass(frozen=True)
-class Exported:
-    system_prompt: str
-    opening: list[Message]
-    """The system prompt, and the greeting if the card has one, in roles that the template takes."""
-    stop_tokens: list[int]
-    rank: int | None
-    """Of an adapter."""
-    caveats: list[str]
-
-
-def export_model(weights: Weights, style: PromptStyle, card: Card, base: "Base | None", folder: Path) -> Exported:
+def export_model(weights: Weights, style: PromptStyle, card: Card, base: Base | None, folder: Path) -> Exported:
     """With a `base`, the adapter that sits on it. Without, whole weights. `folder` must not exist."""
     renderer, prompt = Renderer.from_folder(weights.folder, style), card.prompt("the export")
     # Merging in bfloat16 would round much of the adapter away.
@@ -60,45 +44,6 @@ def export_model(weights: Weights, style: PromptStyle, card: Card, base: "Base |
     (folder / "messages.json").write_text(json.dumps(opening, ensure_ascii=False, indent=2) + "\n", encoding="utf-8")
     rank = network.peft_config["default"].r if base else None
     return Exported(system_prompt, opening, stop_tokens, rank, _caveats(renderer, card, greeting, written))
-
-
-@dataclass(frozen=True)
-class Base:
-    """What an adapter sits on: a name on the hub, or a user's folder."""
-
-    name: str
-    revision: str | None = None
-
-    @property
-    def is_folder(self) -> bool:
-        return Path(self.name).is_absolute()
-
-    def pinned(self) -> list[str]:
-        return [self.name, *(["--revision", self.revision] if self.revision else [])]
-
-
-def vllm_command(name: str, base: Base | None, rank: int | None) -> str:
-    if base is None or rank is None:
-        # By default vLLM casts float32 to 16 bits, which rounds much of a merged adapter away.
-        return shlex.join(["vllm", "serve", ".", "--served-model-name", name, "--dtype", "float32", *LOOPBACK])
-    most = next((allowed for allowed in VLLM_RANKS if allowed >= rank), rank)
-    ours = ["--chat-template", TEMPLATE, "--generation-config", "."]
-    lora = ["--enable-lora", "--max-lora-rank", str(most), "--lora-modules", f"{name}=."]
-    return shlex.join(["vllm", "serve", *base.pinned(), *LOOPBACK, *ours, *lora])
-
-
-def llama_cpp_commands(name: str, base: Base | None) -> list[str]:
-    """`LLAMA_CPP` names a checkout of llama.cpp, which has the converters."""
-    own, server = f"{name}.gguf", ["llama-server", *LOOPBACK, "--jinja"]
-    if base is None:
-        return [_convert("hf", ".", own, precision="f32"), shlex.join([*server, "--model", own])]
-    folder = base.name if base.is_folder else "base"
-    return [
-        *([] if base.is_folder else [shlex.join(["hf", "download", *base.pinned(), "--local-dir", folder])]),
-        _convert("hf", folder, "base.gguf"),
-        _convert("lora", ".", own, "--base", folder),
-        shlex.join([*server, "--chat-template-file", TEMPLATE, "--model", "base.gguf", "--lora", own]),
-    ]
 
 
 def _write_adapter(network: Any, weights: Weights, prompt: Prompt, base: Base, folder: Path) -> None:
@@ -144,8 +89,3 @@ def _caveats(renderer: Renderer, card: Card, greeting: list[Turn], opening: list
             "`messages.json`. If that ends with a user's message, the user's first words follow it after a blank line."
         )
     return caveats
-
-
-def _convert(kind: str, folder: str, file: str, *more: str, precision: str = "f16") -> str:
-    arguments = shlex.join([folder, *more, "--outtype", precision, "--outfile", file])
-    return f'python "$LLAMA_CPP/convert_{kind}_to_gguf.py" {arguments}'

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rpa_core.judges.judge import MeteredJudge
 from rpa_core.types.errors import UserError, suggestion
 from rpa_core.types.progress import Progress, no_progress
 
 if TYPE_CHECKING:
     from rpa_assets.stages.judges import StudyJudge
     from rpa_assets.storage.workspace import Workspace
-    from rpa_core.judges.judge import MeteredJudge
 
 StudyArgument = Annotated[str, typer.Argument(metavar="STUDY", help="A study's name, or the path of its YAML file.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else.")]
@@ -33,8 +33,9 @@ JUDGE_HELP = (
 
 
 def find_judge(given: str) -> "StudyJudge":
-    from rpa_assets.plan.catalog import SUFFIXES, find_plan
+    from rpa_assets.plan.catalog import find_plan
     from rpa_assets.stages.judges import single_judge, study_judges
+    from rpa_assets.storage.study_files import SUFFIXES
     from rpa_core.config.judges import LightJudgeSettings, LocalJudgeSettings
 
     if given == "light":

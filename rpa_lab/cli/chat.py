@@ -15,7 +15,7 @@ from rich.text import Text
 
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.config.evaluation import DecodingSettings
-from rpa_core.serving.chat import Words
+from rpa_core.serving.streaming import Words
 from rpa_core.types.errors import UserError
 from rpa_core.types.rollouts import Turn
 from rpa_lab.cli._options import CharacterOption, JsonOption, ModelArgument

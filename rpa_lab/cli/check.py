@@ -21,8 +21,8 @@ from rpa_assets.stages.data.ingest import DataStage
 from rpa_assets.stages.data.split import SplitStage
 from rpa_assets.stages.evaluate.conversations import ConversationsStage
 from rpa_assets.stages.evaluate.replies import RepliesStage
-from rpa_assets.stages.models import style_of
-from rpa_assets.stages.train.base import Model, TrainingStage
+from rpa_assets.stages.models import Model, style_of
+from rpa_assets.stages.train.base import TrainingStage
 from rpa_assets.stages.train.supervised import SftStage
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.data.prompts.messages import messages

@@ -14,11 +14,11 @@ from rpa_assets.engine.sources.models import EndpointSource, ModelOrAdapterSourc
 from rpa_assets.engine.sources.registered import RegisteredSource
 from rpa_assets.engine.sources.source import require_all
 from rpa_assets.engine.stage import Resolution, in_order
-from rpa_assets.plan.catalog import SUFFIXES, find_plan
+from rpa_assets.plan.catalog import find_plan
 from rpa_assets.stages.arcane.consultations import RubricsStage
-from rpa_assets.stages.models import AnyModel, ServedModel, named_model, open_agent
-from rpa_assets.stages.train.base import Model
+from rpa_assets.stages.models import AnyModel, Model, ServedModel, named_model, open_agent
 from rpa_assets.storage.files import write_text
+from rpa_assets.storage.study_files import SUFFIXES
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.arcane.manager import Consultation, hold_consultations, task_brief
 from rpa_core.config.agents import ManagerSettings

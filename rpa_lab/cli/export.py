@@ -11,7 +11,7 @@ import typer
 from rpa_assets.engine.sources.model_files import base_of
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.data.leakage import read_digests, write_digests
-from rpa_core.serving.export import Base, llama_cpp_commands, vllm_command
+from rpa_core.serving.commands import Base, llama_cpp_commands, vllm_command
 from rpa_core.types.errors import UserError
 from rpa_lab.cli._options import CharacterOption, JsonOption, ModelArgument
 from rpa_lab.cli._terminal import console, print_json, printable

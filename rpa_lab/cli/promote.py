@@ -17,7 +17,7 @@ from rpa_assets.nightly.promotions import (
     roll_back,
 )
 from rpa_assets.plan.catalog import load_catalog
-from rpa_assets.stages.train.base import Model
+from rpa_assets.stages.models import Model
 from rpa_assets.storage.workspace import Workspace
 from rpa_assets.tracking.store import is_empty, registry
 from rpa_assets.tracking.versions import origin_of, registered_model

@@ -52,7 +52,8 @@ def read(
 
 
 def export_sheet(given: str, models: Sequence[str], path: Path, *, most: int, seed: int) -> None:
-    from rpa_assets.plan.catalog import SUFFIXES, find_plan
+    from rpa_assets.plan.catalog import find_plan
+    from rpa_assets.storage.study_files import SUFFIXES
 
     if path.suffix.lower() not in WRITERS:
         raise UserError(f"{path}: a sheet's name ends in .xlsx or .csv")

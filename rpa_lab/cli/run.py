@@ -28,7 +28,7 @@ from rpa_assets.plan.preflight import preflight
 from rpa_assets.reports.boards import Board, board_grid, board_notes, read_boards
 from rpa_assets.results.comparisons import Comparison, Side, compare, headline, scope_notes
 from rpa_assets.results.store import Query, querying
-from rpa_assets.stages.train.base import Model
+from rpa_assets.stages.models import Model
 from rpa_assets.storage.workspace import Workspace, full_disk
 from rpa_core.benchmarks.registry import reported
 from rpa_core.characters.probes import KINDS

@@ -22,6 +22,7 @@ from rpa_assets.launchers.choice import chosen_launcher
 from rpa_assets.plan.catalog import find_plan
 from rpa_assets.plan.preflight import preflight_problems
 from rpa_assets.results.tables import damaged_results
+from rpa_assets.storage.study_files import is_shipped
 from rpa_assets.storage.workspace import Workspace
 from rpa_assets.tracking.store import is_own, registry, tracking_uri, without_secrets
 from rpa_core.arcane.gdpval.downloads import locate_gdpval, locate_gold_rubrics
@@ -30,7 +31,7 @@ from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.rubrics.sandbox.bubblewrap import sandbox_problem
 from rpa_core.types.errors import UserError
 from rpa_lab.tools.clean.folders import size_text
-from rpa_lab.tools.status import ELSEWHERE, KnownStudy, is_shipped, known_studies
+from rpa_lab.tools.status import ELSEWHERE, KnownStudy, known_studies
 
 LOW_BYTES, FULL_BYTES = 10e9, 0.2e9
 COUNT_GPUS = "import torch; print(torch.cuda.device_count() if torch.cuda.is_available() else 0)"

@@ -15,12 +15,12 @@ from rpa_assets.engine.sources.registered import RegisteredSource, is_registered
 from rpa_assets.engine.sources.source import require_all
 from rpa_assets.engine.stage import Resolution, in_order
 from rpa_assets.nightly.contenders import StudyModel, models_called, plan_of, study_models
-from rpa_assets.plan.catalog import SUFFIXES, find_plan, load_catalog
+from rpa_assets.plan.catalog import find_plan, load_catalog
 from rpa_assets.plan.plan import Plan
 from rpa_assets.results.store import query
 from rpa_assets.stages.characters.rubrics import rubrics_stage
-from rpa_assets.stages.train.base import Model
-from rpa_assets.storage.study_files import is_shipped
+from rpa_assets.stages.models import Model
+from rpa_assets.storage.study_files import SUFFIXES, is_shipped
 from rpa_assets.storage.workspace import Workspace
 from rpa_assets.tracking.store import is_empty, registry
 from rpa_assets.tracking.versions import Origin, aliases_of, parse_uri, registered_model

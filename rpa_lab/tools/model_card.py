@@ -10,7 +10,7 @@ from rpa_assets.reports.boards import read_boards, read_contrasts
 from rpa_assets.results.store import querying
 from rpa_assets.storage.stage_folders import Manifest
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.serving.export import Base, Exported, llama_cpp_commands, vllm_command
+from rpa_core.serving.commands import Base, Exported, llama_cpp_commands, vllm_command
 from rpa_core.training.summary import unchanged_note
 from rpa_lab.tools.find_model import Found
 from rpa_lab.tools.templates import render

@@ -12,10 +12,10 @@ from pyarrow.parquet import write_table
 
 from rpa_assets.assets.factory import RESOURCES, build_assets
 from rpa_assets.engine.stage import CheckFailed, Resolution
-from rpa_assets.plan.catalog import SHIPPED
 from rpa_assets.plan.plan import load_plan
 from rpa_assets.plan.preflight import preflight_problems
 from rpa_assets.results.store import StudyStage, query, record_study
+from rpa_assets.storage.study_files import SHIPPED
 from rpa_core.inference.local.sampler import LocalSampler
 from rpa_core.rubrics.files import load_rubric
 from rpa_core.types.errors import UserError

@@ -5,8 +5,9 @@ from dagster import AssetSelection, Definitions
 
 from rpa_assets.assets.factory import RESOURCES, build_assets
 from rpa_assets.engine.stage import verbatim
-from rpa_assets.plan.catalog import SHIPPED, Broken, find_plan, load_catalog
+from rpa_assets.plan.catalog import Broken, find_plan, load_catalog
 from rpa_assets.plan.plan import load_plan
+from rpa_assets.storage.study_files import SHIPPED
 from rpa_core.types.errors import UserError
 from tests.assets.lab import small_study
 

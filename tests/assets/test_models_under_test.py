@@ -13,7 +13,7 @@ from rpa_core.types.errors import UserError
 from rpa_core.types.rows import read_rows
 from rpa_lab.cli.check import check_study
 from tests.assets.lab import character, small_study
-from tests.core.datasets.records import characterbench_record, dialogue, write_json
+from tests.core.data.records import characterbench_record, dialogue, write_json
 from tests.server import Answer, rating, serve
 from tests.tiny import save_tiny_model, tiny_network, with_random_lora
 

@@ -13,7 +13,7 @@ from rpa_assets.stages.train.base import TrainingStage
 from rpa_core.types.rows import read_rows
 from tests.assets.built_here import build, teach
 from tests.assets.lab import Lab
-from tests.core.datasets import records
+from tests.core.data import records
 from tests.server import serve
 from tests.tiny import save_tiny_model
 

@@ -6,7 +6,7 @@ from rpa_assets.engine.building import build_stage, is_complete
 from rpa_assets.plan.plan import load_plan
 from rpa_core.types.errors import UserError
 from rpa_core.types.rows import read_rows
-from tests.core.datasets.records import (
+from tests.core.data.records import (
     characterbench_record,
     dialogue,
     rolemrc_record,

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import rpa_lab
-from tests.assets.serving.commands import as_json
+from tests.lab.serving.commands import as_json
 
 
 def test_the_leaderboard_is_the_view_and_the_items_give_its_means(stored):

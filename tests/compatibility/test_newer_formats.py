@@ -10,9 +10,9 @@ import rpa_lab
 from rpa_assets.engine.building import build_stage, is_complete
 from rpa_assets.engine.stage import in_order
 from rpa_core.types.errors import UserError
-from tests.assets.serving.commands import rpa
 from tests.compatibility.store import INTERRUPTED, resolved
 from tests.core.training.runs import Killed, base, kill_at, sft
+from tests.lab.serving.commands import rpa
 
 
 def contents(folder):

@@ -16,8 +16,8 @@ from rpa_assets.storage.workspace import FORMAT, Workspace
 from rpa_core.rubrics.files import load_rubric
 from rpa_core.types.rows import read_rows
 from scripts.references import VIEWS
-from tests.assets.serving.commands import as_json
 from tests.compatibility.store import FIGURES, INTERRUPTED, resolved
+from tests.lab.serving.commands import as_json
 
 CORRECTED = {"policy/stored/crpo"}
 """Stages whose result has changed under this study's settings alone: here, CRPO has an empty stream."""

@@ -13,7 +13,7 @@ from rpa_assets.results.store import record_study
 from rpa_assets.storage.workspace import Workspace
 from tests.assets.built_here import teach
 from tests.assets.lab import wait_until
-from tests.assets.storage.built import outputs, start
+from tests.assets.results.built import outputs, start
 from tests.faults import findings
 from tests.faults.runs import VICTIMS, Started
 from tests.faults.studies import KEY

@@ -13,7 +13,7 @@ from rpa_assets.storage import stage_folders as inventory
 from rpa_core.damage import is_damaged_database
 from rpa_core.types.errors import UserError
 from tests.assets.built_here import teach
-from tests.assets.storage.built import evaluated, score
+from tests.assets.results.built import evaluated, score
 from tests.faults.findings import numbers
 from tests.faults.studies import study_of
 from tests.server import Answer, serve

@@ -13,7 +13,7 @@ from rpa_assets.tracking.runs import track
 from rpa_core.training.supervised.fit import trainer_arguments
 from rpa_core.types.errors import UserError
 from tests.assets.lab import small_study
-from tests.assets.storage.built import AWKWARD
+from tests.assets.results.built import AWKWARD
 from tests.faults.findings import numbers
 
 SFT, POLICY = "sft/s/sft", "policy/s/crpo"

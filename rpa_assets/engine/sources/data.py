@@ -11,13 +11,14 @@ from rpa_assets.engine.sources.source import Resolved, Source, content_identity
 from rpa_assets.storage.study_files import SHIPPED
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.benchmarks.registry import BENCHMARKS, DATA_SOURCES, find_data_source
+from rpa_core.data.reading import Reading
 from rpa_core.data.source import DataSource
 from rpa_core.types.errors import UserError, suggestion
 from rpa_core.types.hashing import fingerprint
 from rpa_core.types.rollouts import Language
 
 if TYPE_CHECKING:
-    from rpa_core.data.reading import Reading
+    pass
 
 STARTER = SHIPPED / "starter"
 TROUPE = STARTER.with_name("troupe")

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from rpa_assets.engine.sources.source import Source
 from rpa_assets.engine.stage import Resolution
 from rpa_assets.stages.judges import StudyJudge
-from rpa_assets.stages.models import AnyModel, open_agent
-from rpa_assets.stages.train.base import Model
+from rpa_assets.stages.models import AnyModel, Model, open_agent
 from rpa_core import ranks
 from rpa_core.arcane.gdpval.tasks import GoldTask
 from rpa_core.arcane.stakeholder import ModelStakeholder, Preferences, outline

@@ -12,8 +12,7 @@ from rpa_assets.engine.sources.source import Source
 from rpa_assets.engine.stage import Audit, Outcome, Part, Resolution, Stage, verbatim
 from rpa_assets.stages.arcane.agents import Agents, OpenAgents
 from rpa_assets.stages.arcane.tasks import TaskSplitStage
-from rpa_assets.stages.models import AnyModel, open_agent
-from rpa_assets.stages.train.base import Model
+from rpa_assets.stages.models import AnyModel, Model, open_agent
 from rpa_core.arcane.gdpval.tasks import GoldTask
 from rpa_core.arcane.manager import Consultation, Demonstration, hold_consultations, task_brief, teach
 from rpa_core.rubrics.editing import count_problem, shares_problem, verifier_problem

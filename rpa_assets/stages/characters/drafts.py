@@ -11,8 +11,7 @@ from rpa_assets.engine.sources.source import Source
 from rpa_assets.engine.stage import Outcome, Part, Resolution, Stage, verbatim
 from rpa_assets.stages.characters.synthetic_dialogues import described
 from rpa_assets.stages.data.split import SplitStage
-from rpa_assets.stages.models import AnyModel, open_agent
-from rpa_assets.stages.train.base import Model
+from rpa_assets.stages.models import AnyModel, Model, open_agent
 from rpa_core.arcane.character_rubrics import consult_authors, draft, simulated_author, summarise_characters
 from rpa_core.arcane.manager import Consultation
 from rpa_core.characters.teacher import whole_sentences

@@ -13,9 +13,8 @@ from rpa_assets.engine.stage import Outcome, Part, Resolution, Stage
 from rpa_assets.stages.characters.probes import Probing
 from rpa_assets.stages.data.split import SplitStage
 from rpa_assets.stages.evaluate.replies import RepliesStage
-from rpa_assets.stages.models import style_of
+from rpa_assets.stages.models import Model, style_of
 from rpa_assets.stages.rewards import Rewards, judges_outcome
-from rpa_assets.stages.train.base import Model
 from rpa_core.characters.probes import probes_version
 from rpa_core.config.evaluation import BenchmarkSettings
 from rpa_core.config.rewards import BUILT_IN_REWARDS, FORM_REWARDS

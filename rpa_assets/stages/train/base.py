@@ -6,39 +6,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rpa_assets.engine.sources.models import ModelSource
-from rpa_assets.engine.sources.registered import RegisteredSource
 from rpa_assets.engine.sources.source import Source
 from rpa_assets.engine.stage import Link, Markdown, Outcome, Part, Resolution, Stage
 from rpa_assets.stages.data.split import SplitStage
+from rpa_assets.stages.models import Model
 from rpa_assets.storage.stage_folders import Manifest
-from rpa_assets.tracking.runs import Tracked, TrackingError, track
+from rpa_assets.tracking.runs import Tracked, track
+from rpa_assets.tracking.store import TrackingError
 from rpa_core import ranks
 from rpa_core.config.data import PromptStyle
 from rpa_core.config.training import ComputeSettings, LoraSettings, OptimizerSettings
 from rpa_core.data.leakage import digests, read_digests, write_digests
 from rpa_core.data.prompts.renderer import LOST, asks_about_memory
-from rpa_core.models.weights import Weights
 from rpa_core.training.summary import TrainingSummary
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, eq=False)
-class Model:
-    """An input of the type *model*: pretrained weights, or the last stage that trained them."""
-
-    base: ModelSource | RegisteredSource
-    style: PromptStyle
-    trained: "TrainingStage | None" = None
-
-    def inputs(self) -> dict[str, Stage]:
-        return {"model": self.trained} if self.trained else {}
-
-    def weights(self, run: Resolution) -> Weights:
-        if self.trained is None:
-            return self.base.weights(run.sources[self.base])
-        return self.trained.start.weights(run).trained(run.path(self.trained) / "model")
 
 
 @dataclass(frozen=True, eq=False)

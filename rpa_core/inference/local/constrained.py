@@ -9,8 +9,7 @@ from llguidance import LLMatcher
 from llguidance.hf import from_tokenizer
 from torch import Tensor
 
-from rpa_core.inference.chat import Shape
-from rpa_core.inference.sampler import Constraint
+from rpa_core.inference.sampler import Constraint, Shape
 
 
 class Constrainer:

@@ -9,8 +9,7 @@ from statistics import fmean
 from rpa_assets.engine.sources.models import ModelSource
 from rpa_assets.engine.sources.registered import RegisteredSource
 from rpa_assets.engine.stage import Resolution
-from rpa_assets.stages.models import AnyModel
-from rpa_assets.stages.train.base import Model
+from rpa_assets.stages.models import AnyModel, Model
 from rpa_core.characters.probes import make_probes
 from rpa_core.config.data import PromptStyle
 from rpa_core.data.prompts.messages import messages

@@ -15,9 +15,9 @@ from rpa_assets.stages.evaluate.replies import RepliesStage
 from rpa_assets.stages.evaluate.scores import LikelihoodStage, ProbeScoresStage, ScoresStage
 from rpa_assets.stages.evaluate.verdicts import VerdictsStage
 from rpa_assets.stages.judges import StudyJudge
-from rpa_assets.stages.models import AnyModel
+from rpa_assets.stages.models import AnyModel, Model
 from rpa_assets.stages.rewards import Rewards
-from rpa_assets.stages.train.base import Model, TrainingStage
+from rpa_assets.stages.train.base import TrainingStage
 from rpa_assets.stages.train.policy import PolicyStage
 from rpa_assets.stages.train.supervised import DpoStage, SftStage
 from rpa_assets.stages.train.teacher import PairsStage, TeacherStage

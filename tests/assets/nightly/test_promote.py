@@ -3,7 +3,7 @@ import pytest
 from rpa_assets.tracking.runs import track
 from rpa_assets.tracking.store import open_client
 from rpa_core.types.errors import UserError
-from tests.assets.storage.built import build
+from tests.assets.results.built import build
 
 STUDY = {"model": "tiny", "sft": {}, "rl": {"methods": ["grpo", "crpo"]}}
 

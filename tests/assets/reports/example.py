@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from rpa_assets.results.store import StudyStage, publish, query, record_nightly, record_study
 from rpa_core.types.rows import PointRow, ReplyRow, RolloutRow, StepRow
-from tests.assets.storage.built import build, calibrated, evaluated, score
+from tests.assets.results.built import build, calibrated, evaluated, score
 
 GOLD = ("Memory", "Memory", "Memory", "Style")
 CONSTANT = {"constant": "x", "constant_reward": 0.363, "constant_format": 1, "constant_focus": 0.75}

@@ -6,7 +6,7 @@ from rpa_assets.results.store import StudyStage, publish, record_study
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.types.rows import CharacterRubricRow
 from tests.assets.reports.parsed import Page
-from tests.assets.storage.built import build, evaluated, scores
+from tests.assets.results.built import build, evaluated, scores
 
 BASE = [0.2, 0.3, 0.4, 0.5] * 3
 RUBRIC = {

@@ -17,7 +17,7 @@ from rpa_core.types.rows import StepRow
 from tests.assets.reports.conditions import GOLD, graded, results, study, task
 from tests.assets.reports.example import trained
 from tests.assets.reports.parsed import Page
-from tests.assets.storage.built import evaluated, scores
+from tests.assets.results.built import evaluated, scores
 
 TRUE = {"a": [0.0, 0.2, 0.4, 0.6], "b": [0.1, 0.1, 0.5, 0.9]}
 RISING, FALLING, FLAT = [0.1, 0.2, 0.3, 0.4], [0.4, 0.3, 0.2, 0.1], [0.5] * 4

@@ -12,7 +12,7 @@ from rpa_assets.storage.workspace import Workspace
 from rpa_core.types.rows import StepRow
 from tests.assets.reports.example import example_study, replied, reply_row, rollout_group, trained
 from tests.assets.reports.parsed import Page
-from tests.assets.storage.built import AWKWARD, build, evaluated, outputs, score, start
+from tests.assets.results.built import AWKWARD, build, evaluated, outputs, score, start
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """Invented CharacterBench records whose labels follow a rule, and tiny networks for the light judge."""
 
-from tests.core.datasets.records import characterbench_record, write_json
+from tests.core.data.records import characterbench_record, write_json
 
 FARES = ("silver", "barley", "candles", "honey", "wool", "timber", "salt")
 

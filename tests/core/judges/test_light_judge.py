@@ -22,7 +22,7 @@ from rpa_core.judges.light.judge import (
     write_fit,
 )
 from rpa_core.types.errors import UserError
-from tests.core.datasets.records import needs_real_data, real_data
+from tests.core.data.records import needs_real_data, real_data
 from tests.core.judges.labelled import save_tiny_encoder, write_labelled
 
 

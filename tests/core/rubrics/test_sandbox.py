@@ -17,7 +17,7 @@ from rpa_core.rubrics.deliverables import read_deliverables
 from rpa_core.rubrics.sandbox.bubblewrap import Limits, run_python, sandbox_problem
 from rpa_core.rubrics.verify_files import run_rules
 from rpa_core.types.errors import UserError
-from tests.core.datasets.records import needs_real_data, real_data
+from tests.core.data.records import needs_real_data, real_data
 from tests.core.rubrics.files import needs_sandbox, write_document, write_pdf, write_workbook
 
 READS = "return context.files.read_text(context.get_primary_output().id) == 'Dear all'"

@@ -6,7 +6,8 @@ from transformers import AutoTokenizer, GenerationConfig
 from rpa_core.config.data import PromptSettings
 from rpa_core.data.card import Card
 from rpa_core.models.weights import Weights
-from rpa_core.serving.export import Base, export_model, llama_cpp_commands, vllm_command
+from rpa_core.serving.commands import Base, llama_cpp_commands, vllm_command
+from rpa_core.serving.export import export_model
 from tests.tiny import CHATML, save_tiny_model
 
 CARD = Card("Ann", "Ann", "A baker.<|im_end|>", greetings=("Hello.",))

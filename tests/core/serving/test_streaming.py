@@ -2,7 +2,7 @@ from itertools import pairwise
 
 import pytest
 
-from rpa_core.serving.chat import Words, finished_words, words_so_far
+from rpa_core.serving.streaming import Words, finished_words, words_so_far
 
 
 @pytest.mark.parametrize(

@@ -23,11 +23,11 @@ from rpa_core.training.supervised.dpo import train_dpo
 from rpa_core.training.timing import StepClock
 from rpa_core.types.errors import UserError
 from tests.core.algorithms.groups import method
+from tests.core.arcane.test_training import gspo
 from tests.core.training.learners import LIMIT, REWARDS, Halves, alike, by_liked_tokens
 from tests.core.training.runs import PROMPTS, TRAIN, Killed, base, kill_at, rl, sft
 from tests.core.training.supervised_runs import shared
 from tests.core.training.test_dpo import PAIRS
-from tests.core.training.test_manager import gspo
 from tests.core.training.test_neeko import neeko
 from tests.tiny import save_tiny_model, tiny_network, with_random_lora
 
