@@ -64,7 +64,7 @@ def assignment(task: GoldTask, rubric: Rubric | None, folder: Path, seed: int) -
 
 def proxy_work(guide: Rubric | None, task: str, deliverables: tuple[Deliverable, ...]) -> Submitted:
     """A rubric says itself what matters, and the generic judge needs the task."""
-    return Submitted(guide, deliverables) if guide else Work(GENERIC_RUBRIC, deliverables, task=task)
+    return Submitted(guide, deliverables) if guide else Submitted(GENERIC_RUBRIC, deliverables, task=task)
 
 
 def proxy_scores(works: Sequence[Work], judge: MeteredJudge | None, min_coverage: float) -> list[float | None]:

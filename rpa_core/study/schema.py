@@ -111,7 +111,7 @@ class _AsWritten(GenerateJsonSchema):
 
     def _values_of(self, key: str, long: Schema) -> list[Schema]:
         """What `key` may be, in a model or in any of a union's."""
-        if long.get("$ref", "").endswith(BenchmarkSettings.__name__):
+        if BenchmarkSettings.__name__ in long.get("$ref", ""):
             return [self._benchmark_names]
         references = (member["$ref"].rpartition("/")[2] for member in long.get("oneOf", [long]))
         return [self.definitions[DefsRef(name)]["properties"][key] for name in references]
