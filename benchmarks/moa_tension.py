@@ -19,6 +19,7 @@ from workload import build_network
 from rpa_core.algorithms.losses import Clipping
 from rpa_core.algorithms.method import Setup
 from rpa_core.algorithms.registry import METHODS
+from rpa_core.config.methods import RlSection
 from rpa_core.inference.local.sampler import LocalSampler
 from rpa_core.inference.sampler import Request, Sampling
 from rpa_core.models.policy import Policy
@@ -81,7 +82,8 @@ def measure(tension: Tension, learner: Learner) -> dict[str, float]:
 
 
 def train(tension: Tension, run: str, seed: int, steps: int) -> dict[str, float]:
-    name, options = RUNS[run]
+    name, changes = RUNS[run]
+    options = RlSection.model_validate({"methods": [name]}).resolved()[name].arguments() | changes
     policy = Policy(build_network("small", torch.float32, vocab_size=VOCABULARY), torch.float32)
     limit, reader = tension.sampling.max_new_tokens, PolicyReader(policy, str, 0)
     setup = Setup(tension.rewards, GROUP_SIZE, limit, Clipping(), KL, lambda _: "", reader)

@@ -12,7 +12,7 @@ from rpa_core.types.rollouts import Group
 
 
 class CharacterR1(Method):
-    def __init__(self, setup: Setup, history_decay: float = 0.99) -> None:
+    def __init__(self, setup: Setup, history_decay: float) -> None:
         super().__init__(setup)
         self.histories = Histories(setup.character_group, history_decay)
 

@@ -20,17 +20,17 @@ GROUP_RATE, GLOBAL_RATE = 0.05, 0.01
 
 @dataclass(frozen=True)
 class CrpoOptions:
-    dual_stream: bool = True
-    adaptive_exploitation: bool = True
-    anchors: int = 1
-    task_share: float = 0.55
-    style_in_group: bool = True
-    history_decay: float = 0.99
-    entropy_gate: float = 0.02
-    kl_target: float = 0.1
-    kl_horizon: float = 5000.0
-    ratio: Ratio = "sequence"
-    mean: Mean = "tokens"
+    dual_stream: bool
+    adaptive_exploitation: bool
+    anchors: int
+    task_share: float
+    style_in_group: bool
+    history_decay: float
+    entropy_gate: float
+    kl_target: float
+    kl_horizon: float
+    ratio: Ratio
+    mean: Mean
 
 
 def dual_stream(task: Tensor, style: Tensor, task_share: float) -> Tensor:

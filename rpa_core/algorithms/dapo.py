@@ -22,9 +22,7 @@ def _rewards_equal(group: Group) -> bool:
 class Dapo(Method):
     mean = "tokens"
 
-    def __init__(
-        self, setup: Setup, resamples: int = 3, overlong_share: float = 0.2, overlong_penalty: float = 1.0
-    ) -> None:
+    def __init__(self, setup: Setup, resamples: int, overlong_share: float, overlong_penalty: float) -> None:
         super().__init__(setup)
         self._resamples, self._overlong_share, self._overlong_penalty = resamples, overlong_share, overlong_penalty
         self._resampled_share = 0.0

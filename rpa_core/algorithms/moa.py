@@ -18,14 +18,14 @@ from rpa_core.types.rollouts import Group, Origin
 
 @dataclass(frozen=True)
 class MoaOptions:
-    dynamic_weights: bool = True
-    window: int = 10
-    weight_temperature: float = 0.1
-    conflict_elimination: bool = True
-    pareto: bool = False
-    guidance: bool = True
-    replay: bool = False
-    replay_cap: float = 1.0
+    dynamic_weights: bool
+    window: int
+    weight_temperature: float
+    conflict_elimination: bool
+    pareto: bool
+    guidance: bool
+    replay: bool
+    replay_cap: float
 
 
 def replay_weights(trace: Trace, cap: float) -> Tensor:

@@ -12,8 +12,6 @@ from rpa_core.algorithms.moa import Moa, replay_weights
 from rpa_core.algorithms.ppo import Critic
 from rpa_core.types.rollouts import Group
 
-PARTS = {"conflict_elimination": False, "pareto": True, "guidance": False, "replay": True}
-
 
 def mixed(estimates: Tensor, weights: Tensor) -> Tensor:
     """A = Σ w·A_head / Σ w, over the rewards that apply. [replies, tokens, heads], [heads] -> [replies, tokens]."""
@@ -27,12 +25,12 @@ class MoaPpo(Moa):
     def __init__(
         self,
         setup: Setup,
-        critic_learning_rate: float = 3e-3,
-        gae_lambda: float = 1.0,
-        value_clip: float = 0.5,
+        critic_learning_rate: float,
+        gae_lambda: float,
+        value_clip: float,
         **options: Any,
     ) -> None:
-        super().__init__(setup, **PARTS | options)
+        super().__init__(setup, **options)
         self.critic = Critic(setup.model, len(setup.rewards), gae_lambda, value_clip)
         self._learning_rate = critic_learning_rate
 

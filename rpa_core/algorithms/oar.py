@@ -42,7 +42,7 @@ def divergence(first: Tensor, second: Tensor) -> Tensor:
 
 
 class Oar(Method):
-    def __init__(self, setup: Setup, quantile: float = 0.4, boost: float = 2.0) -> None:
+    def __init__(self, setup: Setup, quantile: float, boost: float) -> None:
         super().__init__(setup)
         self._quantile, self._boost = quantile, boost
         self._reweighted = self._reweighted_ever = 0
@@ -100,7 +100,7 @@ class Oar(Method):
 
 
 class OarG(Oar):
-    def __init__(self, setup: Setup, noise: float = 1e-3, **options: float) -> None:
+    def __init__(self, setup: Setup, noise: float, **options: float) -> None:
         super().__init__(setup, **options)
         self._noise = noise
 

@@ -82,9 +82,7 @@ class Critic(nn.Module):
 class Ppo(Method):
     mean = "tokens"
 
-    def __init__(
-        self, setup: Setup, critic_learning_rate: float = 3e-3, gae_lambda: float = 1.0, value_clip: float = 0.5
-    ) -> None:
+    def __init__(self, setup: Setup, critic_learning_rate: float, gae_lambda: float, value_clip: float) -> None:
         super().__init__(setup)
         self.critic, self._learning_rate = Critic(setup.model, 1, gae_lambda, value_clip), critic_learning_rate
 

@@ -5,6 +5,7 @@ import torch
 from rpa_core.algorithms.losses import Clipping
 from rpa_core.algorithms.method import Setup, Trace
 from rpa_core.algorithms.registry import METHODS
+from rpa_core.config.methods import RlSection
 from rpa_core.types.rollouts import Group, Prompt, Reward, Rollout, Scores, Segment
 
 TASK, STYLE = Reward("task", 1.0, "task"), Reward("style", 1.0, "style")
@@ -27,6 +28,7 @@ class Blank:
 
 def method(name, rewards=(TASK, STYLE), kl=0.0, clipping=None, size=4, limit=10, model=None, **options):
     clipping, model = clipping or Clipping(), model or Blank()
+    options = RlSection(methods=[name]).resolved()[name].arguments() | options
     return METHODS[name](Setup(rewards, size, limit, clipping, kl, lambda prompt: prompt.character, model), **options)
 
 
