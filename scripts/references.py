@@ -27,25 +27,30 @@ DOCS = Path(__file__).parents[1] / "docs"
 BLOCK = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 PAGES = {
-    "calibrate": "calibration.md",
-    "chat": "serving.md",
-    "clean": "workspace.md",
-    "compare": "results.md#comparing-two-models",
-    "consult": "agents.md",
-    "doctor": "workspace.md",
-    "explain": "lineage.md",
-    "export": "serving.md",
-    "grade": "grading.md",
-    "init": "init.md",
-    "interview": "characters.md",
-    "promote": "nightly.md",
-    "ratings": "ratings.md",
-    "schema": "studies.md#in-an-editor",
-    "score": "benchmarks.md",
-    "status": "workspace.md",
-    "steer": "steering.md",
+    "calibrate": "guide/evaluation.md#calibration",
+    "chat": "guide/characters.md#chat-and-export",
+    "check": "guide/scaling.md#estimates",
+    "clean": "guide/operations.md#cleaning",
+    "compare": "guide/results.md#comparing-two-models",
+    "consult": "methods/arcane.md#the-agents",
+    "doctor": "guide/operations.md#installing-and-upgrading",
+    "explain": "guide/results.md#lineage",
+    "export": "guide/characters.md#chat-and-export",
+    "grade": "methods/arcane.md#grading-files",
+    "init": "guide/characters.md#a-first-study",
+    "inspect": "guide/data.md",
+    "interview": "guide/characters.md#rubrics-from-cards",
+    "promote": "guide/operations.md#the-nightly-job",
+    "ratings": "guide/evaluation.md#ratings-by-people",
+    "run": "concepts.md#stages",
+    "schema": "reference/studies.md",
+    "score": "guide/evaluation.md#replies-made-elsewhere",
+    "sql": "reference/views.md",
+    "status": "guide/operations.md#the-workspace",
+    "steer": "methods/arcane.md#steering",
+    "ui": "guide/results.md#mlflow",
 }
-"""Where a command is explained, if not under its own heading in commands.md."""
+"""Where each command is explained, starting from `docs/`."""
 
 VIEWS = {
     "leaderboard": "study, model, benchmark, metric, judge and language",
@@ -60,7 +65,7 @@ VIEWS = {
     "task_rubrics": "ARCANE's task, condition and seed",
     "candidates": "attempt at such a task",
     "criterion_points": "candidate, rubric and criterion",
-    "character_rubrics": "character with [a rubric of its own](characters.md)",
+    "character_rubrics": "character with [a rubric of its own](guide/characters.md#rubrics-from-cards)",
     "study_stages": "stage that a study has now",
     "study_history": "stage that a study has ever had",
     "stages": "stage ever published",
@@ -106,7 +111,7 @@ def _commands_table() -> str:
         usage = " ".join([name, *map(_usage, needed)])
         options = " ".join(f"`{one.opts[0]}`" for one in command.params if one not in needed)
         does = " ".join(command.help.split("\n\n")[0].split())
-        rows.append([f"[`{usage}`]({PAGES.get(word, f'commands.md#rpa-{word}')})", does, options])
+        rows.append([f"[`{usage}`]({PAGES[word]})", does, options])
     return _table(["Command", "Does", "Options"], rows)
 
 

@@ -1,4 +1,4 @@
-"""The real engine, in float32. docs/vllm.md says how to run these."""
+"""The real engine, in float32. CONTRIBUTING.md says how to run these."""
 
 import json
 import os

@@ -6,7 +6,7 @@ PAGES = [page for page in DOCS.rglob("*.md") if "<!-- generated:" in page.read_t
 
 
 def test_the_generated_tables_are_current():
-    assert {"studies.md", "commands.md", "results.md"} <= {page.name for page in PAGES}
+    assert {DOCS / "reference" / name for name in ("studies.md", "commands.md", "views.md")} <= set(PAGES)
     stale = [page.name for page in PAGES if current(page) != page.read_text()]
     assert stale == [], "run `python scripts/references.py`"
 

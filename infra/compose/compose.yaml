@@ -1,4 +1,4 @@
-# Dagster, PostgreSQL and MLflow on one machine: see docs/deployment.md.
+# Dagster, PostgreSQL and MLflow on one machine: see docs/guide/operations.md.
 # Neither UI has a login, so both are published on loopback only.
 name: rpa-lab
 

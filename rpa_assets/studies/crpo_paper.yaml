@@ -1,5 +1,5 @@
 # A setting is the paper's (table 10, unless another place is named), or is marked "ours".
-# docs/methods/paper_studies.md says what it needs, and where it departs from the paper.
+# docs/methods/crpo.md says what it needs, and where it departs from the paper.
 description: >-
   The CRPO paper's grid: two backbones, every method of table 3, the three ablations and figure 5's anchor counts, on
   CharacterBench and SocialBench.

@@ -1,5 +1,5 @@
 # Only a summary of the paper and reviews of it could be read. So every setting is ours, but for those marked "paper".
-# docs/methods/paper_studies.md says what the study needs.
+# docs/methods/moa.md says what the study needs.
 description: >-
   MOA in both accounts, against single-objective PPO and fixed weights, with each part taken out in turn, on PersonaGym
   and RoleMRC.

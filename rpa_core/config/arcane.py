@@ -93,16 +93,18 @@ class ArcaneSettings(Settings):
     tasks: TaskSettings = TaskSettings()
     """Which tasks of the published split are used."""
     manager: ManagerSettings = ManagerSettings()
-    """[The manager's settings](agents.md#the-manager), for training and evaluation alike."""
+    """[The manager's settings](reference/studies.md#arcanemanager), for training and evaluation alike."""
     stakeholder: Annotated[StakeholderModel, BeforeValidator(_by_source)]
-    """A hub name or folder, or `{source, …}` or `{endpoint, …}` with [the stakeholder's settings](agents.md)."""
+    """A hub name or folder, or `{source, …}` or `{endpoint, …}` with
+    [the stakeholder's settings](reference/studies.md#arcanestakeholder)."""
     worker: Annotated[WorkerModel, BeforeValidator(_by_source)]
-    """A hub name or folder, or `{source, …}` or `{endpoint, …}` with [the worker's settings](agents.md)."""
+    """A hub name or folder, or `{source, …}` or `{endpoint, …}` with
+    [the worker's settings](reference/studies.md#arcaneworker)."""
     teacher: Annotated[ChatModelSettings, BeforeValidator(_by_source)] | None = None
     """The model that writes SFT's dialogues."""
     judge: Name
-    """One of the study's [judges](judges.md). It decides the judged criteria of every rubric. One of the worker's
-    family gets a warning."""
+    """One of the study's [judges](guide/evaluation.md#judges). It decides the judged criteria of every rubric. One of
+    the worker's family gets a warning."""
     sft: ManagerSftSettings | None = None
     """With it, the manager [learns from the teacher's dialogues](methods/arcane.md#training-the-manager)."""
     gspo: ManagerGspoSettings | None = None
@@ -112,8 +114,8 @@ class ArcaneSettings(Settings):
     candidates: Annotated[Count, Field(le=64)] = 8
     """For each task and condition. N runs over the powers of two up to it."""
     steering: SteeringSettings | None = None
-    """[A search's settings](agents.md#steering-a-worker). Each candidate is then the choice of one such search, so
-    `best_of_1` is the search's own result."""
+    """[A search's settings](reference/studies.md#arcanesteering). Each candidate is then the choice of one such search,
+    so `best_of_1` is the search's own result."""
     gates: bool = True
     """Whether gates act in evaluation. Training and searches ignore them."""
     min_coverage: Share = 0.8

@@ -63,8 +63,8 @@ class CharactersSettings(DialogueSettings, DraftSettings):
     rubrics: str | None = Field(None, min_length=1)
     """The folder of the editable rubrics, relative to the study's file. By default, `rubrics/<study>`."""
     min_preferred: Share = 0.5
-    """[The check](characters.md#the-check) refuses a rubric that prefers its character's lines in a smaller share of
-    pairs."""
+    """[The check](guide/characters.md#the-check) refuses a rubric that prefers its character's lines in a smaller share
+    of pairs."""
 
     def agent(self, role: Role) -> Role:
         """The key that names the role's model."""

@@ -27,15 +27,15 @@ DimensionName = Literal[
 
 class DataSettings(Settings):
     source: str = Field("starter", min_length=1)
-    """`starter`, `troupe`, `characterbench`, `personagym`, a file or folder of [characters](data.md) relative to the
-    study, or `module:Class` for [a source of your own](extending.md#a-data-source)."""
+    """`starter`, `troupe`, `characterbench`, `personagym`, a file or folder of [characters](guide/data.md) relative to
+    the study, or `module:Class` for [a source of your own](extending.md#a-data-source)."""
     language: Language = "en"
     """The language of the prompts."""
     dimensions: tuple[DimensionName, ...] | None = Field(None, min_length=1)
     """The CharacterBench dimensions to use. By default, all that are present."""
     split_by: Literal["character", "dialogue"] = "character"
-    """`character` holds out whole characters. `dialogue` trains every character, and [holds out](data.md#splits) some
-    of each one's chats and examples."""
+    """`character` holds out whole characters. `dialogue` trains every character, and [holds out](guide/data.md#splits)
+    some of each one's chats and examples."""
     validation: PositiveShare = 0.1
     """The share of the characters that is for validation, of those whose file names no split."""
     heldout: PositiveShare = 0.2
@@ -61,13 +61,13 @@ class PromptStyle(Settings):
 
 class PromptSettings(Settings):
     form: Form = "focus"
-    """[The form](prompts.md#forms) that training teaches. A model that was not taught it answers plainly."""
+    """[The form](guide/data.md#forms) that training teaches. A model that was not taught it answers plainly."""
     max_tokens: Count = 2048
     """A longer prompt loses its oldest turns. The explanation of the form is not counted."""
     long_profile: Literal["keep", "cut"] = "keep"
     """`cut` shortens a long profile before it drops turns, and `keep` leaves it whole."""
     explain_form: Literal["always", "unless_taught"] = "always"
-    """`unless_taught` saves [the explanation's](prompts.md) tokens for models that learn the form in SFT."""
+    """`unless_taught` saves [the explanation's](guide/data.md#forms) tokens for models that learn the form in SFT."""
 
     def style(self, *, taught: bool, form: Form | None = None) -> PromptStyle:
         """`taught`: the model is an SFT stage, or comes after one. `form`: the model's own, if it has one."""

@@ -26,9 +26,9 @@ BERTSCORE = BertScoreSettings(model="FacebookAI/roberta-large", layer=17)
 
 class BenchmarkSettings(Settings):
     name: Name
-    """`heldout` and `validation` are splits of the study's data, and [`probes`](probes.md) are made from its cards. The
-    others are [published](benchmarks.md), or [your own](extending.md#a-benchmark), as `module:Class`. A benchmark that
-    the study trains on is its held-out part."""
+    """`heldout` and `validation` are splits of the study's data, and [`probes`](guide/characters.md#probes) are made
+    from its cards. The others are [published](guide/evaluation.md#benchmarks), or [your own](extending.md#a-benchmark),
+    as `module:Class`. A benchmark that the study trains on is its held-out part."""
     implementation: Plugin | None = None
     """`module:Class`. Writing that as the `name` sets it, and names the benchmark after the class."""
     language: Language | None = None

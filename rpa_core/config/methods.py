@@ -22,7 +22,7 @@ FEWEST_REPLY_STATES = 10
 
 class _OneMethod(RlSettings):
     method: str
-    """The [method](training.md#methods), or `module:Class` for [your own](methods/custom.md)."""
+    """The [method](guide/training.md#methods), or `module:Class` for [your own](extending.md#an-rl-method)."""
     display_name: ClassVar[str] = ""
     """By default, the method's name in capitals."""
     smallest_group: ClassVar[int] = 2
@@ -347,8 +347,8 @@ class RlSection(RlSettings):
         Field(min_length=1),
         BeforeValidator(as_list),
     ]
-    """The [methods](training.md#methods), each by name or as `{method, name, …}`. A method may set any other key of
-    this section for itself, and its page gives its own."""
+    """The [methods](guide/training.md#methods), each by name or as `{method, name, …}`. A method may set any other key
+    of this section for itself, and its page gives its own."""
 
     def resolved(self) -> dict[str, MethodSettings]:
         """Each method's complete settings, by its name. The name itself is cleared: it changes no result."""

@@ -67,7 +67,7 @@ class SftSettings(EpochSettings):
     learning_rate: Positive = 2e-4
     """It warms up, then falls linearly to 0."""
     form: Form | None = None
-    """[The form](prompts.md#forms) of the answer. By default, `prompt.form`."""
+    """[The form](guide/data.md#forms) of the answer. By default, `prompt.form`."""
     learn_from: Literal["references", "teacher"] = "references"
     """The data's `references`, or the `teacher`'s thoughts and replies. PersonaGym and the form `thought` need the
     teacher."""
@@ -119,7 +119,7 @@ class SftSettings(EpochSettings):
 
 class PlainSftSettings(SftSettings):
     method: Literal["sft"]
-    """The [supervised method](supervised.md)."""
+    """The [supervised method](guide/training.md#supervised-training)."""
     name: Name | None = None
     """Its model's name on the leaderboard. By default, the method's."""
 
@@ -132,7 +132,7 @@ class NeekoLora(LoraSettings):
 
 class NeekoSettings(SftSettings):
     method: Literal["neeko"]
-    """The [supervised method](supervised.md)."""
+    """The [supervised method](guide/training.md#supervised-training)."""
     name: Name | None = None
     """Its model's name on the leaderboard. By default, the method's."""
     blocks: Annotated[Count, Field(ge=2)] = 8
@@ -155,13 +155,13 @@ class NeekoSettings(SftSettings):
 
 class RarSettings(SftSettings):
     method: Literal["rar"]
-    """The [supervised method](supervised.md)."""
+    """The [supervised method](guide/training.md#supervised-training)."""
     name: Name | None = None
     """Its model's name on the leaderboard. By default, the method's."""
     form: Literal["thought"] = "thought"
     learn_from: Literal["teacher"] = "teacher"
     dpo: DpoSettings = DpoSettings()
-    """The settings of the [DPO](methods/dpo.md) that follows its SFT."""
+    """The settings of the [DPO](methods/baselines.md#dpo) that follows its SFT."""
     description = "RAR: SFT on the teacher's thoughts and replies, and then DPO on two styles of thought."
     keeps_form = True
 
@@ -187,7 +187,7 @@ class PreferenceSettings(DpoSettings):
     """DPO on the replies that users chose and passed over."""
 
     method: Literal["dpo"]
-    """The [supervised method](supervised.md)."""
+    """The [supervised method](guide/training.md#supervised-training)."""
     name: Name | None = None
     """Its model's name on the leaderboard. By default, the method's."""
     start: Name | None = None
@@ -245,8 +245,8 @@ class SftSection(SftSettings):
         Field(min_length=1),
         BeforeValidator(as_list),
     ] = (PlainSftSettings(method="sft"),)
-    """The [methods](supervised.md), each by name or as `{method, name, …}`. A method may set any other key of this
-    section for itself."""
+    """The [methods](guide/training.md#supervised-training), each by name or as `{method, name, …}`. A method may set
+    any other key of this section for itself."""
 
     def resolved(self) -> dict[str, SupervisedSettings]:
         """Each method's complete settings, by its name."""

@@ -23,8 +23,8 @@ from rpa_core.types.rollouts import Stream
 
 class VllmSettings(Settings):
     url: Address | None = None
-    """The address of [a vLLM server](vllm.md#as-a-server) that has the study's model. By default, each stage starts
-    an engine on its own device."""
+    """The address of [a vLLM server](guide/scaling.md#as-a-server) that has the study's model. By default, each stage
+    starts an engine on its own device."""
     key_variable: KeyVariable | None = None
     """The environment variable that holds the server's key. By default, no key is sent."""
     timeout_seconds: Positive = 1800
@@ -92,22 +92,23 @@ class ComputeSettings(Settings):
     sampling_tokens: Count | None = None
     """The most tokens in the sampler's cache. By default, 16,384 on a CPU, and a fifth of a GPU's memory."""
     sampler: Literal["auto", "transformers", "vllm"] = "auto"
-    """What draws the replies. `auto` is [vLLM](vllm.md) where `vllm.url` is set, or it is installed beside a GPU."""
+    """What draws the replies. `auto` is [vLLM](guide/scaling.md#vllm) where `vllm.url` is set, or it is installed
+    beside a GPU."""
     vllm: VllmSettings = VllmSettings()
     """Where and how vLLM runs."""
     sharding: Literal["fsdp", "data_parallel"] = "fsdp"
-    """How [several GPUs](gpus.md) share `tuning: full`. `fsdp` divides the weights and the optimizer's state among
-    them, and `data_parallel` keeps all on each. An adapter is always data parallel."""
+    """How [several GPUs](guide/scaling.md#several-gpus) share `tuning: full`. `fsdp` divides the weights and the
+    optimizer's state among them, and `data_parallel` keeps all on each. An adapter is always data parallel."""
     cpu_ranks: bool = False
     """Where there is no GPU, `gpus` processes share the CPU. It is no faster, and is for trying a study out."""
     shards: Annotated[Count, Field(le=256)] = 1
-    """Into how many [jobs](ray.md#evaluation-in-shards) a local model's replies to a benchmark are divided, and a local
-    judge's verdicts on them."""
+    """Into how many [jobs](guide/scaling.md#evaluation-in-shards) a local model's replies to a benchmark are divided,
+    and a local judge's verdicts on them."""
 
 
 class OptimizerSettings(Settings):
     tuning: Literal["lora", "qlora", "full"] = "lora"
-    """`lora` trains an adapter, [`qlora`](training.md#on-a-gpu) one on 4-bit weights, and `full` every weight."""
+    """`lora` trains an adapter, [`qlora`](guide/training.md#on-a-gpu) one on 4-bit weights, and `full` every weight."""
     learning_rate: Positive
     """The optimizer's learning rate, once it has warmed up."""
     warmup: Share = 0.05
@@ -126,7 +127,7 @@ class RlSettings(OptimizerSettings):
     start: Name | None = None
     """`base`, or one of `sft.methods`. By default the first of those, or `base` without any."""
     form: Form | None = None
-    """The form of the answer. By default, [that of the model](supervised.md) which it starts from."""
+    """The form of the answer. By default, [that of the model](guide/data.md#forms) which it starts from."""
     env: Plugin | None = None
     """`module:Class` for [an environment of your own](extending.md#an-environment), whose episodes have several turns.
     By default, an episode is one reply."""

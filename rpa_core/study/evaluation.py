@@ -79,12 +79,12 @@ def as_value_error() -> Iterator[None]:
 
 class EvaluationSettings(DecodingSettings):
     models: Annotated[tuple[ModelUnderTest, ...], BeforeValidator(as_list)] = ()
-    """Hub names, folders, registered versions and servers to [evaluate](evaluation.md) beside the models that the study
-    trains."""
+    """Hub names, folders, registered versions and servers to [evaluate](guide/evaluation.md#models) beside the models
+    that the study trains."""
     benchmarks: Benchmarks = (BenchmarkSettings(name="heldout"),)
-    """The [benchmarks](benchmarks.md), each by name or as `{name, language, max_items, …}`."""
+    """The [benchmarks](guide/evaluation.md#benchmarks), each by name or as `{name, language, max_items, …}`."""
     conversations: ConversationSettings | None = None
-    """[Whole conversations](evaluation.md#whole-conversations) with a simulated user."""
+    """[Whole conversations](guide/evaluation.md#whole-conversations) with a simulated user."""
 
     def decoding(self, trained_tokens: int = 0) -> DecodingSettings:
         values = self.model_dump(include=set(DecodingSettings.model_fields))

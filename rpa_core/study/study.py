@@ -74,35 +74,36 @@ class Study(Settings):
     seeds: Annotated[tuple[Seed, ...], Field(min_length=1), BeforeValidator(as_list)] = (0,)
     """Every training stage runs once for each, and the leaderboard pools them."""
     data: DataSettings = DataSettings()
-    """[The characters](studies.md#data) to train on, and how they are split."""
+    """[The characters](reference/studies.md#data) to train on, and how they are split."""
     prompt: PromptSettings = PromptSettings()
-    """[How an item becomes a prompt](studies.md#prompt)."""
+    """[How an item becomes a prompt](reference/studies.md#prompt)."""
     characters: CharactersSettings | None = None
-    """With it, models write [dialogues and rubrics](characters.md) from the cards."""
+    """With it, models write [dialogues and rubrics](guide/characters.md) from the cards."""
     judges: Judges = Field(default_factory=dict)
-    """The study's [judges](judges.md), by name."""
+    """The study's [judges](guide/evaluation.md#judges), by name."""
     rewards: dict[Name, Annotated[RewardSettings, BeforeValidator(_weight_alone)]] = Field(default_factory=dict)
-    """Changes to [the rewards](rewards.md), by name. By default, they are Character-R1's ten."""
+    """Changes to [the rewards](guide/rewards.md), by name. By default, they are Character-R1's ten."""
     probes: ProbeSettings = ProbeSettings()
-    """What the reward and the benchmark [`probes`](probes.md) share."""
+    """What the reward and the benchmark [`probes`](guide/characters.md#probes) share."""
     lora: LoraSettings = LoraSettings()
-    """[The adapter](studies.md#lora) that training adds."""
+    """[The adapter](reference/studies.md#lora) that training adds."""
     teacher: TeacherSettings | None = None
-    """The model that writes thoughts and replies for [supervised training](supervised.md)."""
+    """The model that writes thoughts and replies for [supervised training](guide/training.md#supervised-training)."""
     sft: SftSection | None = None
-    """With it, the study has [supervised training](supervised.md)."""
+    """With it, the study has [supervised training](guide/training.md#supervised-training)."""
     rl: RlSection | None = None
-    """With it, the study has [reinforcement learning](studies.md#rl)."""
+    """With it, the study has [reinforcement learning](reference/studies.md#rl)."""
     evaluate: EvaluationSettings = EvaluationSettings()
-    """[Which models answer which benchmarks](studies.md#evaluate), and how."""
+    """[Which models answer which benchmarks](reference/studies.md#evaluate), and how."""
     arcane: ArcaneSettings | None = None
     """With it, the study is about [a manager that writes rubrics](methods/arcane.md), which starts from `model`."""
     nightly: NightlySettings = NightlySettings()
-    """What [the nightly run](nightly.md) does with the study."""
+    """What [the nightly run](guide/operations.md#the-nightly-job) does with the study."""
     compute: ComputeSettings = ComputeSettings()
-    """[How the work is laid out](studies.md#compute) on the hardware."""
+    """[How the work is laid out](reference/studies.md#compute) on the hardware."""
     gpus: Count = 1
-    """How many [GPUs of one machine](gpus.md) each training stage runs on. It changes results only by rounding."""
+    """How many [GPUs of one machine](guide/scaling.md#several-gpus) each training stage runs on. It changes results
+    only by rounding."""
     min_gpus: Whole = 0
     """With fewer in all, the study does not start. A study with `gpus` above 1 needs that many without saying so."""
 

@@ -119,7 +119,9 @@ def check_data(workspace: Workspace) -> Iterator[Finding]:
     if present:
         yield Finding("data", "ok", f"In {given or workspace.downloads}: {', '.join(present)}")
     if absent and given:
-        advice = "Put their files there as docs/data.md lays them out, or unset RPA_DATA_DIR to have them downloaded."
+        advice = (
+            "Put their files there as docs/guide/data.md lays them out, or unset RPA_DATA_DIR to have them downloaded."
+        )
         yield Finding("data", "note", f"Not in {given}: {', '.join(absent)}", advice)
     elif absent:
         advice = "A run that needs one downloads it. Without a network, set RPA_DATA_DIR."

@@ -89,7 +89,7 @@ def test_only_the_package_reaches_a_build():
 
 def test_the_versions_are_those_of_the_constraints():
     assert values_of("rayVersion", "kubernetes/ray-cluster.yaml") == [PINS["ray"]]
-    assert f"--version {PINS['dagster']}" in (ROOT / "docs/deployment.md").read_text()
+    assert f"--version {PINS['dagster']}" in (ROOT / "docs/guide/operations.md").read_text()
     assert PINS["dagster-postgres"] == PINS["dagster-k8s"] and "psycopg2-binary" in PINS
 
 

@@ -33,7 +33,7 @@ from rpa_core.types.rows import SplitBy
 SHOWN_LEAKS = 5
 NO_DIALOGUES = (
     "the cards have no example dialogue and no chat, so there is nothing to train on or to measure. "
-    "Add some, or add `characters: {teacher: ...}` to have dialogues written (docs/characters.md)"
+    "Add some, or add `characters: {teacher: ...}` to have dialogues written (docs/guide/characters.md)"
 )
 Reader = Callable[[DataStage], Reading]
 

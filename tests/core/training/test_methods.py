@@ -26,8 +26,8 @@ def start(tiny_model, monkeypatch):
 @pytest.fixture
 def documented(tmp_path):
     """A folder with the module that the manual shows."""
-    page = (Path(__file__).parents[3] / "docs/methods/custom.md").read_text()
-    (tmp_path / "my_methods.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
+    page = (Path(__file__).parents[3] / "docs/extending.md").read_text()
+    (tmp_path / "my_methods.py").write_text(re.search(r"```python\n(# my_methods\.py.*?)```", page, re.DOTALL)[1])
     return tmp_path
 
 
