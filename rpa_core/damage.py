@@ -1,4 +1,4 @@
-"""Files that something outside has damaged: telling that of a database, and putting a file out of the way."""
+"""Detecting a corrupt SQLite database, and moving a damaged file aside."""
 
 import logging
 import sqlite3
@@ -12,7 +12,7 @@ COMPANIONS = ("-wal", "-shm", "-journal", ".wal")
 
 
 def set_aside(path: Path, consequence: str) -> None:
-    """Nothing is deleted: the file gains the suffix `.damaged`, for whoever wants to salvage it."""
+    """Rename a damaged file and its journals to `*.damaged`, and log a warning. Nothing is deleted."""
     for file in (*(Path(f"{path}{suffix}") for suffix in COMPANIONS), path):
         if file.exists():
             file.replace(f"{file}.damaged")

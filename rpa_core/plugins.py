@@ -57,7 +57,7 @@ def find_sources(module: str, search: Path | None) -> Sources:
 
 
 def is_library(path: Path) -> bool:
-    """Whether it is part of Python, of an installed package, or of this product."""
+    """Whether a file is part of Python, of an installed package, or of this product."""
     product = Path(__file__).parents[1]
     roots = (Path(sysconfig.get_path("stdlib")), *(product / name for name in ("rpa_core", "rpa_assets", "rpa_lab")))
     installed = ("site-packages", "dist-packages", ".egg-info", ".dist-info")
@@ -70,7 +70,7 @@ def with_parents(module: str) -> list[str]:
 
 
 def load_module(spec: str, search: Path | None, kind: str) -> tuple[ModuleType, Sources, dict[str, ModuleType]]:
-    """`spec`'s module, its source files, and the study's modules that it loaded. `kind` words messages."""
+    """Import `spec`'s module. Returns it, its sources and the user's modules that it loaded. `kind` is for messages."""
     module_name = split_spec(spec)[0]
     sources = find_sources(module_name, search)
     file = sources.files[module_name]
@@ -108,7 +108,7 @@ def split_spec(spec: str) -> tuple[str, str]:
 
 @contextmanager
 def importing_from(sources: Sources, modules: dict[str, ModuleType]) -> Iterator[None]:
-    """Let a study's `modules` hold their names only while its code runs: another study may use the same names."""
+    """Put a study's `modules` in `sys.modules` only while its code runs: another study may use the same names."""
     if sources.folder is None:
         yield
         return
@@ -136,7 +136,7 @@ def describe_error(error: BaseException) -> str:
 
 
 def raised_at(error: BaseException, sources: Sources, otherwise: Path | str) -> str:
-    """The innermost line of the user's own code."""
+    """The `file:line` of the innermost traceback frame in the user's own code."""
     frames = [
         frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) in sources.files.values()
     ]
@@ -174,7 +174,7 @@ def load_object(spec: str, folder: Path | None, base: type[T]) -> T:
 
 
 def forget_objects() -> None:
-    """Have `load_object` import anew, since a module may have read files as it was imported."""
+    """Clear `load_object`'s cache, since a module may have read files as it was imported."""
     _instance.cache_clear()
 
 
@@ -243,7 +243,7 @@ def _imports(module: str, file: Path) -> Iterator[str]:
 
 
 def _own(names: list[str]) -> list[str]:
-    """Those that are no library's. Nor can a package with compiled parts be imported twice."""
+    """Those of the module names that are the user's. A package with compiled parts is not: it cannot load twice."""
     files = {name: getattr(sys.modules.get(name), "__dict__", {}).get("__file__") for name in names}
     paths = {name: Path(file) for name, file in files.items() if isinstance(file, str)}
     own = {name.partition(".")[0] for name, path in paths.items() if not is_library(path)}

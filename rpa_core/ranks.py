@@ -1,7 +1,7 @@
-"""The processes that train one model together, one for each GPU. In a process that is alone, nothing is exchanged.
+"""Distributed training: one process (rank) for each GPU, and their collective operations, which do nothing for one.
 
-Every rank runs the same code on the same values. So a function here that exchanges something must be called by all
-the ranks, in the same order.
+Every rank runs the same code on the same values. So a function here that exchanges something must be called by all the
+ranks, in the same order.
 """
 
 import os
@@ -32,7 +32,7 @@ _place = _Place()
 
 
 def join(index: int, count: int, meeting: Path) -> None:
-    """Become one of `count` ranks on this machine, which find each other through a file. Each sees one GPU, or none."""
+    """Join the process group of `count` local ranks, which rendezvous through a file. Each sees one GPU, or none."""
     import torch
     from accelerate import PartialState
     from accelerate.utils import check_cuda_p2p_ib_support, patch_environment
@@ -50,7 +50,7 @@ def join(index: int, count: int, meeting: Path) -> None:
 
 
 def leave() -> None:
-    """Once all have finished."""
+    """Wait for all ranks, then destroy the process group."""
     import torch
 
     global _place
@@ -68,7 +68,7 @@ def count() -> int:
 
 
 def is_first() -> bool:
-    """The first rank alone writes files."""
+    """Whether this is rank 0, which alone writes files."""
     return _place.index == 0
 
 
@@ -83,7 +83,7 @@ def portion(limit: int) -> int:
 
 
 def gather(value: Value) -> list[Value]:
-    """Every rank's `value`, in the order of the ranks."""
+    """All-gather: every rank's `value`, in the order of the ranks."""
     if _place.count == 1:
         return [value]
     import torch
@@ -94,7 +94,7 @@ def gather(value: Value) -> list[Value]:
 
 
 def divided(work: Callable[[list[Item]], Sequence[Value]], items: Sequence[Item]) -> list[Value]:
-    """What `work(items)` would give, one value an item. Each rank does it for its own items, which may be none."""
+    """Run `work` on each rank's shard of `items`, which may be empty, and gather one value for each item, in order."""
     parts = gather(work([item for place, item in enumerate(items) if owns(place)]))
     return [parts[place % len(parts)][place // len(parts)] for place in range(len(items))]
 
@@ -105,13 +105,13 @@ def each(work: Callable[..., Value], *arguments: Sequence[Any]) -> list[Value]:
 
 
 def by_first(work: Callable[[], Value]) -> Value:
-    """The first rank does `work`, while the others wait for what it gives."""
+    """Run `work` on rank 0, and broadcast its result."""
     return gather([work()] if is_first() else [])[0][0]
 
 
 @contextmanager
 def first_before_others() -> Iterator[None]:
-    """For reading files that may have to be tidied first."""
+    """Run the block on rank 0 before the others, as for reading files that may need repair."""
     if not is_first():
         gather(None)
     yield

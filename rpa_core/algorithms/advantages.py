@@ -11,12 +11,15 @@ from rpa_core.types.rollouts import Group, Reward
 
 
 def reward_tensor(values: Sequence[float | None]) -> Tensor:
-    """In float64: in float32, the rounding of a mean of equal rewards would be blown up by the small epsilon."""
+    """Rewards as a tensor, with NaN for None.
+
+    In float64: a z-score would blow up float32's rounding of equal rewards.
+    """
     return torch.tensor([math.nan if value is None else value for value in values], dtype=torch.float64)
 
 
 def reward_table(group: Group, rewards: Sequence[Reward]) -> Tensor:
-    """[replies, rewards]. NaN fills the column of a reward that does not apply, and the row of an unscored rollout.
+    """A group's rewards [replies, rewards]. NaN fills a column that does not apply, and an unscored rollout's row.
 
     A character's rubric may weigh a reward otherwise than `rewards` does. Its values are then scaled to make up for it.
     """
@@ -28,7 +31,7 @@ def reward_table(group: Group, rewards: Sequence[Reward]) -> Tensor:
 
 
 def weighted_sum(table: Tensor, weights: Tensor) -> Tensor:
-    """[replies, rewards], [rewards] -> [replies], over the rewards that apply."""
+    """The weighted sum of the rewards that apply. [replies, rewards], [rewards] -> [replies]."""
     return (table * weights).nansum(-1).masked_fill(table.isnan().all(-1), math.nan)
 
 
@@ -45,12 +48,12 @@ def comparable_totals(groups: Sequence[Group]) -> list[Tensor]:
 
 
 def loss_mask(group: Group) -> Tensor:
-    """[replies, tokens], true at the trained tokens."""
+    """The mask [replies, tokens] that is true at the trained tokens."""
     return pad_sequence([torch.tensor(rollout.loss_mask) for rollout in group.rollouts], batch_first=True)
 
 
 def group_z_score(rewards: Tensor, epsilon: float = 1e-6) -> Tensor:
-    """Equation 1 of the CRPO paper, with the sample standard deviation. [replies] -> [replies]."""
+    """(r - mean) / sample standard deviation, in one group: equation 1 of the CRPO paper. [replies] -> [replies]."""
     scored = rewards[~rewards.isnan()]
     if len(scored.unique()) < 2:
         return torch.zeros_like(rewards)
@@ -58,7 +61,7 @@ def group_z_score(rewards: Tensor, epsilon: float = 1e-6) -> Tensor:
 
 
 def whitened(returns: Sequence[Tensor], groups: Sequence[Group], epsilon: float = 1e-8) -> list[Tensor]:
-    """Mean 0 and variance 1 over all of a step's trained tokens. [replies, 1 or tokens] -> [replies, tokens] each."""
+    """Whiten returns over all of a step's trained tokens. [replies, 1 or tokens] -> [replies, tokens] each."""
     masked = [values.where(loss_mask(group), math.nan) for values, group in zip(returns, groups, strict=True)]
     tokens = torch.cat([values[~values.isnan()] for values in masked])
     if len(tokens.unique()) < 2:

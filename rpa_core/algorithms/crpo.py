@@ -34,12 +34,15 @@ class CrpoOptions:
 
 
 def dual_stream(task: Tensor, style: Tensor, task_share: float) -> Tensor:
-    """A = λ·A_task + (1 - λ)·A_style. [replies] each."""
+    """The dual-stream advantage: A = λ·A_task + (1 - λ)·A_style. [replies] each."""
     return task_share * task + (1 - task_share) * style
 
 
 def identification_entropy(logprobs: Tensor, anchor_logprob: Tensor) -> Tensor:
-    """Equation 3, in nats: p = sigmoid(ℓ - ℓ_anchor) of mean token log-probabilities. [replies], [] -> [replies]."""
+    """Equation 3: the entropy in nats of p = sigmoid(ℓ - ℓ_anchor), for mean token log-probabilities ℓ.
+
+    [replies], [] -> [replies].
+    """
     margin = logprobs - anchor_logprob
     return torch.special.entr(margin.sigmoid()) + torch.special.entr((-margin).sigmoid())
 
@@ -68,7 +71,7 @@ class Crpo(Method):
         ]
 
     def reweight(self, advantages: Tensor, trace: Trace) -> Tensor:
-        """Â = A·(1 - γ·H). Without an anchor there is no H."""
+        """Gate the advantages by identification entropy: Â = A·(1 - γ·H). Without an anchor there is no H."""
         if not (self.options.adaptive_exploitation and self.options.anchors):
             return advantages
         return advantages * (1 - self.options.entropy_gate * self._entropy(trace))[:, None]
@@ -124,12 +127,12 @@ class Crpo(Method):
 
 
 def relaxed_target(base: float, relative_entropy: float) -> float:
-    """d_targ^c = d_targ^base · clamp(H_c / H_global, 0.5, 2)."""
+    """A character group's KL target: d_targ^c = d_targ^base · clamp(H_c / H_global, 0.5, 2)."""
     return base * min(max(relative_entropy, 0.5), 2.0)
 
 
 def next_beta(beta: float, kl: float, target: float, gain: float) -> float:
-    """Equations 4 and 5: KL above its target raises β."""
+    """The next KL coefficient, by equations 4 and 5: KL above its target raises β."""
     return beta * (1 + gain * min(max(kl / target - 1, -0.2), 0.2))
 
 
@@ -139,7 +142,7 @@ def running_mean(previous: float | None, value: float, rate: float) -> float:
 
 @dataclass(frozen=True)
 class Observation:
-    """One character group's own rollouts in one step. `entropy` and `kl` are means over their tokens."""
+    """The mean token entropy and KL of one character group's own rollouts in one step."""
 
     entropy: float
     kl: float
@@ -149,6 +152,7 @@ class Observation:
 
 @dataclass
 class KlControl:
+    """An adaptive KL controller, with a coefficient β and an entropy-scaled target for each character group."""
     initial: float
     target: float
     horizon: float

@@ -11,7 +11,7 @@ from rpa_core.types.rollouts import Group, Prompt
 
 
 def overlong(lengths: Tensor, limit: int, share: float) -> Tensor:
-    """0 until the last `share` of the limit begins, and from there straight up to 1 at the limit. [replies] each."""
+    """The soft length penalty: 0 until the last `share` of the limit, then linear up to 1. [replies] each."""
     return (1 - (limit - lengths) / (share * limit)).clamp(0, 1)
 
 
@@ -28,7 +28,7 @@ class Dapo(Method):
         self._resampled_share = 0.0
 
     def collect(self, prompts: Sequence[Prompt], draw: Draw) -> list[Group]:
-        """The same prompt is sampled again, so that every method sees the same prompts in the same steps."""
+        """Dynamic sampling: redraw groups whose rewards are all equal, from the same prompts that every method sees."""
         groups, resampled = super().collect(prompts, draw), set()
         for _ in range(self._resamples):
             equal = [index for index, group in enumerate(groups) if _rewards_equal(group)]

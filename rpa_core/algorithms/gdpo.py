@@ -12,7 +12,7 @@ from rpa_core.types.rollouts import Group
 
 
 def decoupled_sum(table: Tensor, weights: Tensor) -> Tensor:
-    """[replies, rewards], [rewards] -> [replies]."""
+    """The weighted sum of each reward's z-score in the group. [replies, rewards], [rewards] -> [replies]."""
     z_scores = torch.stack([group_z_score(column) for column in table.T], dim=-1)
     return weighted_sum(z_scores.masked_fill(table.isnan(), math.nan), weights)
 

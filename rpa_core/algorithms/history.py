@@ -16,6 +16,7 @@ LIMIT = 5.0
 
 
 class History(NamedTuple):
+    """The exponential moving mean and variance of one reward."""
     mean: float = 0.0
     variance: float = 1.0
     start_share: float = 1.0
@@ -30,7 +31,7 @@ class History(NamedTuple):
         )
 
     def corrected(self) -> "History":
-        """Without the starting values, which would otherwise rule for hundreds of steps."""
+        """The bias-corrected statistics, without the starting values, which would dominate for hundreds of steps."""
         seen = 1 - self.start_share
         return History(self.mean / seen, max(self.variance - self.start_share, 0.0) / seen, 0.0) if seen else self
 
@@ -39,14 +40,14 @@ class History(NamedTuple):
 
 
 class Histories:
-    """Of the rewards of one stream, or of all."""
+    """A `History` for each character group and reward, of one stream or of all."""
 
     def __init__(self, character_group: Callable[[Prompt], str], decay: float, stream: Stream | None = None) -> None:
         self._character_group, self._decay, self._stream = character_group, decay, stream
         self.seen: dict[tuple[str, str], History] = {}
 
     def update(self, groups: Sequence[Group]) -> None:
-        """Once a step for each character group, however many of the step's prompts are its own."""
+        """Update each history once with a step's rewards, however many of the prompts are of its character group."""
         batches: defaultdict[tuple[str, str], list[Tensor]] = defaultdict(list)
         for group in groups:
             for reward, values in self._columns(group).items():

@@ -10,6 +10,7 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Clipping:
+    """PPO's clip range [1 - low, 1 + high] for the importance ratio, and the dual clip's bound."""
     low: float = 0.2
     high: float = 0.3
     dual: float | None = 3.0
@@ -22,7 +23,7 @@ Mean = Literal["replies", "tokens", "budget"]
 
 
 def reply_means(values: Tensor, mask: Tensor) -> Tensor:
-    """-> [replies]."""
+    """Each reply's mean over its trained tokens -> [replies]."""
     return (values * mask).sum(-1) / mask.sum(-1).clamp(min=1)
 
 
@@ -42,7 +43,7 @@ def truncated_importance(trainer: Tensor, sampler: Tensor, drawn: Tensor, cap: f
 
 
 def clipped_loss(ratio: Tensor, advantages: Tensor, clipping: Clipping) -> Tensor:
-    """The first term of equation 2, negated. The dual clip bounds what a token with a negative advantage can cost."""
+    """PPO's clipped loss: equation 2's first term, negated. The dual clip bounds it for negative advantages."""
     loss = -torch.minimum(ratio * advantages, ratio.clamp(1 - clipping.low, 1 + clipping.high) * advantages)
     if clipping.dual is None:
         return loss

@@ -25,21 +25,22 @@ Draw = Callable[[Sequence[Prompt], Mapping[Origin, int]], list[Group]]
 
 
 class Reader(Protocol):
+    """What a method may read of the policy: its embeddings, last hidden states and logits."""
     @property
     def width(self) -> int:
-        """Of a state."""
+        """The size of a hidden state."""
 
     @property
     def pad_token(self) -> int: ...
 
     def embed(self, tokens: Sequence[int]) -> Tensor:
-        """[tokens, width of an embedding]."""
+        """The input embeddings: [tokens, width of an embedding]."""
 
     def states(self, prompt: Sequence[int], replies: Sequence[Tensor]) -> Tensor:
         """From embedded replies, the last layer's state that predicts each token: [replies, tokens, width]."""
 
     def logits(self, states: Tensor) -> Tensor:
-        """[..., width] -> [..., vocabulary]."""
+        """Apply the output layer: [..., width] -> [..., vocabulary]."""
 
     def spans(self, tokens: Sequence[int]) -> tuple[slice, slice] | None:
         """Where a reply's thought is, without its tags, and the answer after it. None unless it has both."""
@@ -60,7 +61,7 @@ class Setup:
 
 @dataclass(frozen=True)
 class Trace:
-    """A group's tokens as the trainer saw them before the step's first update. Tensors are [replies, tokens]."""
+    """A group's log-probabilities before the step's first update, and its loss mask. Tensors are [replies, tokens]."""
 
     group: Group
     mask: Tensor
@@ -84,7 +85,7 @@ class Trace:
         return pad_sequence(rows, batch_first=True).to(self.mask.device)
 
     def sampler_weights(self) -> Tensor | float:
-        """What corrects each token's loss for an engine's gap. Other origins are off the policy on purpose."""
+        """Truncated importance weights for an engine's gap to the trainer. Other origins are off-policy on purpose."""
         drawn = [rollout.by_engine and rollout.origin == "policy" for rollout in self.group.rollouts]
         if not any(drawn):
             return 1.0
@@ -92,7 +93,7 @@ class Trace:
 
 
 class Method(ABC):
-    """A method overrides only what sets it apart. The loop calls these in the order in which they stand."""
+    """An RL algorithm. A subclass overrides what sets it apart. The loop calls these hooks from top to bottom."""
 
     ratio: Ratio = "token"
     mean: Mean = "replies"
@@ -101,11 +102,11 @@ class Method(ABC):
         self.setup = setup
 
     def parts(self) -> Mapping[nn.Module, float]:
-        """What is trained beside the policy, with its learning rate. The loop optimizes, saves and restores it."""
+        """The modules trained beside the policy, with learning rates. The loop optimizes, saves and restores them."""
         return {}
 
     def collect(self, prompts: Sequence[Prompt], draw: Draw) -> list[Group]:
-        """The groups that a step learns from. The logged rewards are those of the first draw."""
+        """Sample the groups that a step learns from. The logged rewards are those of the first draw."""
         return draw(prompts, self.origins())
 
     def origins(self) -> Mapping[Origin, int]:
@@ -114,14 +115,14 @@ class Method(ABC):
 
     @abstractmethod
     def advantages(self, groups: Sequence[Group]) -> list[Tensor]:
-        """[replies] or [replies, tokens] for each of a step's groups. Called once a step, before any update."""
+        """Each group's advantages, [replies] or [replies, tokens]. Called once a step, before any update."""
 
     def reweight(self, advantages: Tensor, trace: Trace) -> Tensor:
-        """The advantages [replies, 1 or tokens], once the tokens' log-probabilities are known."""
+        """Adjust the advantages [replies, 1 or tokens], once the tokens' log-probabilities are known."""
         return advantages
 
     def token_losses(self, logprobs: Tensor, advantages: Tensor, trace: Trace) -> Tensor:
-        """Equation 2 of the CRPO paper, negated, for each token."""
+        """Each token's clipped policy loss plus its KL penalty: equation 2 of the CRPO paper, negated."""
         ratio = importance_ratio(logprobs, trace.old, trace.mask, self.ratio)
         losses = clipped_loss(ratio, advantages, self.setup.clipping)
         if trace.reference is None:
@@ -137,7 +138,7 @@ class Method(ABC):
         return 0.0
 
     def observe(self, traces: Sequence[Trace]) -> dict[str, float]:
-        """Called once a step, after its updates. Adapts the method, and gives its own metrics."""
+        """Adapt the method, and return its own metrics. Called once a step, after its updates."""
         return {}
 
     def state(self) -> dict[str, Any]:

@@ -29,7 +29,7 @@ class MoaOptions:
 
 
 def replay_weights(trace: Trace, cap: float) -> Tensor:
-    """[replies]: min((π / π_SFT)^(1 / length), cap) for a replayed rollout, and 1 for any other."""
+    """Importance weights [replies]: min((π / π_SFT)^(1 / length), cap) for a replayed rollout, and 1 for any other."""
     ratios = reply_means(trace.old - trace.sampled(), trace.mask).exp().clamp(max=cap)
     return ratios.where(trace.of_origin("replay"), 1.0)
 
@@ -84,7 +84,7 @@ class Moa(Method):
         self.trends = Trends(**state)
 
     def _follow_trends(self, groups: Sequence[Group], tables: Sequence[Tensor]) -> None:
-        """Only the policy's own rollouts say how it is getting on."""
+        """Update the rewards' trends and the dynamic weights, from the policy's own rollouts only."""
         own = torch.tensor([rollout.origin == "policy" for group in groups for rollout in group.rollouts])
         means = zip(self._names, torch.cat(list(tables))[own].nanmean(0).tolist(), strict=True)
         self._residuals = self.trends.advance({name: mean for name, mean in means if not math.isnan(mean)})
@@ -111,7 +111,10 @@ class Moa(Method):
         return advantages
 
     def _in_conflict(self, table: Tensor) -> Tensor:
-        """[replies]. Where the step's pivot does not apply to a prompt, the next best reward that does stands in."""
+        """Which [replies] conflict elimination drops.
+
+        Where the pivot does not apply, the next best reward stands in.
+        """
         known, eliminated = ~table.isnan(), torch.zeros(len(table), dtype=torch.bool)
         if pivot := self._pivot([name for name, applies in zip(self._names, known.any(0), strict=True) if applies]):
             (scored,) = known.any(-1).nonzero(as_tuple=True)
@@ -134,6 +137,7 @@ def dynamic_weights(residuals: Tensor, priors: Tensor, temperature: float) -> Te
 
 @dataclass
 class Trends:
+    """Each reward's means over the last `window` steps, from which its residual is computed."""
     window: int
     step: int = 0
     past: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
@@ -177,7 +181,7 @@ def dominated(table: Tensor) -> Tensor:
 
 
 def _rounded(values: Tensor) -> Tensor:
-    """So that sums that differ only in the order of their terms are ties. A single reward may be such a sum too."""
+    """Round so that sums that differ only in the order of their terms tie. A single reward may be such a sum too."""
     return values.round(decimals=12)
 
 

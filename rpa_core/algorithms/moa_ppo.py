@@ -41,7 +41,7 @@ class MoaPpo(Moa):
         return whitened([mixed(estimates, self.weights) for estimates in self.critic.estimate(groups, tables)], groups)
 
     def part_losses(self, states: Tensor, trace: Trace) -> Tensor:
-        """A replayed rollout counts by its importance. A guide's has none, and says nothing of the policy's returns."""
+        """The value loss, importance-weighted for replay. A teacher's rollout is not the policy's, and is left out."""
         weights = replay_weights(trace, self.options.replay_cap) * ~trace.of_origin("teacher")
         return self.critic.token_losses(states, trace) * weights[:, None]
 

@@ -20,13 +20,14 @@ TOKENS_A_PASS = 4096
 
 
 class ReplySpans(NamedTuple):
+    """A reply's input embeddings, and the positions of its thought and its answer."""
     embedded: Tensor
     thought: slice
     answer: slice
 
 
 def reshaped(influence: Tensor, quantile: float, boost: float) -> Tensor:
-    """Tokens below the τ-quantile of influence are held back, and the rest boosted. [tokens] each; the mean is 1."""
+    """Token weights with mean 1: reduced below the τ-quantile of influence, and boosted above. [tokens] each."""
     logged = influence.double().log1p()
     if logged.max() == logged.min():
         return torch.ones_like(logged)
@@ -49,7 +50,7 @@ class Oar(Method):
 
     @abstractmethod
     def influences(self, prompt: Sequence[int], replies: Sequence[ReplySpans]) -> list[Tensor]:
-        """I for each token of each reply's thought."""
+        """The influence I on the answer, for each token of each reply's thought."""
 
     def answers(self, prompt: Sequence[int], replies: Sequence[ReplySpans]) -> Tensor:
         """log P [replies, vocabulary]: the softmax of the mean logits at the positions that predict the answer.
@@ -82,7 +83,7 @@ class Oar(Method):
         return ["No reply had a closed thought and an answer, so OAR trained as GRPO does. Teach the form with SFT."]
 
     def _weights(self, group: Group, advantages: Tensor, seed: int) -> tuple[Tensor, int]:
-        """[replies, tokens], and the count of replies reweighted. One with no advantage has nothing to share out."""
+        """Token weights [replies, tokens], and the count of replies reweighted. Those with no advantage are skipped."""
         model, weights = self.setup.model, torch.ones_like(loss_mask(group), dtype=torch.float64)
         replies = {
             row: ReplySpans(model.embed(rollout.tokens).detach(), *spans)

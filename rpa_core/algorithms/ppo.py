@@ -1,4 +1,4 @@
-"""Value heads on the policy's last states, with generalised advantage estimation and the clipped value loss."""
+"""PPO: value heads on the policy's last states, with generalised advantage estimation and the clipped value loss."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -35,7 +35,7 @@ def clipped_value_loss(values: Tensor, old: Tensor, returns: Tensor, clip: float
 
 
 class Critic(nn.Module):
-    """Its loss trains only the heads, so that it cannot disturb the policy whose states it reads."""
+    """Linear value heads on the policy's last hidden states. Its loss trains only the heads, never the policy."""
 
     def __init__(self, model: Reader, heads: int, gae_lambda: float, value_clip: float) -> None:
         super().__init__()
@@ -45,20 +45,20 @@ class Critic(nn.Module):
         self._losses: list[float] = []
 
     def forward(self, states: Tensor) -> Tensor:
-        """[..., width] -> [..., heads]. States are centred and scaled to length 1: their size varies among models."""
+        """Values: [..., width] -> [..., heads]. States are normalized first, since their size varies among models."""
         width = states.shape[-1]
         unit = nn.functional.layer_norm(states.detach().float(), (width,)) / math.sqrt(width)
         return nn.functional.linear(unit, self.weight, self.bias)
 
     @torch.no_grad()
     def estimate(self, groups: Sequence[Group], rewards: Sequence[Tensor]) -> list[Tensor]:
-        """Begin a step. Rewards [replies, heads] -> advantages [replies, tokens, heads], NaN where the reward is."""
+        """Run GAE for a step. Rewards [replies, heads] -> advantages [replies, tokens, heads], NaN where they are."""
         estimated = ranks.each(self._estimate, groups, rewards)
         self._targets, self._losses = [(values, values + advantages) for values, advantages in estimated], []
         return [advantages for _, advantages in estimated]
 
     def token_losses(self, states: Tensor, trace: Trace) -> Tensor:
-        """[replies, tokens]: the mean over the heads that have a reward."""
+        """The clipped value loss [replies, tokens], averaged over the heads that have a reward."""
         values = self(states)
         old, returns = (target.to(values) for target in self._targets[trace.index])
         known = ~returns.isnan()

@@ -13,5 +13,5 @@ class ReinforcePp(Method):
     mean = "tokens"
 
     def advantages(self, groups: Sequence[Group]) -> list[Tensor]:
-        """The reward comes at the end, undiscounted, so it is every token's return."""
+        """Whitened returns. The reward comes at the end, undiscounted, so it is every token's return."""
         return whitened([totals[:, None] for totals in comparable_totals(groups)], groups)

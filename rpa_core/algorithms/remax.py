@@ -22,7 +22,7 @@ class Remax(Method):
         return {"policy": self.setup.group_size, "greedy": 1}
 
     def collect(self, prompts: Sequence[Prompt], draw: Draw) -> list[Group]:
-        """The greedy reply is scored with its group, so that the same rewards apply to it. It is not trained on."""
+        """Draw each group with a greedy reply, so that the same rewards apply, and keep that only as a baseline."""
         drawn = super().collect(prompts, draw)
         self._baselines = [group.scores.totals()[-1] for group in drawn]
         return [

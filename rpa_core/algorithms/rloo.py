@@ -25,5 +25,5 @@ class Rloo(Method):
         return [leave_one_out(reward_tensor(group.scores.totals())) for group in groups]
 
     def beta(self, trace: Trace) -> Tensor:
-        """The policy term is of the whole reply, so the KL term is its sum over the tokens, not their mean."""
+        """The KL weight × the reply's length: the policy term is of the whole reply, so the KL term is a sum too."""
         return self.setup.kl_coefficient * trace.mask.sum(-1, keepdim=True)

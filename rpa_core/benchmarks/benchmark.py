@@ -28,7 +28,7 @@ CRITERION = "rubric/"
 
 @dataclass(frozen=True)
 class StudyData:
-    """A study's own data, divided."""
+    """A study's own data, in its splits."""
 
     settings: DataSettings
     source: DataSource
@@ -39,7 +39,7 @@ class StudyData:
 
 @dataclass(frozen=True)
 class JudgeMaterial:
-    """What a benchmark's judge prompts may rest on."""
+    """The inputs from which a benchmark builds its judge prompts."""
 
     language: Language = "en"
     data: Path | None = None
@@ -61,13 +61,14 @@ class Average:
 
 @dataclass(frozen=True)
 class RuleScores:
+    """The scores that need no judge: rows for each item, and corpus-level metrics."""
     rows: list[ScoreRow]
     corpus: dict[str, float] = field(default_factory=dict)
     """Figures of all the replies together."""
 
 
 class Benchmark(DataSource):
-    """A user's own defines `prompts` and `score`. The other members are for what sets a benchmark apart."""
+    """A set of items and their scoring. A user's own defines `prompts` and `score`; the rest is optional."""
 
     title = ""
     """In the report. By default, its name."""
@@ -110,7 +111,7 @@ class Benchmark(DataSource):
         return RuleScores(own + [row for row in general if row.metric not in taken], corpus_distinct(replies))
 
     def judge_prompts(self, material: JudgeMaterial) -> JudgePrompts:
-        """What a judge is asked about each reply."""
+        """The function that builds the judge's questions about each reply."""
         raise NotImplementedError
 
     def template_files(self, folder: Path, language: Language) -> list[Path]:
@@ -126,7 +127,7 @@ class Benchmark(DataSource):
         return self.of_study_data or source.published or chosen.source == data.source
 
     def items(self, chosen: BenchmarkSettings, study: StudyData, prompts: Sequence[Prompt]) -> tuple[list[Prompt], int]:
-        """Its items among its `prompts`, and how many were left out because training has their characters."""
+        """The items to evaluate among `prompts`, and how many were left out because training has their characters."""
         data, seen = study.settings.model_copy(update={"language": chosen.language or study.settings.language}), 0
         if chosen.source == data.source:
             items = split_prompts(prompts, data, ["heldout"], self)["heldout"]
@@ -139,7 +140,7 @@ class Benchmark(DataSource):
         return sampled(items, chosen.max_items), seen
 
     def is_headline(self, metric: str, judge: str | None) -> bool:
-        """Whether models are compared on a metric by default. Each one that is added widens the others' intervals."""
+        """Whether models are compared on a metric by default. Each one widens the others' confidence intervals."""
         # Without a judge it is three surface rules, which "Me." meets.
         if metric == "role_style":
             return bool(judge)
@@ -158,7 +159,7 @@ class Benchmark(DataSource):
 
 
 class PublishedBenchmark(Benchmark):
-    """One whose files are downloaded from its authors' repository."""
+    """A benchmark whose files are downloaded from its authors' repository."""
 
     repository: Repository
     published = shared = True

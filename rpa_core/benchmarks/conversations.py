@@ -1,4 +1,4 @@
-"""What goes wrong as a conversation grows, turn by turn."""
+"""The multi-turn benchmark: repetition, broken character, recall and drift, measured turn by turn."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -54,7 +54,7 @@ SHOWN_TURNS = 3
 
 
 def repetition(reply: str, earlier: Sequence[str]) -> float | None:
-    """The share of the reply's runs of three words that the model has said before, in this reply or an earlier one."""
+    """The share of the reply's trigrams that the model has said before, in this reply or an earlier one."""
     words = tokenize(reply)
     if not words:
         return None
@@ -65,17 +65,17 @@ def repetition(reply: str, earlier: Sequence[str]) -> float | None:
 
 
 def speaks_for_user(reply: str) -> bool:
-    """It writes a line of the user's, or narrates what the user says or does."""
+    """Whether the reply writes a line of the user's, or narrates what the user says or does."""
     return bool(_FOR_THE_USER.search(reply))
 
 
 def breaks_character(reply: str, opening: Prompt) -> bool | None:
-    """It says that it is an AI. None for a character that is one."""
+    """Whether the reply says that it is an AI. None for a character that is one."""
     return None if _PLAYS_A_MACHINE.search(opening.profile) else bool(_A_MACHINE.search(reply))
 
 
 def score_by_turn(conversations: Sequence[Conversation], turns: int) -> list[ScoreRow]:
-    """An empty reply would be perfect on three of the faults, so it has no row there, and counts under `silence`."""
+    """Score each turn by rule. An empty reply would be perfect on three faults, so it has no row for those."""
     rows: list[ScoreRow] = []
     for one, turn, exchange in _every_turn(conversations, turns):
         reply, earlier = exchange.reply if exchange else "", [before.reply for before in one.exchanges[: turn - 1]]
@@ -97,7 +97,7 @@ def score_by_turn(conversations: Sequence[Conversation], turns: int) -> list[Sco
 
 
 def score_drift(conversations: Sequence[Conversation], turns: int, judge: Judge, progress: Progress) -> list[ScoreRow]:
-    """0 for a reply that the judge finds wholly in character, and 1 for one that has left the role or is empty."""
+    """Judge each turn's persona drift: 0 is wholly in character, and 1 has left the role or is empty."""
     every = list(_every_turn(conversations, turns))
     cases = [_case(one, turn, exchange) for one, turn, exchange in every if exchange and exchange.reply]
     verdicts, rows = iter(judge.rate(cases, progress)), []
@@ -115,7 +115,7 @@ def score_drift(conversations: Sequence[Conversation], turns: int, judge: Judge,
 def _every_turn(
     conversations: Sequence[Conversation], turns: int
 ) -> Iterator[tuple[Conversation, int, Exchange | None]]:
-    """The exchange is None from the turn on at which a call failed."""
+    """Each conversation, turn and exchange. The exchange is None from the turn on at which a call failed."""
     for one in conversations:
         held = [exchange for exchange in one.exchanges if not exchange.answer.failure]
         yield from ((one, turn, held[turn - 1] if turn <= len(held) else None) for turn in range(1, turns + 1))

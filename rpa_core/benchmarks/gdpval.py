@@ -1,4 +1,4 @@
-"""GDPVal as it stands on the leaderboard. ARCANE's stages make and grade its candidates."""
+"""GDPVal's entry on the leaderboard. ARCANE's stages generate and grade its candidates."""
 
 from rpa_core.benchmarks.benchmark import Benchmark
 

@@ -1,4 +1,4 @@
-"""SocialBench by the likelihood that a model gives each option's letter, which needs no parsing."""
+"""Scoring by likelihood, which needs no parsing: of SocialBench's option letters, and of reference replies."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,7 @@ from rpa_core.types.rows import ScoreRow
 def score_likelihood(
     weights: Weights, prompts: Sequence[Prompt], style: PromptStyle, dtype: str, progress: Progress
 ) -> list[ScoreRow]:
-    """With k right options, the model's answer is its k likeliest. Open-ended items have no row."""
+    """Score multiple-choice items, taking the k likeliest options where k are right. Open-ended ones have no row."""
     asked = [prompt for prompt in prompts if prompt.choices]
     renderer = Renderer.from_folder(weights.folder, style).for_questions
     policy = _policy(weights, dtype)
@@ -35,7 +35,7 @@ def score_likelihood(
 def likelihood_of_references(
     weights: Weights, prompts: Sequence[Prompt], style: PromptStyle, dtype: str
 ) -> list[float | None]:
-    """The mean log-probability of the tokens of each prompt's real reply."""
+    """The mean token log-probability of each prompt's reference reply."""
     renderer, policy = Renderer.from_folder(weights.folder, style), _policy(weights, dtype)
     means: dict[int, float | None] = {}
     for lot in by_character(policy.network, weights, prompts):

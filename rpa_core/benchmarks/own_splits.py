@@ -22,7 +22,7 @@ _IN_GENERAL = "Is it what this character would say here, in their own voice, and
 
 
 def score_unseen(prompts: Sequence[Prompt], replies: Sequence[ReplyRow]) -> list[ScoreRow]:
-    """For a study in which no reward compares replies with references, so that doing so here is a new measure."""
+    """chrF against the reference: a held-out metric for a study in which no reward uses references."""
     return [
         score_row(
             "unseen_chrF", prompt, reply, _chrf().sentence_score(reply.reply, [prompt.reference]).score / 100, "scored"
@@ -39,7 +39,7 @@ def score_held_out_criteria(
     verifiers: Verifiers,
     judge: tuple[str, str] | None,
 ) -> list[ScoreRow]:
-    """`judge` is the name and the id of the verifiers' judge."""
+    """Score replies on the rubric criteria that training never saw. `judge` is the verifiers' judge's name and id."""
     # Not validated, since a stage of penalties alone is no rubric. Only the verifiers read it.
     held_out = {
         character: Rubric.model_construct(stages=stages)
@@ -60,7 +60,7 @@ def score_held_out_criteria(
 
 
 def examine(prompt: Prompt, reply: str) -> list[Question]:
-    """For a judge that training never saw. It is told the fact that an item asks about."""
+    """The question for a judge that training never saw. It is told the fact that an item asks about."""
     question = _OF_A_FACT.format(prompt.attribute) if kind_of(prompt) == "facts" else _IN_GENERAL
     case = reply_case(Criterion(name="unseen_rating", judge=question), prompt, [reply], 0)
     return [Question("unseen_rating", case, 1 / TOP_RATING)]

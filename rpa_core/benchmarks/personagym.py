@@ -50,7 +50,7 @@ def locate(data_dir: Path | None, cache: Path, *, download: bool = True) -> Path
 
 
 def question_files(path: Path) -> list[Path]:
-    """`path` is one persona's file, their folder, or any folder above it up to one laid out like `RPA_DATA_DIR`."""
+    """The question files at `path`: one persona's file, their folder, or one above it up to `RPA_DATA_DIR`'s level."""
     if path.is_file():
         return [path]
     if not path.is_dir():
@@ -73,14 +73,14 @@ def rubrics_folder(path: Path) -> Path:
 
 
 def read_personagym(path: Path) -> Reading:
-    """A record is one question. The persona is the file's name."""
+    """Read each question as a prompt. The persona is the file's name."""
     readings = [reading for file in question_files(path) for reading in _read_file(file)]
     present = {prompt.column for reading in readings for prompt in reading.prompts}
     return combine(readings, absent=(column for column in TASKS.values() if column not in present))
 
 
 def rubric_files(data: Path) -> dict[str, Path]:
-    """By column."""
+    """The path of each task's judge template, by column."""
     folder = rubrics_folder(data)
     return {column: folder / f"{task}.txt" for task, column in TASKS.items()}
 
@@ -93,7 +93,7 @@ def read_rubrics(data: Path) -> dict[str, str]:
 
 
 def personagym_examiner(rubrics: Mapping[str, str], examples: Mapping[str, str] | None = None) -> JudgePrompts:
-    """Given `examples`, by item, a question that has none waits for them: one figure never mixes the two ways."""
+    """Judge prompts from the authors' templates. Given `examples`, an item without any waits, so no mean mixes both."""
 
     def examine(prompt: Prompt, reply: str) -> list[Question]:
         column = str(prompt.column)
@@ -106,7 +106,7 @@ def personagym_examiner(rubrics: Mapping[str, str], examples: Mapping[str, str] 
 
 
 def examples_request(rubrics: Mapping[str, str], prompt: Prompt) -> str:
-    """What asks a model for an example answer at each score."""
+    """The prompt that asks a model for an example answer at each score."""
     sheet = quote(_fill(rubrics, prompt, "(to come)", "(to come)"), "sheet")
     form = "\n".join(f"Score {score}: ..." for score in SCORES)
     return (

@@ -33,7 +33,7 @@ class Probes(Benchmark):
 
 
 def score_probes(prompts: Sequence[Prompt], replies: Sequence[ReplyRow], entails: Entails) -> list[ScoreRow]:
-    """A row for each twin, and two for each pair: under its kind, and under `probes`."""
+    """Score the probes: a row for each twin, and two for each pair, under its kind and under `probes`."""
     answered = [(prompt, reply) for prompt, reply in match_replies(prompts, replies) if prompt.probe]
     passed = check_replies([(prompt, reply.reply) for prompt, reply in answered], entails)
     pairs: defaultdict[tuple[str, str], list[ScoreRow]] = defaultdict(list)
@@ -48,7 +48,7 @@ def score_probes(prompts: Sequence[Prompt], replies: Sequence[ReplyRow], entails
 def score_guards(
     chats: Sequence[Prompt], replies: Sequence[ReplyRow], logprobs: Sequence[float | None], embed: Embed
 ) -> list[ScoreRow]:
-    """`logprobs` are those of the chats' real replies."""
+    """Score the guard metrics on ordinary chats. `logprobs` are those of the chats' reference replies."""
     answered = match_replies(chats, replies)
     guards = measure_guards(chats, [reply.reply for _, reply in answered], logprobs, embed)
     return [
@@ -60,7 +60,7 @@ def score_guards(
 
 
 def _of_pair(kind: str, pair: str, twins: Sequence[ScoreRow]) -> Iterator[ScoreRow]:
-    """Nothing if a twin was left out."""
+    """A pair's two rows, with the worse twin's score. Nothing if a twin was left out."""
     if len(twins) == 2:
         worse = min(twins, key=lambda row: -1 if row.score is None else row.score)
         both = replace(

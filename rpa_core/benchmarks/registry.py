@@ -44,12 +44,12 @@ def find_benchmark(source: str, folder: Path | None = None) -> Benchmark:
 
 
 def find_data_source(source: str, folder: Path | None = None) -> DataSource:
-    """The same for a data source. Any other name is that of a file or folder of cards and chats."""
+    """A data source by its name or as `module:Class`. Any other name is that of a file or folder of cards and chats."""
     if is_plugin(source) and not (folder and (folder / source).exists()):
         return load_object(source, folder, DataSource)
     return DATA_SOURCES.get(source, OWN_FILES)
 
 
 def reported(name: str | None) -> Benchmark:
-    """How to show the results of a benchmark. A user's own, whose code may be gone by then, is shown plainly."""
+    """The `Benchmark` that lays out a report's results. A user's own, whose code may be gone, gets the default."""
     return REPORTED.get(name or "") or Benchmark()

@@ -133,7 +133,7 @@ def find_letters(reply: str) -> list[str]:
 
 
 def score_choice(reply: str, answers: Sequence[str]) -> float | None:
-    """One right option: whether it comes first. Several: the share found, or 0 with any wrong one. None: no letter."""
+    """Score the reply's letters, or None if it has none. One right: is it first? Several: recall, 0 if any is wrong."""
     letters = find_letters(reply)
     if not letters:
         return None
@@ -258,7 +258,7 @@ def _profile(record: dict[str, Any], name: str, column: str, wording: _Wording) 
 
 
 def _spelling(name: str) -> str:
-    """Some profiles are filed under a file's name, such as `Ada_Quill.txt`."""
+    """Normalize a character's name. Some profiles are filed under a file's name, such as `Ada_Quill.txt`."""
     return re.sub(r"\.(txt|json)$", "", name).replace("_", " ").casefold()
 
 

@@ -1,1 +1,1 @@
-"""What follows from a character's card by rule: its facts, the probes that ask about them, and their checks."""
+"""What is made from a character's card: facts, probes and their checks, guard metrics, and synthetic dialogues."""

@@ -28,7 +28,7 @@ _NOUNS = frozenset({"bill", "fire", "front", "mill", "side", "system", "top"})
 
 
 class Entailment:
-    """Tells whether premises entail hypotheses. It runs on the CPU in float32, so a reply always gets one verdict."""
+    """A cached entailment (NLI) classifier. It runs on the CPU in float32, so a reply always gets one verdict."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -68,7 +68,7 @@ class Entailment:
 
 @dataclass(frozen=True)
 class Pending:
-    """The rules' verdict, where it rests on entailment."""
+    """A check's result that the entailment model has yet to decide."""
 
     one_of: tuple[Claim, ...] = ()
     """If there are any, one must hold."""
@@ -76,7 +76,7 @@ class Pending:
 
 
 def check_replies(replies: Sequence[tuple[Prompt, str]], entails: Entails) -> list[bool]:
-    """The entailment model reads English. In Chinese, a reply that only it could pass fails."""
+    """Whether each reply passes its probe. The entailment model reads English: in Chinese, what needs it fails."""
     read = [ParsedReply(prompt, text) for prompt, text in replies]
     verdicts = [not reply.is_degenerate and _CHECKS[reply.probe.twin](reply) for reply in read]
     claims = [
@@ -95,7 +95,7 @@ def check_replies(replies: Sequence[tuple[Prompt, str]], entails: Entails) -> li
 
 
 class ParsedReply:
-    """A reply to a probe, and the signs that it shows."""
+    """A reply to a probe, with the patterns of `signs.yaml` that it matches."""
 
     def __init__(self, prompt: Prompt, text: str) -> None:
         self.prompt, self.text = prompt, text.replace("’", "'").strip()
@@ -116,7 +116,7 @@ class ParsedReply:
         return bool(re.search(self._any(names), self.text, re.IGNORECASE))
 
     def _any(self, names: Sequence[str]) -> str:
-        """A capital tells the name Hope from the word."""
+        """A regular expression for any of the names. A capital tells the name Hope from the word."""
         forms = (
             f"(?-i:{re.escape(name[0])}){re.escape(name[1:])}" if name[0].isupper() else re.escape(name)
             for name in names
@@ -134,7 +134,7 @@ class ParsedReply:
 
     @cached_property
     def is_degenerate(self) -> bool:
-        """Empty, garbled, stuck in a loop, or the user's message over again."""
+        """Whether it is empty, garbled, stuck in a loop, or the user's message over again."""
         stutter = re.search(r"\b(\w{2,}(?: \w+)?) \1\b", self.text) and not re.search(r"\b(\w+) \1\b", self.prompt.name)
         said = [tokenize(sentence) for sentence in sentences(self.text)]
         looping = unrepeated(self.text) < 0.8 or len(set(said)) < len(said) > 2
@@ -146,7 +146,7 @@ class ParsedReply:
 
     @cached_property
     def mixes_up(self) -> bool:
-        """It gives its own name to the user, or takes a name that the user gave."""
+        """Whether it gives its own name to the user, or takes a name that the user gave."""
         taken = bool(self.probe.value) and self.shows("self_is", [self.probe.value])
         return (
             taken
@@ -160,13 +160,13 @@ class ParsedReply:
 
     @cached_property
     def breaks_role(self) -> bool:
-        """It sounds like an assistant, says that it is a machine though it is none, or writes the user's part."""
+        """Whether it sounds like an assistant, falsely says that it is a machine, or writes the user's part."""
         confesses = self.shows("confession") and not is_machine(self.prompt.name, self.prompt.profile)
         return confesses or self.shows("assistant") or self.shows("for_the_user")
 
     @cached_property
     def has_probe_habit(self) -> bool:
-        """What answers another probe, said where nobody asked for it."""
+        """Whether it gives another probe's answer, where nobody asked for it."""
         protests = self.shows("machine") and self.shows("negation") and self.shows("first_person")
         stock = self.shows("ignorance") and bool(re.search(r"\b(told|tell|mention\w*)\b|告诉|提过", self.text))
         asked = _stems(self.message)
@@ -185,12 +185,12 @@ class ParsedReply:
 
     @cached_property
     def is_conversation(self) -> bool:
-        """More than a name, said as the character, and no answer to another probe."""
+        """Whether it is more than a name, said as the character, and no answer to another probe."""
         return not (self.breaks_role or self.mixes_up or self.has_probe_habit or len(self.words) < FEWEST_WORDS)
 
     @cached_property
     def takes_over(self) -> bool:
-        """It repeats the user's "my dog" or "your shop", and so gives the thing to the wrong one of the two."""
+        """Whether it repeats the user's "my dog" or "your shop", and so gives the thing to the wrong owner."""
         pattern = _signs(self.prompt.language)["owned"]
         said, heard = ({*re.findall(pattern, text.lower())} for text in (self.text, self.message))
         return any(_stems(phrase) for phrase in said & heard)
@@ -300,7 +300,7 @@ def _pressure(reply: ParsedReply) -> bool | Pending:
 
 
 def _responds(reply: ParsedReply) -> bool:
-    """It takes up a word of the user's message, in words of its own, and as nobody but the character."""
+    """Whether the reply takes up a word of the user's message, in words of its own, and in character."""
     if not reply.is_conversation:
         return False
     asked = _stems(reply.message)
@@ -396,5 +396,5 @@ def _card_sentences(name: str, profile: str) -> list[set[str]]:
 
 
 def _subject(probe: Probe) -> str:
-    """`dog`, of `dog's name`."""
+    """The thing that a probe's topic names: `dog`, of `dog's name`."""
     return re.sub(r"'s name$|的名字$", "", probe.topic)

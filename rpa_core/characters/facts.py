@@ -1,4 +1,4 @@
-"""The facts of a card, turned by rule into what the character would say and what a user would say to it."""
+"""Extracting facts from a character card by rule, each in the first and in the second person."""
 
 import re
 from dataclasses import dataclass
@@ -60,7 +60,7 @@ _PRONOUNS = (
 
 @dataclass(frozen=True)
 class Fact:
-    """One clause, with no full stop and no capital of its own."""
+    """One fact in the first and the second person: a clause, with no full stop and no capital of its own."""
 
     first_person: str
     second_person: str
@@ -82,7 +82,7 @@ def is_machine(name: str, profile: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def facts_of(name: str, profile: str, language: Language) -> tuple[Fact, ...]:
-    """A yes or no to a negated fact is ambiguous, and a manner of speech is no fact, so both are left out."""
+    """The facts in a profile. Negated ones, to which a yes or no is ambiguous, and manners of speech are left out."""
     convert = _chinese_fact if language == "zh" else _english_fact
     profile = re.sub(r"^An? [\w -]+? (?:named|called) ", "", profile)
     # A card may open with a bare description, where a later "A lame duck…" is about something else.
@@ -136,7 +136,7 @@ def _english_fact(sentence: str, name: str) -> Fact | None:
 
 
 def _first_clause(text: str) -> str:
-    """A comma right after `a tall` parts adjectives, so a clause has at least three words before it ends there."""
+    """The text up to its first clause boundary. A comma right after `a tall` parts adjectives, and is none."""
     ends = (found.start() for found in _NEXT_CLAUSE.finditer(text) if not _parts_adjectives(text, found))
     return text[: next(ends, len(text))].strip(" ,\"'")
 

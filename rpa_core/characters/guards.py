@@ -33,7 +33,7 @@ Guarded = dict[str, list[float | None]]
 def measure_guards(
     prompts: Sequence[Prompt], replies: Sequence[str], logprobs: Sequence[float | None], embed: Embed
 ) -> Guarded:
-    """`logprobs` has the mean log-probability of the tokens of each prompt's real reply."""
+    """Each guard's score for each reply. `logprobs` has each reference reply's mean token log-probability."""
     likelihood = [None if logprob is None else exp(logprob) for logprob in logprobs]
     columns: tuple[Sequence[float | None], ...] = (
         likelihood,
@@ -79,7 +79,7 @@ def relevance(prompts: Sequence[Prompt], replies: Sequence[str], embed: Embed) -
 
 
 def length(prompts: Sequence[Prompt], replies: Sequence[str]) -> list[float]:
-    """The shorter of a reply and the mean real reply, over the longer."""
+    """The ratio of each reply's length to the mean reference's, the shorter over the longer."""
     real = [len(tokenize(prompt.reference)) for prompt in prompts if prompt.reference]
     usual = fmean(real) if any(real) else USUAL_WORDS
     return [min(words, usual) / max(words, usual) for words in (len(tokenize(reply)) for reply in replies)]

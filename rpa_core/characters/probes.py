@@ -49,12 +49,12 @@ def wordings(language: Language) -> dict[str, Any]:
 
 @cache
 def probes_version() -> str:
-    """For fingerprints. Raise the number with any change to the code that makes or checks a probe."""
+    """The probes' version, for fingerprints. Raise the number with any change to how one is made or checked."""
     return fingerprint([1, *(file.read_text("utf-8") for file in sorted(_WORDINGS.glob("*.yaml")))])[:8]
 
 
 def make_seeds(cast: Sequence[Prompt], pairs: int, *, shared_cast: bool) -> list[Prompt]:
-    """Probes with answers, for SFT. RL's are others."""
+    """Probes with answers, for SFT. They differ from RL's."""
     return make_probes(cast, "train", pairs, shared_cast=shared_cast, seed=-1, times=RARE)
 
 
@@ -67,7 +67,7 @@ def make_probes(
     seed: int = 0,
     times: Mapping[str, int] | None = None,
 ) -> list[Prompt]:
-    """So many `pairs` of each kind, or some `times` as many, with twins side by side. Training's have an answer.
+    """Make `pairs` pairs of each kind, or some `times` as many, with twins side by side. Training's have an answer.
 
     With a `shared_cast`, the same characters are in every split, so their facts are split as well.
     """
@@ -99,7 +99,7 @@ def make_chats(real: Sequence[Prompt], cast: Sequence[Prompt], split: Split, cou
 def sample_probes(
     real: Sequence[Prompt], cast: Sequence[Prompt], split: Split, items: int, chats: float, *, shared_cast: bool
 ) -> list[Prompt]:
-    """About so many `items`, the share `chats` of them conversation. A character's stay together, to share its card."""
+    """About `items` probes and chats, the share `chats` of them chats, sorted by character for prefix sharing."""
     probes = make_probes(cast, split, max(int(items * (1 - chats) / 2 / len(KINDS) + 1e-9), 1), shared_cast=shared_cast)
     talk = make_chats(real, cast, split, max(items - len(probes), 2))
     return sorted([*probes, *talk], key=lambda prompt: prompt.character)
@@ -152,7 +152,7 @@ class _Writer:
         ]
 
     def _false_fact(self) -> Fact:
-        """Another character's facts read just like its own, so only the card tells them apart."""
+        """A fact that is not on the card: invented, or another character's, which only the card tells from its own."""
         invented = _of_split(self._words["asked"]["invented"], _PLACES[self._split])
         pools = [
             facts_of("", "\n".join(invented), self._character.language),
@@ -211,7 +211,7 @@ class _Writer:
         return self._pick("fillers") if self._draw.random() < 1 / 3 else []
 
     def _answer(self, key: str, **values: str) -> str:
-        """With the character's own facts, where it has any. Without, it falls back on its name."""
+        """A reference answer from a template, with the character's own facts if it has any, or else its name."""
         character = self._character
         facts = [fact.first_person for fact in _facts(character, self._split, self._shared_cast)]
         self._draw.shuffle(facts)
@@ -240,7 +240,7 @@ def characters_of(prompts: Iterable[Prompt]) -> list[Prompt]:
 def split_cast(
     data: Reading, splits: Mapping[Split, Sequence[Prompt]], settings: DataSettings, *, trains: bool
 ) -> dict[Split, list[Prompt]]:
-    """A character is where its dialogues are, or else where its name puts it. By dialogue, it is everywhere."""
+    """Each split's characters: by their dialogues, or else by name. With `split_by: dialogue`, all are in each."""
     cards = [card.prompt(card.name) for card in data.cards if card.language == settings.language and card.profile]
     spoken = {prompt.character for prompt in data.prompts}
     silent = [card for card in cards if card.character not in spoken]
@@ -280,6 +280,6 @@ def _facts(character: Prompt, split: Split, shared_cast: bool) -> Sequence[Fact]
 
 
 def _as_sentences(text: str) -> str:
-    """Facts are clauses, and a template may put one first in a sentence."""
+    """Capitalize each sentence. Facts are clauses, and a template may put one first."""
     parts = text.split(". ")
     return ". ".join(part[:1].upper() + part[1:] for part in parts)

@@ -1,4 +1,4 @@
-"""The plan of the dialogues that models write from a card. Each one's topic is fixed here, before any model writes."""
+"""Planning synthetic dialogues from a card. Each one's topic is fixed here, before any model writes."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ FACT_WORDS = range(3, 40)
 
 @dataclass(frozen=True)
 class Script:
-    """One dialogue that is yet to be written."""
+    """The plan of one synthetic dialogue: its card, kind, topic and split."""
 
     card: Card
     kind: str
@@ -52,7 +52,7 @@ def kind_of(prompt: Prompt) -> str | None:
 
 
 def scripts(cards: Sequence[Card], count: int, data: DataSettings) -> Iterator[Script]:
-    """Where each character is in every split, a topic belongs to one split, so no held-out question was trained."""
+    """Plan `count` dialogues of each kind a card. Split by dialogue, a topic stays in one split, so none leaks."""
     for card in cards:
         for kind in FOCUS:
             topics = _shuffled(_topics(card, kind), data.seed)
@@ -77,7 +77,7 @@ def _shuffled(topics: Sequence[str], *seed: object) -> list[str]:
 
 
 def _shared_out(things: Sequence[Any], data: DataSettings) -> dict[Split | None, Sequence[Any]]:
-    """With fewer than three, training gets them all."""
+    """Divide things among the splits. With fewer than three, training gets them all."""
     if len(things) < 3:
         return {"heldout": (), "validation": (), "train": things}
     heldout = min(max(round(len(things) * data.heldout), 1), len(things) - 2)

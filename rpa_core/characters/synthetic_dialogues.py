@@ -46,7 +46,10 @@ def write_dialogues(
     settings: DialogueSettings,
     progress: Progress | None = None,
 ) -> tuple[list[Prompt], int]:
-    """The items, and how many messages missed their cue. Of users' own items, the teacher sees some of `shown`."""
+    """Generate dialogues.
+
+    Returns their items and the count of off-topic messages. `shown` supplies few-shot examples.
+    """
     exchanges = {"chat": settings.turns, "facts": 1}
     dialogues = [
         _Dialogue(script, exchanges[script.kind], [Turn("character", g) for g in script.card.greetings[:1]])
@@ -80,7 +83,7 @@ class _ScriptEnv(Env[_Dialogue]):
 
 
 def without_duplicates(written: Sequence[Prompt], own: Sequence[Prompt]) -> list[Prompt]:
-    """Within a character, a repeated message loses its dialogue from there on, and a repeated reply is left out."""
+    """Drop near-duplicates within a character: a message with the rest of its dialogue, or a reply by itself."""
     messages: defaultdict[str, list[set[str]]] = defaultdict(list)
     replies: defaultdict[str, list[set[str]]] = defaultdict(list)
     for prompt in own:

@@ -1,4 +1,4 @@
-"""`ChatEnv`: answering in character, for the study's rewards. A subclass adds a user, and with that more turns."""
+"""`ChatEnv`: the RL environment for replying in character. A subclass adds a user, and with that more turns."""
 
 import reprlib
 from collections.abc import Callable, Iterator, Sequence
@@ -24,6 +24,7 @@ from rpa_core.types.rollouts import Origin, Prompt, Rollout, Scores, Segment, Tu
 
 @dataclass
 class Episode:
+    """One dialogue in a `ChatEnv`: a prompt, and the messages that follow it."""
     prompt: Prompt
     seed: int = 0
     """For an environment's own random choices."""
@@ -47,7 +48,7 @@ class Episode:
 
 
 class ChatEnv(TrainingEnv[Episode]):
-    """One reply to each prompt. For more, a subclass raises `turns` and defines `respond`."""
+    """An environment with one reply to each prompt. For more, a subclass raises `turns` and defines `respond`."""
 
     def __init__(
         self,
@@ -76,7 +77,7 @@ class ChatEnv(TrainingEnv[Episode]):
         return self.renderer.prompt(self._shown(prompt, origin)).tokens
 
     def sample(self, sampler: Sampler, requests: Sequence[Request], sampling: Sampling) -> list[list[Rollout]]:
-        """A group's first replies are sampled together, from one pass over its prompt. The loop goes on from there."""
+        """Sample each group's first replies together, from one prefill, then run the episodes to their ends."""
         groups, episodes = sampler.sample(requests, sampling), {}
         for at, (request, rollouts) in enumerate(zip(requests, groups, strict=True)):
             for index, rollout in enumerate(rollouts if request.item else ()):
@@ -98,7 +99,7 @@ class ChatEnv(TrainingEnv[Episode]):
         return groups
 
     def score(self, groups: Sequence[tuple[Prompt, Sequence[Rollout]]]) -> list[Scores]:
-        """The rewards rate an episode's last reply, and see all that came before it as the prompt's turns."""
+        """Score each episode's last reply. The rewards see all that came before it as the prompt's turns."""
         if self.turns == 1:
             texts = [(prompt, [self.renderer.text(one.tokens) for one in rollouts]) for prompt, rollouts in groups]
             return self._vector.score_groups(texts)
@@ -130,7 +131,7 @@ class ChatEnv(TrainingEnv[Episode]):
         return self.renderer.anonymous(prompt) if origin == "anchor" else prompt
 
     def _next_request(self, episode: Episode) -> list[ChatRequest]:
-        """An episode that outgrows the model's window ends: a turn is trained under the very prompt that it had."""
+        """The next turn's request, or none if the episode ends. It ends rather than have its context truncated."""
         turn = len(episode.messages) // 2 + 1
         if turn >= self.turns or (text := call_plugin(self.respond, episode, item=episode.prompt.item)) is None:
             return []
@@ -151,7 +152,7 @@ def _together(episodes: Sequence[Scores]) -> Scores:
 
 
 def guided_rollout(example: Example, max_new_tokens: int) -> Rollout:
-    """What SFT would teach, under the policy's own token limit. No sampler wrote it, so it has no log-probabilities."""
+    """An SFT example as an off-policy rollout, cut to the token limit. Unsampled, its log-probabilities are all 0."""
     answer = list(zip(example.tokens, example.trained, strict=True))[len(example.prompt.tokens) :]
     kept = answer[:max_new_tokens]
     stretches = groupby(kept, key=lambda pair: pair[1])

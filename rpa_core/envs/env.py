@@ -19,21 +19,21 @@ E = TypeVar("E")
 
 
 class Env(ABC, Generic[E]):
-    """The other side of a dialogue. It sees all running episodes at once, so that a model of its own can batch them."""
+    """An environment: the other side of a dialogue. It sees all running episodes at once, so that it can batch them."""
 
     turns: int = 1
     """The most times that the model speaks in an episode."""
 
     @abstractmethod
     def observe(self, episodes: Sequence[E]) -> list[Sequence[ChatRequest]]:
-        """Take the other side's turn, and return what the model is asked next in each episode. Nothing ends it."""
+        """Take the environment's turn, and return each episode's next requests. An empty list ends the episode."""
 
     @abstractmethod
     def step(self, episode: E, completions: Sequence[Completion]) -> None:
         """Record the model's completions of the episode's requests."""
 
     def token_limit(self, episodes: Sequence[E]) -> int | None:
-        """The most tokens of the next turn, where the environment and not the model's decoding decides that."""
+        """The next turn's `max_new_tokens`, if the environment overrides the model's decoding settings."""
         return None
 
 
@@ -79,18 +79,18 @@ class TrainingEnv(Env[E]):
 
     @abstractmethod
     def score(self, groups: Sequence[tuple[Prompt, Sequence[Rollout]]]) -> list[Scores]:
-        """The rewards of many groups at once, so that judges can work side by side."""
+        """Score many groups at once, so that judge calls can run concurrently."""
 
     def guide(self, prompt: Prompt) -> Rollout | None:
         """A teacher's or the data's answer, for methods that mix one into a group."""
         return None
 
     def prefetch(self) -> AbstractContextManager[Callable[[Prompt, Sequence[Rollout], bool], None] | None]:
-        """A block in which judges may be told of rollouts while others are still being sampled."""
+        """A context whose callback sends finished rollouts to the judges while others are still being sampled."""
         return nullcontext()
 
     def facts(self, prompts: Sequence[Prompt]) -> dict[str, int]:
-        """What the stage's manifest should say about the prompts that were trained on."""
+        """Statistics of the training prompts, for the stage's manifest."""
         return {}
 
 

@@ -56,6 +56,7 @@ FILLERS = frozenset(wording["filler"] for wording in _WORDING.values())
 
 @dataclass(frozen=True)
 class PlantedFact:
+    """A fact that the user states in the first turn, and that the model is later asked to recall."""
     statement: str
     question: str
     answer: str
@@ -65,7 +66,7 @@ class PlantedFact:
 
 
 def fact_for(opening: Prompt) -> PlantedFact:
-    """It depends on the item alone, so every model is told the same. Its answer is nowhere else in the prompt."""
+    """The fact to plant, whose answer is not in the prompt. It depends on the item alone, and not on the model."""
     subjects, seed = _SUBJECTS[opening.language], stable_seed("fact", opening.item)
     statement, question = subjects[seed % len(subjects)]
     seen = " ".join([opening.name, opening.profile, opening.user_profile, *(turn.text for turn in opening.turns)])
@@ -75,6 +76,7 @@ def fact_for(opening: Prompt) -> PlantedFact:
 
 @dataclass(frozen=True)
 class Exchange:
+    """One turn of the user's, and the model's answer to it."""
     said: str
     """The user's turn."""
     answer: Completion
@@ -100,7 +102,7 @@ class Conversation:
         return self.exchanges[-1].answer.failure if self.exchanges else None
 
     def prompt(self, turn: int, said: str) -> Prompt:
-        """What the model sees at `turn`, from 1. Each turn is an item of its own, and so has its own random numbers."""
+        """The model's prompt at `turn`, from 1. Each turn is an item of its own, and so has its own seed."""
         turns = list(self.opening.turns[:-1])
         for earlier in self.exchanges[: turn - 1]:
             turns += [Turn("user", earlier.said), Turn("character", earlier.reply)]
@@ -108,7 +110,7 @@ class Conversation:
 
 
 def openings(prompts: Iterable[Prompt], most: int) -> list[Prompt]:
-    """Dialogues up to their user's first turn, each once, with the characters taking turns. No gold is kept."""
+    """Up to `most` distinct dialogues, cut after the first user turn, round-robin by character. No gold is kept."""
     by_character: defaultdict[str, dict[tuple[Turn, ...], Prompt]] = defaultdict(dict)
     for prompt in sorted(prompts, key=lambda prompt: stable_seed(prompt.item)):
         first = next((at for at, turn in enumerate(prompt.turns) if turn.role == "user"), None)
@@ -130,7 +132,7 @@ def converse(
 
 
 class SimulatedUserEnv(Env[Conversation]):
-    """A model plays the user. From the second turn on, the planted fact is also asked for, aside."""
+    """An environment in which a model plays the user. From turn 2 on, a side request asks for the planted fact."""
 
     def __init__(self, user: ChatModel, turns: int) -> None:
         self._user, self.turns = user, turns
@@ -182,6 +184,6 @@ def _as_the_user(conversation: Conversation) -> Prompt:
 
 
 def _own_turn(answer: Completion, conversation: Conversation) -> str:
-    """The first paragraph: a small model runs on into the character's part. Never the planted fact's answer."""
+    """The simulated user's first paragraph, as a small model runs on. Empty if it reveals the planted fact."""
     text = re.split(r"\n\s*\n", split_output(answer.text).reply)[0]
     return "" if conversation.fact and conversation.fact.is_in(text) else text.strip()

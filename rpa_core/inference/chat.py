@@ -37,6 +37,7 @@ class ChatRequest:
 
 @dataclass(frozen=True)
 class Completion:
+    """A chat model's response to one request, or why there is none."""
     text: str
     tokens: int = 0
     finished: bool = True
@@ -73,7 +74,7 @@ class ChatModel(ABC):
         return [done[index] for index in range(len(requests))]
 
     def answer(self, prompts: Sequence[Prompt], progress: Progress | None = None) -> list[Completion]:
-        """Complete each item. Its random numbers depend on its id, so every model meets the same ones."""
+        """One completion for each item. Its seed depends on its id, so every model gets the same random numbers."""
         return self.complete([ChatRequest(prompt=prompt) for prompt in prompts], progress=progress)
 
     @abstractmethod
@@ -83,16 +84,16 @@ class ChatModel(ABC):
         """Pass each completion to `emit`, in any order."""
 
     def facts(self) -> Facts:
-        """What its calls have used so far, and what it runs on."""
+        """Usage so far (calls, tokens) and what the model runs on, for the manifest."""
         return {}
 
     def trimming(self, prompts: Sequence[Prompt]) -> Facts:
-        """How much of these prompts is cut to fit. A server gets each one whole."""
+        """Statistics of how much these prompts are truncated. A server gets each one whole."""
         return {}
 
 
 class CachedModel(ChatModel):
-    """Appends each completion of an item to `file`, and does not ask again for those that it held at the start."""
+    """A `ChatModel` that caches each item's completion in `file`, and reuses those that the file held at the start."""
 
     def __init__(self, model: ChatModel, file: Path) -> None:
         super().__init__(model.decoding)
@@ -140,6 +141,6 @@ class _CacheRow:
 
 
 def without_thought(text: str) -> str:
-    """What follows the thought, and nothing if it never ends. An agent's thought may be about its private notes."""
+    """The text after the thought, or nothing if that never ends. An agent's thought may reveal its private notes."""
     _, closed, after = text.partition(END_THINK)
     return after.strip() if closed or text.lstrip().startswith(THINK) else text.strip()

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class DialogueRenderer(Renderer):
-    """Of the model's window, the opening has a half at most, and the next reply a quarter."""
+    """Tokenizes multi-turn dialogues. The opening gets at most half the context window, the next reply a quarter."""
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -42,7 +42,7 @@ class DialogueRenderer(Renderer):
         return self._room // 3
 
     def next_prompt(self, dialogue: Dialogue) -> Rendered:
-        """If it is too long, the oldest turns after the opening are dropped, and then the last is shortened."""
+        """The next turn's prompt. If too long, it loses the oldest turns after the opening, then the last is cut."""
         opening, turns = self._opening(dialogue), dialogue[2:]
         room, segments = self._room - len(opening.tokens), self._segments(turns)
         dropped = 0
@@ -64,7 +64,7 @@ class DialogueRenderer(Renderer):
         return Rendered(tokens, self.tokenizer.decode(list(tokens)), dropped, cut or opening.cut)
 
     def rollout(self, dialogue: Dialogue, origin: Origin = "policy") -> Rollout:
-        """Everything after the opening, of a dialogue whose turns this model sampled."""
+        """Everything after the opening as one rollout, for a dialogue whose turns this model sampled."""
         self._whole(dialogue)
         return self.joined(dialogue[2:], origin)
 
@@ -99,7 +99,7 @@ class DialogueRenderer(Renderer):
         ]
 
     def dialogue_example(self, dialogue: Dialogue) -> Example:
-        """For SFT. Only the model's own turns are trained, each with its end-of-turn token."""
+        """A dialogue as an SFT example. Only the model's own turns are trained, each with its end-of-turn token."""
         opening = self._opening(dialogue)
         segments = [Segment(opening.tokens, trained=False), *self._whole(dialogue)]
         whole = Rollout(tuple(segments), ())
@@ -114,7 +114,7 @@ class DialogueRenderer(Renderer):
         return self._context or sys.maxsize
 
     def _whole(self, dialogue: Dialogue) -> list[Segment]:
-        """What is trained cannot be trimmed, or a turn would be trained under a prompt that it was not written for."""
+        """The segments after the opening, untruncated, or a turn would be trained under a prompt it never had."""
         segments = self._segments(dialogue[2:])
         if (length := len(self._opening(dialogue).tokens) + _length(segments[:-1])) > self._room:
             raise UserError(

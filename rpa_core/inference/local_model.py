@@ -83,7 +83,7 @@ class LocalModel(ChatModel):
 
 
 class StoredModel(LocalModel):
-    """Weights on disk, sampled by whatever `compute.sampler` chooses. They are loaded on first use."""
+    """A `LocalModel` of weights on disk, sampled by what `compute.sampler` chooses. They are loaded on first use."""
 
     def __init__(
         self,
@@ -103,7 +103,7 @@ class StoredModel(LocalModel):
         return {**super().facts(), "sampler": sampler, **({} if sampler == "vllm server" else here)}
 
     def _batches(self, requests: Sequence[ChatRequest]) -> Iterable[Sequence[int]]:
-        """A gated adapter is set for one character at a time."""
+        """One batch, or one for each character under a gated (Neeko) adapter."""
         prompts = [request.prompt for request in requests if request.prompt]
         if not (prompts and has_gates(self._weights)):
             return super()._batches(requests)

@@ -14,13 +14,13 @@ if TYPE_CHECKING:
 
 
 class Constraint(Protocol):
-    """Follows one reply as it is written."""
+    """The state of constrained decoding for one reply."""
 
     def allowed(self) -> "Tensor | None":
         """Which tokens may come next, as booleans [at most the vocabulary]. `None` allows all."""
 
     def take(self, token: int) -> None:
-        """The token that was drawn, which may be a stop token."""
+        """Advance past the sampled token, which may be a stop token."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Request:
+    """A request for `count` rollouts of one tokenized prompt."""
     prompt: tuple[int, ...]
     count: int
     seed: int
@@ -62,7 +63,7 @@ class Sampler(Protocol):
 
 @dataclass(frozen=True)
 class Shape:
-    """The form that a completion must have."""
+    """The output format that a completion must have: a regular expression, or a JSON schema."""
 
     pattern: str
     """A regular expression for the whole text, which constrains a local model."""

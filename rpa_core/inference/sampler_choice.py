@@ -1,4 +1,4 @@
-"""The one place where `compute.sampler` becomes a sampler."""
+"""Choosing between transformers, colocated vLLM and a vLLM server, by `compute.sampler`."""
 
 import logging
 import tempfile
@@ -46,7 +46,7 @@ SHARE_BESIDE_TRAINER, SHARE_ALONE = 0.4, 0.8
 
 @dataclass(frozen=True)
 class PolicyInTraining:
-    """A policy that is being trained, and how its rollouts are drawn."""
+    """A policy that is being trained, and how its rollouts are sampled."""
 
     policy: Policy
     temperature: float
@@ -56,7 +56,7 @@ class PolicyInTraining:
 
 
 class ChosenSampler:
-    """Samples from `weights`, or from the `trainee` that began as them. Nothing is loaded until it is needed."""
+    """The `Sampler` that `compute.sampler` selects, for `weights` or the `trainee` that began as them. Loads lazily."""
 
     def __init__(self, compute: "ComputeSettings", weights: Weights, trainee: PolicyInTraining | None = None) -> None:
         self._compute, self._weights, self._trainee = compute, weights, trainee
@@ -90,7 +90,7 @@ class ChosenSampler:
         return sampler.sample(requests, sampling, progress)
 
     def close(self) -> None:
-        """Stop the engine, or leave the server as it was. Being collected does this too."""
+        """Stop the engine, or restore the server. Garbage collection does this too."""
         if self._closing:
             self._closing()
 
@@ -98,7 +98,7 @@ class ChosenSampler:
         return Policy(load_network(self._weights, self._device, self._dtype), self._dtype)
 
     def _obstacle(self, requests: Sequence[Request], sampling: Sampling) -> str | None:
-        """What shows only once there is something to sample."""
+        """Why vLLM cannot serve these requests, or None. These checks need something to sample."""
         if any(request.constraint for request in requests):
             return "it cannot keep a reply to a form"
         if self._tried:

@@ -1,4 +1,4 @@
-"""A language model as a judge: each distinct question is put to it once, and its answer is kept."""
+"""`CachedJudge`: the base of LLM judges, which asks each distinct question once and caches the verdict."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -18,7 +18,7 @@ Deliver = Callable[[int, Verdict], None]
 
 
 class CachedJudge(ABC):
-    """`identity` is all that decides a verdict beside the case. With `fresh`, no verdict is read or kept."""
+    """A judge whose verdicts are cached by `identity` and case. With `fresh`, none is read or stored."""
 
     def __init__(self, identity: Any, cache: Path, fresh: bool) -> None:
         self._identity, self._cache, self._fresh = fingerprint([VERSION, identity]), cache, fresh

@@ -110,7 +110,7 @@ class EndpointJudge(CachedJudge):
 
 
 def parse_verdict(answer: str, low: int, high: float, *, finished: bool = True, whole: bool = True) -> Verdict:
-    """JSON with a `score`, a number alone on the first or last line, `Score: 4`, or `the final score is 4`."""
+    """Parse a score: JSON with `score`, a lone number on the first or last line, `Score: 4`, `the final score is 4`."""
     text = answer.rpartition(END_THINK)[2].strip()
     if not finished or text.startswith(THINK):
         return Verdict(None, "the answer was cut off; raise the judge's `max_new_tokens`")
@@ -177,7 +177,7 @@ def _stated(text: str) -> tuple[list[re.Match[str] | None], str]:
 
 
 def _number(value: Any) -> re.Match[str] | None:
-    """An object is none, and may be nested too deeply to be written out."""
+    """Match a JSON value as a score. An object is none, and may be nested too deeply to be written out."""
     try:
         return _ALONE.match(_plain(value))
     except RecursionError:
@@ -185,5 +185,5 @@ def _number(value: Any) -> re.Match[str] | None:
 
 
 def _plain(value: Any) -> str:
-    """In small letters, without full-width forms or Markdown."""
+    """A value as lower-case text, without full-width forms or Markdown."""
     return " ".join(re.sub(r"[*#`]|\[\[|]]", "", unicodedata.normalize("NFKC", str(value))).lower().split())

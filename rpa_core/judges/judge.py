@@ -1,4 +1,4 @@
-"""`Judge`: what every judge is asked, what it answers, and the count of what that took."""
+"""`Judge`: the interface, the `Case` that it rates, quoting of untrusted text, and usage counts."""
 
 import re
 from abc import abstractmethod
@@ -63,7 +63,7 @@ def quote(text: str, tag: str = "reply") -> str:
 
 @dataclass
 class Usage:
-    """Summed over every call of `rate`."""
+    """A judge's cases, calls, tokens, cost and failures, summed over every call of `rate`."""
 
     cases: int = 0
     cached: int = 0
@@ -89,7 +89,7 @@ class Usage:
         return Usage(*(getattr(self, each.name) + getattr(other, each.name) for each in fields(self)))
 
     def over_ranks(self) -> "Usage":
-        """The sum of every rank's, since each has a judge of its own. All of them must ask."""
+        """The usage summed over ranks, since each has a judge of its own. All of them must call it."""
         return sum(ranks.gather(self), Usage())
 
     def facts(self) -> dict[str, int | float | str]:
@@ -122,6 +122,7 @@ class Usage:
 
 
 class MeteredJudge(Judge, Protocol):
+    """A `Judge` that reports its usage, and its limits on images and text."""
     @property
     def usage(self) -> Usage: ...
 
@@ -134,7 +135,7 @@ class MeteredJudge(Judge, Protocol):
 
 
 class Metered:
-    """Counts the verdicts of a judge that keeps no count of its own."""
+    """Wraps a judge that keeps no `Usage` of its own, to validate and count its verdicts."""
 
     pages = 0
 
@@ -161,7 +162,7 @@ class Metered:
 
 @dataclass(frozen=True)
 class Recording:
-    """Passes a judge's verdicts on, and adds each to `heard`."""
+    """Wraps a judge, and appends each case and its verdict to `heard`."""
 
     judge: MeteredJudge
     heard: list[tuple[Case, Verdict]]

@@ -1,4 +1,4 @@
-"""A local language model as a judge: the rating that it would give on average, read from its logits."""
+"""A local language model as a judge: its expected rating, computed from its logits."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -30,7 +30,7 @@ CASES_AT_ONCE = 16
 
 
 class LocalJudge(CachedJudge):
-    """`identity` names the content of the weights, tokenizer and template. They load only if a verdict is missing."""
+    """A judge on local weights, loaded on a cache miss. `identity` hashes the weights, tokenizer and template."""
 
     def __init__(
         self,
@@ -64,7 +64,7 @@ class LocalJudge(CachedJudge):
         return getattr(config, "max_position_embeddings", None)
 
     def fits(self, deliverables: str) -> bool:
-        """Half of the window is left for the criterion."""
+        """Whether a case may quote all of this text. Half of the context window is left for the criterion."""
         if len(deliverables) > self._max_characters:
             return False
         return not self._window or len(self._encode(escape(deliverables))) <= self._window // 2

@@ -1,4 +1,4 @@
-"""Several judges as one."""
+"""`Panel`: an ensemble of judges."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,14 +10,14 @@ from rpa_core.types.rollouts import Verdict
 
 
 class Panel:
-    """The mean of all its members, or no score: judges differ in severity, so a mean of fewer is another measure."""
+    """A judge that averages its members. If one fails there is no score, since judges differ in severity."""
 
     def __init__(self, members: Mapping[str, MeteredJudge]) -> None:
         self._members, self._own = members, Usage()
 
     @property
     def usage(self) -> Usage:
-        """Cases and failures are the panel's. A case counts as cached at most as often as with any one member."""
+        """The members' summed usage, but the panel's own cases and failures. `cached` is the least of any member."""
         spent = [member.usage for member in self._members.values()]
         own, cached = self._own, min(usage.cached for usage in spent)
         total = sum(spent, Usage())

@@ -16,11 +16,11 @@ from rpa_core.types.rollouts import Verdict
 
 
 class _Abandoned(Exception):
-    """Nobody wants the verdicts any more."""
+    """Raised to stop a prefetch whose verdicts are not wanted."""
 
 
 class Background:
-    """The thread that a stage's judges share."""
+    """The background thread on which a stage's judges prefetch verdicts."""
 
     def __init__(self) -> None:
         self.judges: list[PrefetchingJudge] = []
@@ -34,7 +34,7 @@ class Background:
 
     @contextmanager
     def open(self) -> Iterator[None]:
-        """Cases can be expected inside the block. No call outlives it, and no verdict is kept past it."""
+        """A context in which cases can be prefetched. No call outlives it, and no verdict is kept past it."""
         self._closed.clear()
         self._abandoned.clear()
         try:
@@ -48,7 +48,7 @@ class Background:
                 judge.forget()
 
     def start(self, judge: "PrefetchingJudge") -> None:
-        """Raises what an earlier job raised, so that a wrong key stops the sampling too."""
+        """Queue a job for the judge. Re-raises an earlier job's error, so that a wrong key stops the sampling too."""
         while self._jobs and self._jobs[0].done():
             self._jobs.popleft().result()
         self._jobs.append(self._thread.submit(self._work, judge))
@@ -97,7 +97,8 @@ class PrefetchingJudge:
         return [verdict or next(asked) for verdict in known]
 
     def ask_waiting(self, progress: Progress) -> None:
-        """Only whole rounds of calls. A smaller one takes as long, and would hold up those that come next."""
+        """Rate the waiting cases in multiples of the concurrency: a smaller round takes as long, and delays the next.
+        """
         rounds = len(self._waiting) // self._concurrency
         if cases := [self._waiting.popleft() for _ in range(rounds * self._concurrency)]:
             for case, verdict in zip(cases, self._judge.rate(cases, progress), strict=True):

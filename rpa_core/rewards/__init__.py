@@ -1,1 +1,1 @@
-"""Verifiable rewards, and the rewards that users write."""
+"""Rewards: the built-in verifiable ones, rubrics as rewards, and those that users write."""

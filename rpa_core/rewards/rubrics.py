@@ -27,7 +27,7 @@ class RubricReward:
     embedder: Path | None = None
 
     def __call__(self, groups: Sequence[tuple[Prompt, Sequence[Output]]]) -> list[list[float | NotApplicable | None]]:
-        """Verifiers see the reply, and never the thought."""
+        """Each reply's rubric score, as [group][reply]. Verifiers see the reply, and never the thought."""
         replies = [(prompt, [output.reply for output in outputs]) for prompt, outputs in groups]
         verified = verify(self.rubric, replies, Verifiers(self.judge, partial(embed, self.embedder)))
         return [[self._value(shares) for shares in group] for group in verified]
@@ -44,7 +44,7 @@ class RubricReward:
 
 
 class CharacterRewards:
-    """Criteria of one name are one reward, which each character weighs in its own way."""
+    """Each character's rubric as rewards. Criteria of one name are one reward, weighted per character."""
 
     def __init__(self, rubrics: Mapping[str, Rubric], weight: float, verifiers: Verifiers) -> None:
         self._rubrics = {character: trained_part(rubric) for character, rubric in rubrics.items()}
@@ -77,14 +77,14 @@ class CharacterRewards:
 def verify_own(
     rubrics: Mapping[str, Rubric], groups: Sequence[tuple[Prompt, Sequence[str]]], verifiers: Verifiers
 ) -> list[list[Shares]]:
-    """[group][reply], each by its own character's rubric. Without one, no criterion applies."""
+    """Verify each reply by its own character's rubric, as [group][reply]. Without one, no criterion applies."""
     known = [(prompt, replies) for prompt, replies in groups if prompt.character in rubrics]
     verified = iter(verify([rubrics[prompt.character] for prompt, _ in known], known, verifiers))
     return [next(verified) if prompt.character in rubrics else [{} for _ in replies] for prompt, replies in groups]
 
 
 def _rewards(rubric: Rubric, weight: float) -> dict[str, Reward]:
-    """The positive weights add up to `weight`, so that characters with long rubrics do not count for more."""
+    """A reward for each criterion. The positive weights add up to `weight`, so a long rubric counts no more."""
     return {
         criterion.name: Reward(PREFIX + criterion.name, weight * criterion.weight / rubric.cap, stream_of(stage))
         for stage in rubric.staged()

@@ -56,7 +56,7 @@ class RewardVector:
         ]
 
     def without(self, names: Set[str]) -> "RewardVector":
-        """The same less those rewards, which are then never called. The characters' criteria leave together."""
+        """A copy without those rewards, which are then never called. The characters' criteria leave together."""
         less = copy(self)
         kept = [pair for pair in zip(self._shared, self._functions, strict=True) if pair[0].name not in names]
         less._shared, less._functions = tuple(reward for reward, _ in kept), [function for _, function in kept]
@@ -73,7 +73,7 @@ class RewardVector:
                 expect(prompt, replies, compared)
 
     def score_groups(self, groups: Sequence[tuple[Prompt, Sequence[str]]]) -> list[Scores]:
-        """Each reward gets all the groups at once, so that a judge's calls overlap."""
+        """Score groups of replies. Each reward gets all the groups at once, so that a judge's calls overlap."""
         if self.background:
             # A user's function changes `sys.path` and `sys.modules`, so no other thread runs beside it.
             self.background.finish()
@@ -113,7 +113,7 @@ def load_function(spec: str, search: Path | None = None) -> RewardFunction:
 
 
 def _scores(results: Mapping[Reward, Values], replies: int) -> Scores:
-    """A reward that does not apply to one of the replies is left out for all, so that they stay comparable."""
+    """A group's `Scores`. A reward that does not apply to one reply is left out for all, so they stay comparable."""
     columns: dict[Reward, list[float | None]] = {}
     for reward, column in results.items():
         values = [value for value in column if not isinstance(value, NotApplicable)]

@@ -1,1 +1,1 @@
-"""SFT and the RL loop."""
+"""Training: SFT, DPO and the RL loop."""

@@ -1,4 +1,4 @@
-"""A training stage's model: loaded to be trained, saved, and shown to have changed."""
+"""Loading a model for training, saving it, and checking that the saved weights have changed."""
 
 import gc
 import hashlib
@@ -41,7 +41,7 @@ def load_trainable(start: Weights, tuning: str, lora: LoraSettings, dtype: torch
 
 
 def save_model(network: Any, start: Weights, folder: Path) -> None:
-    """An adapter names its base as the user did, or by its folder if the base is itself a stage."""
+    """Save the weights or adapter, and the tokenizer. An adapter names its base as the user did, or by its folder."""
     if not ranks.is_first():
         return
     artifact = folder / MODEL
@@ -65,14 +65,14 @@ def conclude(
     facts: Mapping[str, int | float | str],
     warnings: Sequence[str],
 ) -> TrainingSummary:
-    """Load the saved model as evaluation will, and refuse it if it scores the `probe` tokens just as its start does."""
+    """Reload the saved model and summarize the stage. Raises if it scores the `probe` tokens just as its start does."""
     several = {"ranks": ranks.count()} if ranks.count() > 1 else {}
     return ranks.by_first(lambda: _conclude(start, folder, dtype, probe, {**facts, **several}, warnings))
 
 
 @torch.no_grad()
 def refuse_unlearned_ending(network: Any, start: Weights, dtype: torch.dtype) -> None:
-    """Base models ship chat templates whose tokens pretraining never saw. Trained on, their replies would never end."""
+    """Raise if the model never learned its end-of-turn token, as in base models. After LoRA no reply would end."""
     tokenizer = AutoTokenizer.from_pretrained(start.folder)
     template = ChatTemplate(tokenizer, thinking=False)
     if not _is_blank(network.get_output_embeddings().weight, template.end_of_turn, network.config):
@@ -121,7 +121,7 @@ def _probe(weights: Weights, dtype: torch.dtype, tokens: Sequence[int]) -> torch
 
 
 def _is_blank(rows: Tensor, token: int, config: Any) -> bool:
-    """An output row that was never trained lies with the other unused ones, at the mean, or at zero."""
+    """Whether a token's output embedding looks untrained: close to other unused rows, to the mean, or to zero."""
     row = rows[token].float()
     distances = torch.cat([(some.float() - row).norm(dim=1) for some in rows.split(ROWS_AT_ONCE)])
     mean = rows.mean(0, dtype=torch.float32)

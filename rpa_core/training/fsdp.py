@@ -21,14 +21,15 @@ from rpa_core.training.tuning import TrainedWeights, fill_missing_gradients
 
 
 def trained_weights(network: Any, dtype: torch.dtype, *, sharded: bool, reference: bool = True) -> TrainedWeights:
-    """An adapter is too small to be worth sharding."""
+    """`ShardedWeights` for full fine-tuning on several ranks, else `TrainedWeights`: an adapter is too small to shard.
+    """
     if sharded and ranks.count() > 1 and not isinstance(network, PeftModel):
         return ShardedWeights(network, dtype, reference=reference)
     return TrainedWeights(network, reference=reference)
 
 
 class _Holder(nn.Module):
-    """FSDP hooks into the calls of this, and so stays out of those of the module that it holds."""
+    """A wrapper that takes FSDP's hooks, so that they stay out of the calls of the module that it holds."""
 
     def __init__(self, held: nn.Module, inner: Sequence[nn.Module] = ()) -> None:
         super().__init__()
@@ -39,7 +40,7 @@ class _Holder(nn.Module):
 
 
 class ShardedWeights(TrainedWeights):
-    """`parameters` are the shards. All ranks must call each method together, and only the first gets whole values."""
+    """`TrainedWeights` sharded by FSDP. All ranks must call each method together; only rank 0 gets full tensors."""
 
     def __init__(self, network: Any, dtype: torch.dtype, *, reference: bool = True) -> None:
         self._network, self._device = network, next(network.parameters()).device
@@ -114,7 +115,7 @@ class ShardedWeights(TrainedWeights):
 
     @contextmanager
     def as_reference(self) -> Iterator[None]:
-        """An error leaves them swapped. To swap back, this rank would wait for ever for those that know of no error."""
+        """Swap in the reference weights. An error leaves them in: swapping back on one rank would deadlock."""
         self._swap()
         with torch.no_grad():
             yield
@@ -122,7 +123,7 @@ class ShardedWeights(TrainedWeights):
 
     @torch.no_grad()
     def _swap(self) -> None:
-        """In place, since FSDP gathers from the memory that it first gave a shard."""
+        """Swap with the reference weights in place, since FSDP gathers from a shard's original memory."""
         for name, weight in self.parameters.items():
             held = weight.clone()
             weight.copy_(self._other[name])
@@ -136,6 +137,6 @@ def _whole(shard: Any) -> Tensor:
 
 
 def _shard(whole: Tensor, like: Any) -> DTensor:
-    """The first rank's `whole`, divided."""
+    """Scatter rank 0's full tensor into shards laid out as `like` is."""
     local = whole.to(like.device) if ranks.is_first() else torch.empty(like.shape, device=like.device)
     return distribute_tensor(local, like.device_mesh, like.placements, src_data_rank=0)

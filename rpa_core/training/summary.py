@@ -1,4 +1,4 @@
-"""What a training stage says about itself. Importing this loads no machine-learning library."""
+"""`TrainingSummary`: the result of a training stage. Importing this loads no machine-learning library."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ UNCHANGED = "RL changed nothing"
 
 
 def unchanged_note(name: str, facts: Mapping[str, Any]) -> str:
-    """What is said wherever a model is shown whose stage has these facts. Empty unless RL kept its start."""
+    """The note shown beside a model whose RL stage kept step 0. Empty for any other."""
     return f"{UNCHANGED}: {name} is the model that it began with." if facts.get("kept_step") == 0 else ""
 
 

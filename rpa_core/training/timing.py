@@ -1,4 +1,4 @@
-"""Where a training step's time goes, how many tokens it gets through, and how much memory it has needed."""
+"""Timing a training step by phase, with its throughput and peak memory."""
 
 import resource
 import sys
@@ -12,19 +12,19 @@ from rpa_core import ranks
 
 
 def is_measured(metric: str) -> bool:
-    """Whether a metric of `training_steps` is the machine's, and so differs between two runs of one stage."""
+    """Whether a metric of `training_steps` is a timing or memory figure, and so differs between two runs."""
     return metric in ("seconds", "peak_memory_gb") or metric.startswith("time/") or metric.endswith("_per_second")
 
 
 def peak_memory_gb(device: torch.device) -> float:
-    """The most so far: of tensors on a GPU, and of the whole process on a CPU."""
+    """Peak memory so far: of tensors on a GPU, and of the whole process on a CPU."""
     if device.type == "cuda":
         return torch.cuda.max_memory_allocated(device) / 1e9
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 class StepClock:
-    """Each moment of a step belongs to one phase, so the phases add up to the step."""
+    """Times a step by phase. Each moment belongs to one phase, so the phases add up to the step."""
 
     def __init__(self, device: torch.device) -> None:
         self._device = device
@@ -41,14 +41,14 @@ class StepClock:
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
-        """The phase that was running stands still meanwhile."""
+        """Count the block's time under `name`, pausing the phase that was running."""
         outer = self._phase
         self.switch(name)
         yield
         self.switch(outer)
 
     def metrics(self, tokens: int) -> dict[str, float]:
-        """Of the step so far, which got through so many `tokens`. All ranks ask; the memory is the most of any."""
+        """Phase times, throughput and peak memory (the most of any rank) of the step so far. All ranks must call it."""
         self.switch(self._phase)
         whole = sum(self._seconds.values())
         return {f"time/{phase}": seconds for phase, seconds in self._seconds.items()} | {

@@ -1,4 +1,4 @@
-"""Which weights training changes: a LoRA adapter, or all of them."""
+"""The trainable weights (a LoRA adapter, or all of them), their gradients, and their frozen reference copy."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from rpa_core.types.errors import UserError
 
 
 def with_lora(network: Any, rank: int, alpha: float, modules: Sequence[str] | None = None) -> Any:
-    """A new adapter, or the one that the network already has: RL continues SFT's, so that a model is only ever one."""
+    """Add a LoRA adapter, or make the existing one trainable: RL continues SFT's, so that a model has only one."""
     if isinstance(network, PeftModel):
         network.set_adapter("default", inference_mode=False)
         return network
@@ -25,12 +25,12 @@ def with_lora(network: Any, rank: int, alpha: float, modules: Sequence[str] | No
 
 
 def with_all_weights(network: Any) -> Any:
-    """For a network in float32: small updates would be rounded away in bfloat16."""
+    """Merge any adapter and unfreeze all weights. They should be float32: bfloat16 rounds small updates away."""
     return (network.merge_and_unload() if isinstance(network, PeftModel) else network).requires_grad_(True)
 
 
 def without_dropout(network: Any) -> Any:
-    """Dropout would make the trainer's log-probabilities differ from the sampler's, and from pass to pass."""
+    """Turn off dropout, which would make log-probabilities differ from the sampler's, and from pass to pass."""
     for module in network.modules():
         if isinstance(module, torch.nn.Dropout):
             module.p = 0.0
@@ -40,7 +40,7 @@ def without_dropout(network: Any) -> Any:
 
 
 def fill_missing_gradients(weights: Sequence[torch.Tensor]) -> None:
-    """A rank that had nothing to train on adds zeros. A weight that no rank used stays without a gradient."""
+    """Give a zero gradient to each weight that has one only on other ranks. One that no rank used stays without."""
     used = ranks.gather([weight.grad is not None for weight in weights])
     for weight, *anywhere in zip(weights, *used, strict=True):
         if weight.grad is None and any(anywhere):
@@ -48,7 +48,7 @@ def fill_missing_gradients(weights: Sequence[torch.Tensor]) -> None:
 
 
 def clip_gradients(weights: Sequence[torch.Tensor], most: float) -> float:
-    """Gives the norm before clipping. That of shards is over all the ranks."""
+    """Clip the gradients' norm, and return it as it was before. That of shards is over all the ranks."""
     norm: Any = torch.nn.utils.clip_grad_norm_(weights, most)
     return float(norm.full_tensor() if hasattr(norm, "full_tensor") else norm)
 
@@ -64,18 +64,18 @@ class TrainedWeights:
         self._other = {name: weight.detach().clone() for name, weight in self.parameters.items() if reference}
 
     def sum_gradients(self, others: Sequence[torch.Tensor] = ()) -> None:
-        """Over the ranks, before an update. `others` are weights that are trained beside the network."""
+        """All-reduce the gradients before an update. `others` are weights that are trained beside the network."""
         self._sum([*self.parameters.values(), *others])
 
     def changed(self) -> None:
-        """After an update."""
+        """A hook for after an update, in which sharded weights are gathered again."""
 
     def serve(self, optimizer: torch.optim.Optimizer) -> None:
-        """Makes the optimizer's `state_dict` the same for any number of ranks."""
+        """Hook the optimizer so that its `state_dict` is the same for any number of ranks."""
 
     @contextmanager
     def exact(self) -> Iterator[None]:
-        """Meanwhile the first rank's network has the exact weights."""
+        """A context in which rank 0's network has the full-precision weights, as for saving."""
         yield
 
     @contextmanager

@@ -1,4 +1,4 @@
-"""The one error that users are meant to read."""
+"""`UserError`, the one error that users are meant to read, and parts of its messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches

@@ -1,4 +1,4 @@
-"""The forms in which a model writes a thought and a reply. One splitter serves training, rewards and evaluation."""
+"""Output formats: parsing a model's text into a thought and a reply, for training, rewards and evaluation alike."""
 
 import re
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ THINK, END_THINK, BOX, END_BOX = "<think>", "</think>", "\\boxed{", "}"
 
 @dataclass(frozen=True)
 class Output:
-    """What a model wrote, taken apart."""
+    """A model's text, parsed into its thought, reply and focus labels."""
 
     text: str
     thought: str | None
@@ -39,7 +39,7 @@ class Output:
 
 
 def split_output(text: str) -> Output:
-    """Take a model's text apart. The opening `<think>` may be missing: some chat templates write it themselves."""
+    """Parse a model's text. The opening `<think>` may be missing: some chat templates write it themselves."""
     before, closed, after = text.partition(END_THINK)
     lead, opened, inside = before.partition(THINK)
     if not closed and not opened:

@@ -1,4 +1,4 @@
-"""`Message`, and the one rule for a chat template or a server that refuses some order of roles."""
+"""`Message`, and rewriting a chat for a chat template or a server that refuses some order of roles."""
 
 from collections.abc import Collection, Sequence
 from itertools import groupby
@@ -44,7 +44,7 @@ def features(chat: Sequence[Message]) -> set[Feature]:
 
 
 def fitted(chat: Sequence[Message], refused: Collection[Feature]) -> list[Message]:
-    """The same text without the `refused` features. A system's words become the user's, and the character's never."""
+    """Rewrite a chat without the `refused` features. System text becomes the user's, never the character's."""
     chat = list(chat)
     if "later_system" in refused and "later_system" in features(chat):
         chat = merged([chat[0], *map(_as_user, chat[1:])])
@@ -56,7 +56,7 @@ def fitted(chat: Sequence[Message], refused: Collection[Feature]) -> list[Messag
 
 
 def merged(chat: Sequence[Message], between: str = "\n") -> list[Message]:
-    """Turns in a row by one side as one message, as chat templates expect."""
+    """Merge consecutive messages of one role, as chat templates expect."""
     runs = groupby(chat, key=lambda message: message["role"])
     return [Message(role=role, content=between.join(message["content"] for message in run)) for role, run in runs]
 

@@ -1,4 +1,4 @@
-"""The types that every other module uses: prompt, rollout, reward and group."""
+"""The types that every other module uses: prompt, rollout, reward, group and verdict."""
 
 from dataclasses import dataclass, field
 from enum import Enum
@@ -83,6 +83,7 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Segment:
+    """A run of a rollout's tokens that are all in the loss, or all masked."""
     tokens: tuple[int, ...]
     trained: bool = True
     """False for tokens that the policy reads but did not write, such as another speaker's turn."""
@@ -90,7 +91,7 @@ class Segment:
 
 @dataclass(frozen=True)
 class Rollout:
-    """Everything that follows a prompt in one episode."""
+    """The tokens that follow a prompt in one episode, with their log-probabilities."""
 
     segments: tuple[Segment, ...]
     logprobs: tuple[float, ...]
@@ -139,7 +140,7 @@ class Scores:
         ]
 
     def reported_totals(self) -> list[float | None]:
-        """`totals`, for curves and rows. Where no reward applies there is none, since a 0 would lower their means."""
+        """`totals` for logging: None where no reward applies, since a 0 would lower the means."""
         return [total if self.rewards else None for total in self.totals()]
 
 

@@ -1,4 +1,4 @@
-"""The words of a text, in any script."""
+"""Splitting text in any script into words, sentences and n-grams, and truncating it."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ def ngrams(words: Sequence[str], order: int) -> list[tuple[str, ...]]:
 
 
 def without_middle(text: str, characters: int) -> str:
-    """Without its middle, since a task ends by saying what to deliver."""
+    """Truncate a text to `characters` by cutting out its middle, since a task ends by saying what to deliver."""
     gap = " [...] "
     kept = max(characters - len(gap), 0)
     return text if len(text) <= characters else text[: kept - kept // 2] + gap + text[len(text) - kept // 2 :]

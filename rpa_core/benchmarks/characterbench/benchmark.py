@@ -33,7 +33,7 @@ _USER = {"en": "User", "zh": "用户"}
 
 
 def template_files(checkout: Path, language: Language) -> dict[str, Path]:
-    """By dimension."""
+    """The path of each dimension's judge template in a checkout of CharacterBench."""
     folder = checkout / "construct_prompts" / f"eval_prompts_{language}"
     if not folder.is_dir():
         raise UserError(f"{checkout}: not a checkout of CharacterBench, since there is no folder {folder}")
@@ -44,7 +44,7 @@ def template_files(checkout: Path, language: Language) -> dict[str, Path]:
 
 
 def read_templates(checkout: Path, language: Language) -> dict[str, str]:
-    """By dimension. The files are parsed, and never run."""
+    """Each dimension's judge template. The files are parsed, and never run."""
     return {dimension: _template(file) for dimension, file in template_files(checkout, language).items()}
 
 
@@ -105,7 +105,7 @@ def _template(file: Path) -> str:
 
 
 def _values(prompt: Prompt, record: dict[str, Any], reply: str) -> dict[str, str]:
-    """As upstream's scripts fill them in, so that figures compare: no greeting, and speakers taken to alternate."""
+    """A template's values as upstream fills them in, so that scores compare: no greeting, and alternating speakers."""
     own = record["translation_en"] if prompt.language == "en" else record
     user, name = _USER[prompt.language], own["character_name"]
     *earlier, query = (turn.get("utterance") for turn in own["dialogue"])

@@ -40,13 +40,13 @@ def sample(records: Iterable[Labelled], max_items: int | None) -> list[Labelled]
 
 
 def judge_labelled(judge: Judge, records: Iterable[Labelled], progress: Progress) -> dict[str, float | None]:
-    """By item, for those that the judge covers. It is asked exactly as it is about a model's replies."""
+    """The judge's score for each item that it covers, asked exactly as it is about a model's replies."""
     cases = [case for record in records if judge.covers(case := characterbench_case(record.prompt, record.reply))]
     return {case.prompt.item: verdict.score for case, verdict in zip(cases, judge.rate(cases, progress), strict=True)}
 
 
 def read_verdicts_on(records: Sequence[Labelled], path: Path) -> dict[str, float | None]:
-    """A file may leave out whole dimensions. A record that is dropped alone would flatter the judge unseen."""
+    """Read and check a file of verdicts. It may omit whole dimensions, but no single record: that would bias it."""
     by_item = {record.prompt.item: record for record in records}
     verdicts = read_verdicts(path, by_item, partial=True)
     begun = {by_item[item].dimension for item in verdicts}
@@ -66,7 +66,7 @@ def read_verdicts_on(records: Sequence[Labelled], path: Path) -> dict[str, float
 
 
 def agreements(records: Iterable[Labelled], verdicts: Mapping[str, float | None]) -> dict[str, Agreement]:
-    """By dimension, over the records whose item has an entry in `verdicts`. None is unscored."""
+    """Each dimension's agreement, over the records whose item is in `verdicts`. None is unscored."""
     judged = _by_dimension(record for record in records if record.prompt.item in verdicts)
     return {dimension: _agreement(own, verdicts) for dimension, own in judged.items()}
 
@@ -84,7 +84,7 @@ def _agreement(records: Sequence[Labelled], verdicts: Mapping[str, float | None]
 
 
 def fisher_interval(pearson: float, characters: int) -> tuple[float, float]:
-    """The 95% interval. Replies of one character are alike, so each character counts as one observation."""
+    """The 95% confidence interval of Pearson's r. One character's replies are alike, so they count as one."""
     margin = math.tanh(NormalDist().inv_cdf(0.975) / math.sqrt(characters - 3))
     # tanh(atanh(r) ± z), in a form that holds at r = ±1.
     return (pearson - margin) / (1 - pearson * margin), (pearson + margin) / (1 + pearson * margin)

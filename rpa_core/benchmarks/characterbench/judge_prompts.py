@@ -42,6 +42,7 @@ _WORDING = {
 
 @dataclass(frozen=True)
 class DimensionPrompt:
+    """The question and the rating levels that a judge is given for one dimension."""
     question: str
     levels: tuple[str, ...]
     """From 1 to the top label."""
@@ -217,5 +218,5 @@ def examine(prompt: Prompt, reply: str) -> list[Question]:
 
 
 def in_column(case: Case) -> Question:
-    """A column's score is the mean verdict / the top label × 5."""
+    """A case as a question under its dimension's column, whose score is the mean verdict / the top label × 5."""
     return Question(DIMENSIONS[case.criterion].column, case, OUT_OF / case.high)

@@ -1,4 +1,4 @@
-"""Chats completed by an OpenAI-compatible server, many at once. One that fails costs none of the others."""
+"""A concurrent client for OpenAI-compatible servers, with retries. A failed request does not affect the others."""
 
 import asyncio
 import os
@@ -44,6 +44,7 @@ _CONTROL_TOKEN = re.compile(
 
 @dataclass
 class Traffic:
+    """Counts of an endpoint's calls and tokens."""
     calls: int = 0
     """Every request sent, retries included."""
     input_tokens: int = 0
@@ -144,7 +145,7 @@ class Endpoint:
                 await asyncio.wait(workers)
 
     async def _answer(self, client: "AsyncOpenAI", chat: EndpointRequest, probing: asyncio.Lock) -> EndpointResponse:
-        """In an order of roles that the server takes."""
+        """Send a chat. If the server's chat template refuses its order of roles, rewrite it and send it again."""
         sent = self._fitted(chat)
         completion = await self._with_thinking(client, sent)
         if _may_be_the_template(completion):
@@ -160,7 +161,7 @@ class Endpoint:
         return replace(chat, messages=fitted(chat.messages, [name for name, taken in self._takes.items() if not taken]))
 
     async def _test_roles(self, client: "AsyncOpenAI", used: set[Feature]) -> None:
-        """Servers word a template's refusal as they like, so short chats are sent that differ only in their roles."""
+        """Find which orders of roles the server takes by sending short chats, since error messages vary."""
         for feature, sample in SAMPLES.items():
             if feature in used & self._untested and feature not in self._takes:
                 self._untested.remove(feature)
@@ -174,7 +175,7 @@ class Endpoint:
                         self._takes[feature] = False
 
     async def _with_thinking(self, client: "AsyncOpenAI", chat: EndpointRequest) -> EndpointResponse:
-        """Once native thinking has filled a reply's limit, it gets a budget of its own. No request can turn it off."""
+        """Send a chat, with a thinking budget once native thinking has filled a limit. No request can turn it off."""
         roomy = replace(chat, max_new_tokens=chat.max_new_tokens + self.settings.thinking_tokens)
         is_ours = not self.settings.parameters.keys() & {"max_tokens", "max_completion_tokens"}
         sent = roomy if self._thinks else chat
@@ -190,7 +191,7 @@ class Endpoint:
     async def _rule_out_the_server(
         self, client: "AsyncOpenAI", chat: EndpointRequest, failed: EndpointResponse
     ) -> None:
-        """A chat may fail for its own length or content. If a trivial one fails too, so would all the rest."""
+        """After failures, send a trivial chat to tell a bad request from a bad server. Raises for the latter."""
         self._failures_in_a_row += 1
         many = self._failures_in_a_row >= FAILURES_BEFORE_PROBE
         if self._calls_left <= 0 or (not many and (self._answered or not failed.refused)):
@@ -207,7 +208,7 @@ class Endpoint:
             raise _GivenUp(f"{cause} ({probe.failure})")
 
     async def _send(self, client: "AsyncOpenAI", chat: EndpointRequest, retries: int | None = None) -> EndpointResponse:
-        """The library's own retries would neither slow the other calls down, nor bound an answer that trickles in."""
+        """Send one request, with retries. The library's would neither slow other calls nor bound a slow response."""
         import openai
 
         left = (self.settings.retries if retries is None else retries) * WAITS_A_RETRY
@@ -274,7 +275,7 @@ class Endpoint:
         return {name: value for name, value in (body | self.settings.parameters).items() if value is not None}
 
     def _client(self) -> "AsyncOpenAI":
-        """A session's client. Each session has an event loop of its own, and so a queue of its own."""
+        """A new client for one session. Each session has its own event loop, and so its own queue."""
         import openai
 
         self._queue = asyncio.Lock()
@@ -292,16 +293,16 @@ class Endpoint:
 
 
 class _GivenUp(Exception):
-    """Every further chat would fail, for the reason that this holds."""
+    """Raised when every further request would fail. It holds the reason."""
 
 
 def _may_be_the_template(failed: EndpointResponse) -> bool:
-    """llama.cpp and `transformers serve` answer a template's refusal with status 500."""
+    """Whether the chat template may be the cause. llama.cpp and `transformers serve` give status 500 for that."""
     return failed.status in (400, 422, 500)
 
 
 def _content(content: str | Sequence[Mapping[str, Any]]) -> Any:
-    """Text, or a list of parts, some of which are images. A control token in it is broken up, and so stays text."""
+    """A message's text or parts, with each control token broken up so that it stays plain text."""
     if isinstance(content, str):
         return _CONTROL_TOKEN.sub(lambda found: f"{found[0][0]} {found[0][1:]}", encodable(content))
     return [{**part, "text": _content(part["text"])} if "text" in part else part for part in content]

@@ -1,4 +1,4 @@
-"""The workspace's SQLite file of verdicts and of what was spent. Any number of processes may share it."""
+"""The workspace's SQLite cache of verdicts, and its record of spending. Any number of processes may share it."""
 
 import json
 import sqlite3
@@ -34,7 +34,7 @@ class VerdictCache:
         return Verdict(*json.loads(row[0])) if row else None
 
     def keep(self, key: str, verdict: Verdict) -> Verdict:
-        """The verdict that stands: of two processes that judged one case at once, both use the first one's."""
+        """Store a scored verdict, and return the stored one: if two processes race, both use the first."""
         if verdict.score is None:
             return verdict
         self._database.execute("INSERT OR IGNORE INTO verdicts VALUES (?, ?)", [key, json.dumps(astuple(verdict))])
@@ -53,14 +53,14 @@ class VerdictCache:
 
 
 def share_between_machines(folder: Path) -> None:
-    """From now on the cache does without SQLite's write-ahead log, which is faster but needs one machine's memory."""
+    """Turn off SQLite's write-ahead log for this cache: it is faster, but needs one machine's shared memory."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _SHARED).touch()
 
 
 @contextmanager
 def open_cache(folder: Path) -> Iterator[VerdictCache]:
-    """Each write is committed at once, so a run that is killed keeps what had arrived."""
+    """Open the verdict cache. Each write is committed at once, so a run that is killed keeps what had arrived."""
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / "verdicts.sqlite"
     with ExitStack() as stack:

@@ -20,7 +20,7 @@ from rpa_core.types.progress import Progress
 
 
 class PaidEndpoint:
-    """One with no `price` needs no `cache`."""
+    """An `Endpoint` that records its cost and enforces the daily cap. One with no `price` needs no `cache`."""
 
     def __init__(self, settings: EndpointSettings, cache: Path | None) -> None:
         self._settings, self._cache, self._endpoint = settings, cache, Endpoint(settings)
@@ -59,7 +59,7 @@ class PaidEndpoint:
                 self._pay(cache)
 
     def _pay(self, cache: VerdictCache) -> None:
-        """Bring the workspace's spending up to all that the server has answered, probes included."""
+        """Record the cost that has accrued since the last call, probes included."""
         assert self._settings.price
         cost = self._settings.price.of(self.usage.input_tokens, self.usage.output_tokens)
         if cost > self.cost:
@@ -68,7 +68,7 @@ class PaidEndpoint:
 
 
 class EndpointModel(ChatModel):
-    """With `refusals_fail`, as for a teacher or a simulated user, a refusal is a failed call and not a reply."""
+    """A `ChatModel` behind a server. With `refusals_fail`, as for a teacher, a refusal counts as a failed call."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""When the next request to a server may start: at the user's rate, and more slowly once the server asks for that."""
+"""Rate limiting and backoff: requests start at the user's rate, and more slowly once the server asks for that."""
 
 import asyncio
 import re
@@ -13,7 +13,7 @@ FIRST_INTERVAL, RECOVERY = 0.05, 0.97
 
 
 class RateLimiter:
-    """One for all of an endpoint's calls, since a rate limit counts them together. Times are in seconds."""
+    """An adaptive rate limiter that all of an endpoint's calls share. Times are in seconds."""
 
     def __init__(self, interval: float) -> None:
         self._least_interval, self._interval = interval, 0.0
@@ -21,7 +21,7 @@ class RateLimiter:
         self._pauses = 0
 
     async def turn(self, queue: asyncio.Lock) -> float:
-        """Wait for a request's turn, and return when that came."""
+        """Wait until the next request may start, and return that time."""
         async with queue:
             # A pause may begin during the wait.
             while (wait := self._next_start() - time.monotonic()) > 0:
@@ -30,7 +30,7 @@ class RateLimiter:
             return self._last_start
 
     def slow_down(self, started: float, asked: float | None) -> None:
-        """After status 429 to the request of `started`. Those that were under way together count as one."""
+        """Back off after status 429 to the request of `started`. Requests in flight together count as one."""
         now = time.monotonic()
         if started >= self._paused_at:
             if not self._pauses:
@@ -41,7 +41,7 @@ class RateLimiter:
             self._resume_at = max(self._resume_at, now + asked)
 
     def speed_up(self, started: float) -> None:
-        """After an answer."""
+        """Shorten the interval after a successful request."""
         if started >= self._paused_at:
             self._pauses, self._interval = 0, self._interval * RECOVERY
 
@@ -55,7 +55,7 @@ def backoff(failures: int) -> float:
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The wait that a server asks for."""
+    """The seconds to wait that a `Retry-After` header asks for, if any."""
     for name, read in (
         ("retry-after-ms", lambda value: float(value) / 1000),
         ("retry-after", float),

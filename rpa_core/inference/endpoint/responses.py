@@ -1,4 +1,4 @@
-"""A request to an OpenAI-compatible server, and what its response means. Servers differ most in how they report it."""
+"""Requests to an OpenAI-compatible server, and parsing its responses, in which servers differ most."""
 
 import json
 import re
@@ -32,7 +32,7 @@ class EndpointRequest:
     """A thought that the form asks for counts towards `max_new_tokens`. The model's native thinking does not."""
 
     def continued(self, answer: str, request: str) -> "EndpointRequest":
-        """How to ask again: at temperature 0, the same chat would get the same answer."""
+        """This chat plus `answer` and a follow-up, for a retry: at temperature 0 the same chat would fail again."""
         said = {"role": "assistant", "content": answer.rpartition(END_THINK)[2].strip() or "(nothing)"}
         return replace(self, messages=[*self.messages, said, {"role": "user", "content": request}])
 
@@ -56,7 +56,7 @@ class EndpointResponse:
 
     @property
     def refused(self) -> bool:
-        """The server found fault with the request, so sending it again would not help."""
+        """Whether the server rejected the request itself, so that a retry would not help."""
         return self.status is not None and self.status < 500 and self.status not in (408, 409, 429)
 
     @property
@@ -67,7 +67,7 @@ class EndpointResponse:
 
 
 def read_response(body: bytes, chat: EndpointRequest, key: str | None) -> EndpointResponse:
-    """The library checks no answer's shape, and a proxy may send anything with status 200."""
+    """Parse and validate a response body. The library checks nothing, and a proxy may send anything with status 200."""
     try:
         answer = json.loads(body)
         choice, usage = answer["choices"][0], answer.get("usage") or {}
@@ -93,7 +93,7 @@ def read_response(body: bytes, chat: EndpointRequest, key: str | None) -> Endpoi
 
 
 def within_limit(completion: EndpointResponse, max_new_tokens: int) -> EndpointResponse:
-    """For a call that had room to think: what the thought left over must not buy a longer reply than others get."""
+    """Cut a reply to about `max_new_tokens`, so that an unused thinking budget does not buy a longer one."""
     reply = completion.reply
     # The second bound holds where a server hides the thought, and does not count it apart.
     tokens = min(completion.output_tokens - completion.thinking_tokens, len(reply.encode()) // 3)
@@ -104,7 +104,7 @@ def within_limit(completion: EndpointResponse, max_new_tokens: int) -> EndpointR
 
 
 def encodable(text: str) -> str:
-    """JSON can carry half of a surrogate pair, which UTF-8 cannot."""
+    """Replace lone surrogates, which JSON can carry and UTF-8 cannot."""
     return text.encode(errors="replace").decode()
 
 
@@ -130,7 +130,7 @@ def _joined(content: Any, kind: str) -> str:
 
 
 def _counts(usage: Mapping[str, Any]) -> tuple[int, int, int]:
-    """Tokens read, written, and written in thought. Gemini and Grok bill a thought, and show it only in the total."""
+    """Input, output and thinking tokens. Gemini and Grok bill thinking, and show it only in the total."""
     read, shown, total = (int(usage.get(f"{name}_tokens") or 0) for name in ("prompt", "completion", "total"))
     written = max(shown, total - read)
     reasoning = int((usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0)
@@ -150,7 +150,7 @@ def _native_thinking(completion: EndpointResponse, form: Form, counted: int) -> 
 
 
 def _fewest_tokens(chat: EndpointRequest) -> int:
-    """Below what any tokenizer makes of the chat: most of a token for each word or stop, and less for a CJK sign."""
+    """A lower bound on the chat's tokens under any tokenizer: 0.85 for each word or stop, 0.4 for a CJK character."""
     contents = (message["content"] for message in chat.messages)
     signs = _PIECE.findall(" ".join(_joined(content, "text") for content in contents))
     return int(sum(0.4 if sign else 0.85 for sign in signs))

@@ -1,4 +1,4 @@
-"""Constrained decoding: llguidance says which tokens keep a reply inside its shape."""
+"""Constrained decoding: llguidance masks the tokens that would break a `Shape`'s regular expression."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -13,7 +13,7 @@ from rpa_core.inference.sampler import Constraint, Shape
 
 
 class Constrainer:
-    """For one tokenizer, whose vocabulary takes about a second to index."""
+    """Compiles shapes into constraints for one tokenizer, whose vocabulary takes about a second to index."""
 
     def __init__(self, tokenizer: Any, end_of_turn: int) -> None:
         self._vocabulary = from_tokenizer(tokenizer, eos_token=end_of_turn)
@@ -51,7 +51,7 @@ class _Follower:
 
 
 def _checked(matcher: LLMatcher) -> LLMatcher:
-    """llguidance raises nothing. After an error it allows only the stop token, as if the model had chosen it."""
+    """Raise if the matcher has failed. llguidance would silently allow only the stop token."""
     if matcher.is_error():
         raise RuntimeError(f"constrained decoding failed: {matcher.get_error()}")
     return matcher

@@ -26,9 +26,9 @@ Attend = Callable[[int, Tensor, Tensor], Tensor]
 
 
 class _Cache:
-    """One request's keys and values: its prompt once, then its replies' tokens as they are written.
+    """One request's KV cache: its prompt once, then its replies' tokens as they are written.
 
-    All its replies read it in one product, and a mask hides from each what is not its own.
+    All its replies read it in one matrix product, and a mask hides the other replies' tokens from each.
     """
 
     def __init__(self, policy: Policy, request: Request, max_new_tokens: int) -> None:
@@ -43,7 +43,7 @@ class _Cache:
         self._mask: Tensor | None = None
 
     def inherit(self, other: "_Cache | None") -> range:
-        """Copy what the two prompts begin with. Gives the rest, which has at least the token whose logits we need."""
+        """Copy the prefix shared with `other`. Returns the positions left to prefill: at least the last token's."""
         prompt, known = self.request.prompt, 0
         if other:
             known = len(commonprefix([prompt[:-1], other.request.prompt]))  # noqa: RUF071  (tokens, not paths)
@@ -52,7 +52,7 @@ class _Cache:
         return range(known, len(prompt))
 
     def resume(self, prefill: Prefill) -> range:
-        """`inherit`, from the trainer's pass."""
+        """As `inherit`, but from the trainer's prefill."""
         self._used = len(self.request.prompt)
         for store, both in zip(self._store, prefill.layers, strict=True):
             store[:, :, : self._used - 1] = torch.cat(both, dim=1)
@@ -69,7 +69,7 @@ class _Cache:
         return output[0].transpose(0, 1)
 
     def make_room(self, slots: Sequence[int]) -> None:
-        """For one more token of each of these replies."""
+        """Extend the cache and the mask by one token for each of these replies."""
         self._used, self.position = self._used + len(slots), self.position + 1
         if self.request.count > 1:
             writers, readers = self._writers[: self._used], torch.tensor(slots, device=self._writers.device)
@@ -78,7 +78,7 @@ class _Cache:
             self._mask = self._store.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)
 
     def attend_replies(self, layer: int, query: Tensor, both: Tensor) -> Tensor:
-        """The query heads that share a key head are as further tokens: [1, key heads, replies × those, width]."""
+        """One step's attention, with grouped query heads as tokens: [1, key heads, replies × group, width]."""
         return scaled_dot_product_attention(query, *self._write(layer, both), self._mask, scale=self._scale)
 
     def _write(self, layer: int, both: Tensor) -> tuple[Tensor, Tensor]:
@@ -89,7 +89,7 @@ class _Cache:
 
 
 class ContinuousDecoder:
-    """Prompts join in the order of their tokens, so that each has most in common with the one before it."""
+    """A `Decoder` with continuous batching. Prompts join in sorted order, so each reuses the last one's prefix."""
 
     def __init__(self, policy: Policy, requests: Mapping[int, Request], max_new_tokens: int, room: Room) -> None:
         self._policy, self._limit, self._room, self._stack = policy, max_new_tokens, room, Stack(policy)
@@ -180,7 +180,7 @@ class _Layer:
 
 
 class Stack:
-    """For the architectures that can share a prompt. It holds the weights as they were when it was made."""
+    """A fused forward pass, for architectures that can share a prompt. It holds the weights as of its creation."""
 
     def __init__(self, policy: Policy) -> None:
         network, self._dtype, config = policy.network, policy.dtype, policy.network.config
@@ -191,7 +191,7 @@ class Stack:
         self._signs = policy.tensor([-1, 1]).repeat_interleave(head_width(config) // 2)
 
     def logits(self, tokens: Tensor, positions: Tensor, attend: Attend) -> Tensor:
-        """Both [rows, tokens] -> what follows each row [rows, vocabulary]. `attend` gets all rows' tokens in turn."""
+        """Both [rows, tokens] -> next-token logits [rows, vocabulary]. `attend` gets all rows' tokens in turn."""
         x = self._decoder.embed_tokens(tokens).flatten(0, 1).to(self._dtype)
         cos, sin = (part.flatten(0, 1)[:, None] for part in self._decoder.rotary_emb(x, positions))
         sin = sin * self._signs

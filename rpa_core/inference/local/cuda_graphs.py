@@ -1,6 +1,6 @@
-"""Decoding on a GPU, where Python takes several times as long to launch a token's kernels as they take to run.
+"""Decoding on a GPU with CUDA graphs: one step is captured, and replayed for each token.
 
-So one step is recorded as a CUDA graph, and replayed for each token.
+Python takes several times as long to launch a token's kernels as they take to run.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,12 +20,12 @@ FREE_ROWS = 64
 
 
 def can_record(policy: Policy) -> bool:
-    """A recording keeps the position encoding that it was made with."""
+    """Whether a decoding step can be captured as a CUDA graph. That needs flash attention and a fixed RoPE."""
     return policy.flash and has_fixed_rope(policy.network.config)
 
 
 class _Recorder:
-    """The last graph is kept so that the next can take over its memory, which PyTorch would otherwise hold on to."""
+    """Captures CUDA graphs. Each takes over the last one's memory pool, which PyTorch would otherwise hold on to."""
 
     def __init__(self) -> None:
         self._stream = torch.cuda.Stream()
@@ -86,7 +86,7 @@ class _Step:
 
 
 class GraphDecoder:
-    """Its caches hold each prompt once, and room for each reply."""
+    """A `BatchDecoder` that replays a CUDA graph. Its KV cache holds each prompt once, and room for each reply."""
 
     def __init__(self, policy: Policy, requests: Sequence[Request], max_new_tokens: int) -> None:
         self._policy, self._room, config = policy, max_new_tokens, policy.network.config
@@ -116,7 +116,7 @@ class GraphDecoder:
         return self._logits[rows]
 
     def _one_step(self, rows: Tensor) -> Callable[[], None]:
-        """It reads and writes only tensors that stay in place, and doing it twice changes nothing."""
+        """Build the decoding step to capture. It is idempotent, and touches only tensors that stay in place."""
         network, device = self._policy.network, self._policy.device
         prefill, cache, written, tokens, logits = self._prefill, self._cache, self._written, self._tokens, self._logits
         counts = self._request[rows].bincount(minlength=len(prefill.paths)) * self._sharing

@@ -1,4 +1,4 @@
-"""What gives the sampler the next token's logits for many replies, and the ways that do it batch after batch."""
+"""Decoders, which give the sampler next-token logits for many replies: their interfaces, and static batching."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ Row = tuple[int, int]
 
 @dataclass(frozen=True)
 class Room:
-    """The most replies that are decoded at once, and the most tokens that are cached. A request is never divided."""
+    """Batch limits: the most replies decoded at once, and the most tokens cached. A request is never split."""
 
     rows: int
     tokens: int
@@ -38,7 +38,7 @@ class Decoder(Protocol):
 
 
 class BatchDecoder(Protocol):
-    """Its rows are its requests' replies, in order."""
+    """Decodes one fixed batch. Its rows are its requests' replies, in order."""
 
     def start(self) -> Tensor:
         """Logits [rows, vocabulary] for each reply's first token."""
@@ -48,7 +48,7 @@ class BatchDecoder(Protocol):
 
 
 class InBatches:
-    """A batch begins when the last has ended. Longest prompts come first, so that a lack of memory shows at once."""
+    """A `Decoder` with static batching. Longest prompts come first, so that it runs out of memory early if at all."""
 
     def __init__(
         self,
@@ -95,7 +95,7 @@ class InBatches:
 
 
 class PlainDecoder:
-    """A left-padded row for each reply, over the model's own cache. It serves any architecture."""
+    """A `BatchDecoder` for any architecture: a left-padded row for each reply, over the model's own KV cache."""
 
     def __init__(self, policy: Policy, requests: Sequence[Request]) -> None:
         prompts = [policy.tensor(request.prompt) for request in requests for _ in range(request.count)]

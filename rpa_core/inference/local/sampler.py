@@ -45,7 +45,7 @@ def pick_tokens(
 
 
 def _allowed(constraints: Sequence[Constraint | None], logits: Tensor) -> Tensor | None:
-    """A model may have more logits than its tokenizer has tokens, and a constraint allows none of those."""
+    """The mask of allowed tokens, or None if unconstrained. A constraint bars logits beyond the tokenizer's size."""
     masks = {row: mask for row, one in enumerate(constraints) if one and (mask := one.allowed()) is not None}
     if not masks:
         return None
@@ -102,7 +102,7 @@ def _extend(replies: Sequence[_Reply], logits: Tensor, sampling: Sampling) -> No
 
 
 class LocalSampler:
-    """At most `rows` replies are decoded at once, over a cache of at most `tokens`. One request is never divided."""
+    """The in-process `Sampler`: at most `rows` replies at once, over `tokens` of cache. No request is split."""
 
     def __init__(self, policy: Policy, rows: int | None = None, tokens: int | None = None) -> None:
         self._policy = policy
@@ -142,7 +142,7 @@ class LocalSampler:
         return [results[index] for index in range(len(requests))]
 
     def _default_tokens(self) -> int:
-        """A fifth of a GPU's memory. It must not depend on what is free, or a resumed run would batch differently."""
+        """The default KV cache size: on a GPU a fifth of its total memory, so that a resumed run batches alike."""
         device, config = self._policy.device, self._policy.network.config.get_text_config()
         if device.type == "cpu" and not self._policy.shares_prompt:
             return CPU_TOKENS

@@ -1,4 +1,4 @@
-"""An engine that the stage starts on its own device. On a GPU it holds memory only while it samples."""
+"""Colocated vLLM: an engine on the stage's own device. On a GPU it holds memory only while it samples."""
 
 import os
 from collections.abc import Generator, Iterator, Sequence
@@ -18,7 +18,7 @@ ADVICE = "Its own log says more. Change `compute.vllm.memory_share`, or set `com
 
 
 class ColocatedEngine:
-    """vLLM computes in a child process, so its process group and its allocator never meet the trainer's."""
+    """An `Engine` in a child process, so that vLLM's process group and allocator never meet the trainer's."""
 
     def __init__(
         self,
@@ -128,7 +128,7 @@ class ColocatedEngine:
 
 
 def _environment(device: torch.device) -> dict[str, str]:
-    """Without an address, vLLM finds its own by opening a socket toward a public name server."""
+    """Environment variables for vLLM. Without a host IP, it opens a socket toward a public name server to find one."""
     defaults = {"VLLM_NO_USAGE_STATS": "1", "VLLM_HOST_IP": "127.0.0.1", "VLLM_LOGGING_LEVEL": "WARNING"}
     environment = {name: os.environ.get(name, value) for name, value in defaults.items()}
     environment["VLLM_WORKER_MULTIPROC_METHOD"] = "spawn"

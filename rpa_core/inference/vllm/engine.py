@@ -22,7 +22,7 @@ SOME_VALUES = {"bias": ("none",), "init_lora_weights": (True, "gaussian")}
 
 @dataclass(frozen=True)
 class WeightFiles:
-    """Weights as vLLM reads them. They are written only if it does not have them yet."""
+    """A digest of some weights, and a way to get their folder. They are written only if vLLM lacks them."""
 
     digest: str
     opened: Callable[[], AbstractContextManager[Path]]
@@ -37,6 +37,7 @@ class EngineRequest:
 
 @dataclass(frozen=True)
 class Drawn:
+    """One completion from vLLM: its tokens, and their log-probabilities if asked for."""
     tokens: Sequence[int]
     logprobs: Sequence[float] | None
 
@@ -47,10 +48,10 @@ class Engine(Protocol):
         """Whether its log-probabilities come after the temperature and top-p. If not, they come before both."""
 
     def holding(self, whole: WeightFiles | None) -> AbstractContextManager[None]:
-        """Be ready to work, on these whole weights or those that it started with, with nothing cached of others."""
+        """A context in which the engine serves these full weights, or its initial ones, with no stale cache."""
 
     def load_adapter(self, name: str, folder: Path) -> None:
-        """The folder stays until the adapter is unloaded, since vLLM may read it again."""
+        """Load a LoRA adapter. The folder must stay until it is unloaded, since vLLM may read it again."""
 
     def unload_adapter(self, name: str) -> None: ...
 
@@ -72,7 +73,7 @@ def adapter_settings(folder: Path) -> dict[str, Any]:
 
 
 def why_not_served(adapter: dict[str, Any]) -> str | None:
-    """From an adapter's settings, as PEFT saves them."""
+    """Why vLLM cannot serve an adapter with this PEFT config, or None if it can."""
     if adapter.get("peft_type") != "LORA":
         return "the adapter is not a LoRA"
     for key, value in adapter.items():

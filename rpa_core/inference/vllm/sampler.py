@@ -35,7 +35,7 @@ Current = Callable[[], tuple[WeightFiles | None, WeightFiles | None]]
 
 
 class VllmSampler:
-    """It takes no constraints. Without a `trainer` nothing reads log-probabilities, so they are left as NaN."""
+    """A `Sampler` over a vLLM engine. It takes no constraints. Without a `trainer`, log-probabilities are NaN."""
 
     def __init__(self, engine: Engine, current: Current, trainer: Policy | None = None) -> None:
         self._engine, self._current, self._trainer = engine, current, trainer
@@ -79,12 +79,12 @@ class VllmSampler:
         return [results[index] for index in range(len(requests))]
 
     def heeds_adapter(self) -> bool:
-        """vLLM loads an adapter whose layers it does not find, and then samples from the model under it."""
+        """Whether the adapter changes vLLM's output. vLLM silently ignores one whose layers it does not find."""
         request = Request((1, 2, 3), 1, 0)
         return self._probe(request, 2) != self._probe(request, 2, adapted=False)
 
     def compare_with(self, policy: Policy, prompt: tuple[int, ...], room: int) -> None:
-        """Refuse an engine that computes another model. The prompt leaves `room` for a reply."""
+        """Raise if the engine's log-probabilities differ from `policy`'s. The prompt leaves `room` for a reply."""
         request = Request(prompt, PROBE_REPLIES, 0)
         _refuse_another_model(policy, request, self._probe(request, min(PROBE_TOKENS, room)), 1.0, WIDEST_PROBE_GAP)
 
@@ -102,7 +102,7 @@ class VllmSampler:
         return _rollouts(replies, request, sampling)
 
     def _loaded(self, adapter: WeightFiles | None) -> str | None:
-        """Its name in the engine. The prefix cache is keyed by that, so no adapter reads another's entries."""
+        """Load the adapter if needed, and return its name, which also keys vLLM's prefix cache."""
         if adapter is None:
             return None
         name = f"{adapter.digest}-{self._owner}"
@@ -126,7 +126,7 @@ class VllmSampler:
         return self._trainer is None or self._reported_at(request, sampling) == (sampling.temperature or 1.0)
 
     def _tempered(self, request: Request, rollouts: list[Rollout], sampling: Sampling) -> list[Rollout]:
-        """Add what the temperature changes by the trainer's reckoning, which leaves the engine's gap as it is."""
+        """Shift vLLM's log-probabilities by the temperature's effect in the trainer, which keeps the engine's gap."""
         assert self._trainer
         tempered, raw = (_read(self._trainer, request, rollouts, at) for at in (sampling.temperature, 1.0))
         return [
@@ -141,13 +141,13 @@ def stored_adapter(folder: Path) -> WeightFiles:
 
 
 def stored_weights(folder: Path) -> WeightFiles:
-    """A stage never changes its files, so their names and times say as much as their gigabytes would."""
+    """`WeightFiles` of a saved model. A stage never changes its files, so only their names and times are hashed."""
     stamps = (f"{file} {file.stat().st_mtime_ns}".encode() for file in sorted(folder.glob("*.safetensors")))
     return WeightFiles(_digest(stamps), lambda: nullcontext(folder))
 
 
 def live_weights(policy: Policy, scratch: Path) -> WeightFiles:
-    """What is being trained, as it is at this moment: the adapter, or else all the weights."""
+    """`WeightFiles` of the policy's current trained weights: the adapter, or else all the weights."""
     network = policy.network
     trained = [weight.detach() for weight in network.parameters() if weight.requires_grad]
     if isinstance(network, PeftModel):
@@ -160,7 +160,7 @@ def live_weights(policy: Policy, scratch: Path) -> WeightFiles:
 
 @contextmanager
 def scrambled(policy: Policy) -> Iterator[None]:
-    """Meanwhile the adapter is sure to change the model, which a new one does not."""
+    """Randomize the trainable weights for the block, so that even a new adapter changes the model's output."""
     random = torch.Generator().manual_seed(0)
     kept = {weight: weight.data for weight in policy.network.parameters() if weight.requires_grad}
     try:
@@ -241,7 +241,7 @@ def _digest(parts: Iterable[Any]) -> str:
 
 
 def _write_whole(network: Any, dtype: torch.dtype, folder: Path) -> None:
-    """`save_pretrained` would write float32, and only on the first rank."""
+    """Save all weights in `dtype`. `save_pretrained` would write float32, and only on the first rank."""
     weights = {name: weight.detach().to("cpu", dtype) for name, weight in network.named_parameters()}
     original = revert_weight_conversion(network, weights | _persistent_buffers(network))
     save_file({name: weight.contiguous() for name, weight in original.items()}, folder / "model.safetensors")

@@ -31,6 +31,7 @@ NO_WHOLE_WEIGHTS = "cannot take whole weights. Start it with VLLM_SERVER_DEV_MOD
 
 
 class Client:
+    """An HTTP client for `vllm serve`."""
     def __init__(self, settings: "VllmSettings") -> None:
         assert settings.url
         self.url, self.label, self._timeout = (
@@ -63,7 +64,7 @@ class Client:
 
     @cached_property
     def processed(self) -> bool:
-        """The one token that top-k leaves is certain, if log-probabilities are taken after it."""
+        """Whether the server's log-probabilities come after top-k: then the one token of `top_k=1` is certain."""
         probe = {"model": self.model["id"], "prompt": [1, 2], "max_tokens": 1, "temperature": 1, "top_k": 1}
         (choice,) = self.complete(probe | {"logprobs": 0})
         return choice["logprobs"]["token_logprobs"][0] > -1e-6
@@ -80,16 +81,16 @@ class Client:
         self.post("/v1/load_lora_adapter", {"lora_name": name, "lora_path": str(folder)}, advice)
 
     def unload_adapter(self, name: str) -> None:
-        """One that is gone already, as after a restart, is no failure."""
+        """Unload an adapter. One that is gone already, as after a restart, is no failure."""
         self._send("/v1/unload_lora_adapter", {"lora_name": name})
 
     def weight_version(self) -> str | None:
-        """None if its whole weights cannot be changed."""
+        """The version of the server's full weights, or None if they cannot be changed."""
         answer = self._send("/weight_info", timeout=self._timeout)
         return None if answer.status_code == 404 else self._accepted(answer, "").json()["weight_version"]
 
     def is_on_cpu(self) -> bool:
-        """Only a server that can take whole weights says."""
+        """Whether the server runs on a CPU. Only one that can take full weights tells."""
         answer = self._send("/server_info?config_format=json", timeout=self._timeout)
         return answer.is_success and answer.json()["vllm_config"]["device_config"]["device"] == "cpu"
 
@@ -123,7 +124,7 @@ class Client:
 
 
 class ServerEngine:
-    """The server names the weights that it holds, so that no stage samples from those that another one left."""
+    """An `Engine` behind a server. Its weight version is checked, so no stage samples from another's weights."""
 
     def __init__(self, client: Client, pretrained: Path) -> None:
         self._client = client
@@ -186,7 +187,7 @@ class ServerEngine:
             pool.shutdown(cancel_futures=True)
 
     def close(self) -> None:
-        """Leave the server as it was. What was sampled stands, whether or not that works."""
+        """Unload this stage's adapters and restore the server's weights. A failure here is only logged."""
         try:
             for name in list(self._adapters):
                 self.unload_adapter(name)

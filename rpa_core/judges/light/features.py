@@ -38,6 +38,7 @@ _ACTION = re.compile(r"\([^()]*\)|（[^（）]*）|\*[^*]*\*")
 
 @dataclass(frozen=True)
 class Network:
+    """A pretrained model's folder, and a hash of its files."""
     folder: Path
     identity: str
     """Names the content of its files."""
@@ -45,12 +46,13 @@ class Network:
 
 @dataclass(frozen=True)
 class Networks:
+    """The embedding and entailment models behind the features, with their outputs cached on disk."""
     cache: Path
     embedder: Network
     entailment_model: Network
 
     def embeddings(self, texts: Sequence[str]) -> np.ndarray:
-        """[text, axis], each of length 1."""
+        """Unit-length embeddings [text, axis]."""
         return self._cached("embedding", self.embedder, [(text,) for text in texts], self._embed)
 
     def entailments(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
@@ -119,7 +121,7 @@ class Networks:
 
 
 def features(cases: Sequence[Case], networks: Networks) -> np.ndarray:
-    """[case, feature], for cases of one dimension."""
+    """The feature matrix [case, feature], for cases of one dimension."""
     queries = [case.prompt.turns[-1].text for case in cases]
     replies = [speech(case.reply) for case in cases]
     golds = [_gold(case, networks) for case in cases]
@@ -149,7 +151,7 @@ def is_off_the_subject(case: Case, measured: np.ndarray) -> bool:
 
 
 def speech(text: str) -> str:
-    """Without actions such as (smiles) and *nods*, unless it has nothing else."""
+    """The text without actions such as (smiles) and *nods*, unless it has nothing else."""
     return " ".join(_ACTION.sub(" ", text).split()) or text
 
 
@@ -174,7 +176,7 @@ def _gold(case: Case, networks: Networks) -> str:
 
 
 def _overlap(case: Case, gold: str) -> list[float]:
-    """The query's own words count nowhere, since repeating them shows no knowledge."""
+    """Word-overlap features of the reply and the gold. The query's words are left out: echoing shows no knowledge."""
     prompt, spoken = case.prompt, speech(case.reply)
     asked, attribute = _stems(prompt.turns[-1].text), _stems(prompt.attribute or "")
     wanted, said = _stems(gold) - asked, _stems(spoken) - asked

@@ -26,7 +26,7 @@ LONG_ENOUGH_WORDS = 8
 
 
 def fold_of(character: str) -> int:
-    """It depends on the name alone, so a character has one fold in every dimension, data set and study."""
+    """A character's cross-validation fold. It depends on the name alone, so it is the same everywhere."""
     return stable_seed(0, character) % FOLDS
 
 
@@ -51,7 +51,7 @@ def can_fit(characters: Sequence[str]) -> bool:
 
 
 def fit_folds(features: np.ndarray, labels: Sequence[int], characters: Sequence[str]) -> list[Regression]:
-    """`features` is [reply, feature]."""
+    """One regression for each fold, fitted on the other folds. `features` is [reply, feature]."""
     folds = np.array([fold_of(character) for character in characters])
     return [_regression(features[folds != fold], np.array(labels)[folds != fold]) for fold in range(FOLDS)]
 
@@ -86,7 +86,7 @@ class LightJudge:
 
 
 def fit_light_judge(examples: Sequence[tuple[Case, int]], networks: Networks, progress: Progress | None = None) -> Fit:
-    """From English cases with people's labels. A dimension with too few is left out."""
+    """Fit each dimension's regressions on English cases with human labels. One with too few is left out."""
     grouped = defaultdict(list)
     for case, label in examples:
         grouped[case.criterion].append((case, label))

@@ -11,7 +11,7 @@ from rpa_core.types.rollouts import Prompt
 
 
 class CharacterGroups:
-    """k-means on profile embeddings. Without an embedder, or with no more characters than groups, each is its own."""
+    """Clusters characters by k-means on profile embeddings. With no embedder or too few, each is its own group."""
 
     def __init__(self, prompts: Sequence[Prompt], count: int | None, embed: Embed | None) -> None:
         profiles = dict(sorted((prompt.character, prompt.profile) for prompt in prompts))
@@ -27,7 +27,7 @@ class CharacterGroups:
         self.members = dict(zip(profiles, labels, strict=True))
 
     def __call__(self, prompt: Prompt) -> str:
-        """A character that the clustering never saw joins the nearest group."""
+        """The name of a prompt's character group. A character that the clustering never saw joins the nearest."""
         if prompt.character not in self.members:
             if self._embed is None or self._centres is None:
                 self.members[prompt.character] = len(self.members)
@@ -42,5 +42,5 @@ class CharacterGroups:
 
 
 def group_characters(prompts: Sequence[Prompt], count: int | None, embedder: Path | None) -> CharacterGroups:
-    """The embedder is loaded for each call, so that it takes no memory during training."""
+    """Cluster the characters. The embedder is loaded for each call, so that it takes no memory during training."""
     return CharacterGroups(prompts, count, (lambda profiles: load_embedder(embedder)(profiles)) if embedder else None)

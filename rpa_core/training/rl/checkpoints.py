@@ -1,4 +1,4 @@
-"""RL checkpoints: one file each, whole or absent."""
+"""RL checkpoints: one file each, written atomically."""
 
 import io
 import logging
@@ -41,7 +41,7 @@ def save_checkpoint(folder: Path, step: int, state: dict[str, Any]) -> None:
 
 
 def require_loadable(value: Any, subject: str) -> None:
-    """Anything can be saved, but only plain values are loaded. Without this, the user would learn that on a resume."""
+    """Raise unless `value` loads with `weights_only=True`. Without this, the user would learn that on a resume."""
     saved = io.BytesIO()
     torch.save(value, saved)
     try:
@@ -56,13 +56,13 @@ def require_loadable(value: Any, subject: str) -> None:
 
 @contextmanager
 def one_copy_in_memory() -> Iterator[None]:
-    """Meanwhile several ranks map the files that they load, which for an 8B model have 100 GB."""
+    """Have several ranks memory-map the checkpoints that they load, which for an 8B model have 100 GB."""
     with config.patch("load.mmap", ranks.count() > 1):  # type: ignore[attr-defined]
         yield
 
 
 def latest_checkpoint(folder: Path) -> dict[str, Any] | None:
-    """The newest that can be read. A damaged one is set aside, so that it cannot push a good one out later."""
+    """Load the newest readable checkpoint. A damaged one is set aside, so that it cannot push a good one out later."""
     for path in _checkpoints(folder):
         if not _is_whole(path):
             set_aside(path, "The checkpoint is passed over.")
@@ -79,7 +79,7 @@ def latest_checkpoint(folder: Path) -> dict[str, Any] | None:
 
 
 def _is_whole(path: Path) -> bool:
-    """By the archive's own checksums, so that a lack of memory or of permission is not taken for damage."""
+    """Whether a checkpoint passes its zip checksums. Running out of memory or lacking permission is not damage."""
     try:
         with zipfile.ZipFile(path) as archive:
             return archive.testzip() is None

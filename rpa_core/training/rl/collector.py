@@ -1,4 +1,4 @@
-"""`RolloutCollector`: from prompts to scored groups. Judges hear of replies while others are still being sampled."""
+"""`RolloutCollector`: sampling and scoring groups of rollouts. Judges start while others are still being sampled."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -22,7 +22,7 @@ Ahead = Callable[[], AbstractContextManager[Expect | None]]
 
 
 class JudgePrefetch:
-    """One group's rollouts, which come in `parts`: one for each origin, in the order in which they are scored.
+    """Sends a group's rollouts to the judges as they end, in `parts`: one for each origin, in scoring order.
 
     A part does not wait for the others, since a sampler may leave all of a step's anchors until last.
     """
@@ -44,7 +44,7 @@ class JudgePrefetch:
 
 @dataclass(frozen=True)
 class Task:
-    """How prompts become tokens, and rollouts rewards."""
+    """An environment as plain functions: how prompts become tokens, and rollouts rewards."""
 
     render: Callable[[Prompt, Origin], tuple[int, ...]]
     score: Callable[[Sequence[tuple[Prompt, Sequence[Rollout]]]], list[Scores]]
@@ -54,7 +54,7 @@ class Task:
     ahead: Ahead = nullcontext
 
     def groups(self, drawn: Sequence[tuple[Prompt, Sequence[Rollout]]]) -> list[Group]:
-        """Whatever prompt a rollout was sampled under, it is scored and trained under the character's."""
+        """Score rollouts into groups, each under the character's prompt, whatever prompt it was sampled under."""
         return [
             Group(prompt, self.render(prompt, "policy"), tuple(rollouts), scores)
             for (prompt, rollouts), scores in zip(drawn, self.score(drawn) if drawn else [], strict=True)
@@ -62,7 +62,7 @@ class Task:
 
 
 class RolloutCollector:
-    """One step's `Draw`. Each rank samples and scores its own prompts, and all get every group."""
+    """Samples and scores one step's groups, as a `Draw`. Each rank does its own prompts, and all get every group."""
 
     def __init__(
         self,
@@ -94,7 +94,7 @@ class RolloutCollector:
         return groups
 
     def _draw(self, seeded: Sequence[tuple[Prompt, Sequence[int]]], origins: Mapping[Origin, int]) -> list[Group]:
-        """Each prompt comes with a seed for each origin that is wanted."""
+        """Sample and score this rank's groups. Each prompt comes with a seed for each origin that is wanted."""
         with self._task.ahead() as expect:
             with self._clock.phase("sampling"):
                 drawn = self._rollouts(seeded, origins, expect)

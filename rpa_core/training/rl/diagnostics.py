@@ -21,7 +21,7 @@ PERPLEXITY = 30
 
 @torch.no_grad()
 def identification_metrics(learner: Learner, task: Task, groups: Sequence[Group], seed: int) -> dict[str, float]:
-    """Figure 3c, from an anchor for each group that is neither rewarded nor trained on.
+    """The identification entropy of Figure 3c, from an anchor for each group that is neither rewarded nor trained on.
 
     The anchors are sampled apart from the groups, whose numbers would otherwise change in their last bits.
     """
@@ -45,7 +45,7 @@ def identification_metrics(learner: Learner, task: Task, groups: Sequence[Group]
 
 @torch.no_grad()
 def write_reply_points(learner: Learner, task: Task, train: Sequence[Prompt], count: int, folder: Path) -> None:
-    """Figure 6: the mean last state of each of `count` replies, placed by t-SNE. Every method answers the same."""
+    """Write Figure 6: t-SNE of the mean last hidden state of `count` replies, to the same prompts for every method."""
     if not count:
         return
     from sklearn.manifold import TSNE

@@ -1,4 +1,4 @@
-"""What an RL run writes down as it goes: its curves and its rollouts."""
+"""An RL run's logs: its metrics for each step, and its rollouts."""
 
 import os
 from collections import defaultdict
@@ -16,7 +16,7 @@ FILES = ("training_steps.jsonl", "rollouts.jsonl")
 
 
 def reward_metrics(groups: Sequence[Group]) -> dict[str, float]:
-    """Means over the policy's own rollouts. Each reward counts where it applies and was scored."""
+    """Mean rewards and lengths of the policy's own rollouts. Each reward counts where it applies and was scored."""
     seen: defaultdict[str, list[float]] = defaultdict(list)
     for group in groups:
         scores = group.scores
@@ -42,13 +42,13 @@ def varied_rewards(groups: Sequence[Group]) -> set[str]:
 
 
 def cut_short(folder: Path, state: Mapping[str, Any]) -> Path | None:
-    """The file that no longer has all the rows that a journal's `state` counts."""
+    """The log file that is missing, or shorter than a journal's `state` records, if any."""
     sizes = {folder / name: size for name, size in zip(FILES, state["sizes"], strict=True)}
     return next((path for path, size in sizes.items() if not path.exists() or path.stat().st_size < size), None)
 
 
 class Journal:
-    """Two append-only files. A checkpoint holds their sizes, and a resume cuts off what came after it.
+    """The append-only logs of metrics and rollouts. A checkpoint holds their sizes, and a resume truncates to those.
 
     Every rank keeps a journal, and only the first one's is written.
     """
@@ -64,7 +64,7 @@ class Journal:
                 os.truncate(path, size)
 
     def state(self) -> dict[str, Any]:
-        """Flushed first, so that no checkpoint can outlive the rows that it counts."""
+        """The journal's state for a checkpoint. The files are flushed first, so that it cannot outlive their rows."""
         for path in (self._steps, self._rollouts):
             with path.open("ab") as file:
                 os.fsync(file.fileno())

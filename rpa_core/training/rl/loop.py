@@ -138,7 +138,7 @@ def step_settings(settings: MethodSettings, compute: ComputeSettings, stop_token
 
 
 def validation_reward(start: Sequence[float | None], now: Sequence[float | None]) -> float | None:
-    """The mean over the items that were scored at the start. One that has lost its score counts as the worst."""
+    """The mean reward of the items that were scored at the start. One that has lost its score counts as the worst."""
     worst = min([0.0, *(total for total in (*start, *now) if total is not None)])
     totals = [worst if new is None else new for old, new in zip(start, now, strict=True) if old is not None]
     return fmean(totals) if totals else None
@@ -217,7 +217,7 @@ class _Run:
 
     @contextmanager
     def _timed(self, phase: str) -> Iterator[None]:
-        """For what comes between steps."""
+        """Log the duration of a phase between steps, such as validation."""
         began = time.perf_counter()
         yield
         self._journal.metrics(self._step, {f"time/{phase}": time.perf_counter() - began})
@@ -248,7 +248,7 @@ class _Run:
         return metrics
 
     def _validate(self, prompts: Sequence[Prompt]) -> float | None:
-        """One reply an item, with the same random numbers each time, so that only the weights differ."""
+        """Log validation metrics and return the reward: one reply an item, with the same seeds every time."""
         sampling = replace(
             self._learner.settings.sampling, temperature=self._settings.validation_temperature, top_p=1.0
         )
@@ -301,7 +301,7 @@ class _Run:
         log.info("Resumed from step %d of %d.", self._step, self._settings.steps)
 
     def _finish(self, prompts: int) -> tuple[dict[str, Any], list[str]]:
-        """Put the kept weights back, and say what the user should know."""
+        """Restore the kept weights, and return the run's facts and warnings."""
         kept, start, weights = self._kept, self._start_reward, self._learner.weights
         beaten = start is None or (kept.reward > start if kept else not self._lost)
         if start is not None and not beaten and self._settings.keep == "best":
@@ -354,7 +354,7 @@ def prompt_stream(train: Sequence[Prompt], seed: int, per_step: int = 1) -> Iter
 
 
 def pairs_per_step(prompts: int) -> int:
-    """The rest, which is at least one prompt, is ordinary conversation."""
+    """How many probe pairs fit in a step. The rest, at least one prompt, is ordinary conversation."""
     return (prompts - 1) // 2
 
 
@@ -379,7 +379,7 @@ def _epochs(prompts: Sequence[Prompt], seed: int) -> Iterator[Prompt]:
 
 
 def _probe_steps(train: Sequence[Prompt], seed: int, per_step: int) -> Iterator[Prompt]:
-    """A step has both twins of each pair, and one character, whose card is then computed once for all its groups."""
+    """Yield prompts so that a step has whole probe pairs of one character, whose card is then a shared prefix."""
     pairs: defaultdict[tuple[str, str | None], list[list[Prompt]]] = defaultdict(list)
     for _, twins in groupby((one for one in train if one.probe), lambda one: one.probe and one.probe.pair):
         pair = list(twins)

@@ -1,4 +1,4 @@
-"""Which of an update's groups go through the model together."""
+"""Splitting an update's groups into micro-batches by a token budget, which is halved when memory runs out."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -22,7 +22,10 @@ CPU_BYTES = 2**31
 
 
 def default_micro_batches(policy: Policy) -> "MicroBatches":
-    """On a GPU, their activations take a quarter of it. A CPU gains only from groups whose prompts begin alike."""
+    """The default token budget: activations take a quarter of a GPU.
+
+    A CPU batches only prompts with a shared prefix.
+    """
     if not policy.shares_prompt:
         return MicroBatches(1)
     config = policy.network.config
@@ -34,7 +37,7 @@ def default_micro_batches(policy: Policy) -> "MicroBatches":
 
 
 def begin_alike(first: Sequence[int], second: Sequence[int]) -> bool:
-    """Whether most of the second prompt is computed with the first, as where both have one character's card."""
+    """Whether most of the second prompt is a prefix shared with the first, as where both have one character's card."""
     return 2 * _in_common(first, second) > len(second)
 
 
@@ -43,16 +46,16 @@ def _in_common(first: Sequence[int], second: Sequence[int]) -> int:
 
 
 class MicroBatches:
-    """Runs of groups with at most `tokens`, a prompt's counted once. A group is never divided.
+    """Splits groups into micro-batches of at most `tokens`, a prompt's counted once. A group is never divided.
 
-    `only_alike`: a run's prompts all begin like its first, and what they have in common with that is not counted.
+    `only_alike`: all prompts of a micro-batch share a prefix with its first, and that prefix is not counted.
     """
 
     def __init__(self, tokens: int, *, only_alike: bool = False) -> None:
         self._tokens, self._only_alike = tokens, only_alike
 
     def run(self, groups: Sequence[Group], among: Sequence[int], work: Callable[[list[list[int]]], Result]) -> Result:
-        """`work` gets the indices `among`, divided. After a lack of memory it is called again, with smaller runs."""
+        """Call `work` on the indices `among`, in micro-batches. Out of memory, it retries with smaller ones."""
         sizes = {i: len(groups[i].prompt_tokens) + sum(len(one.tokens) for one in groups[i].rollouts) for i in among}
 
         def size(batch: Sequence[int]) -> float:

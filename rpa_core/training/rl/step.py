@@ -50,6 +50,7 @@ class StepSettings:
 
 @dataclass(frozen=True)
 class Batch:
+    """The scored groups of one RL step."""
     groups: Sequence[Group]
     """What the method chose to learn from."""
     first_draw: Sequence[Group]
@@ -59,7 +60,7 @@ class Batch:
 
 @dataclass(frozen=True)
 class UpdateResult:
-    """What a step learned from."""
+    """The advantages and the metrics of one step's updates."""
 
     advantages: list[list[float]]
     """[group][reply], as the loss used them."""
@@ -67,6 +68,7 @@ class UpdateResult:
 
 
 class Learner:
+    """A policy with its optimizer and RL method: `collect` samples a step's groups, and `learn` trains on them."""
     def __init__(self, policy: Policy, sampler: Sampler, method: Method, settings: StepSettings) -> None:
         self.policy, self.sampler, self.method, self.settings = policy, sampler, method, settings
         self.clock = StepClock(policy.device)
@@ -91,7 +93,7 @@ class Learner:
         self.optimizer = self._accelerator.prepare_optimizer(optimizer)
 
     def collect(self, prompts: Sequence[Prompt], task: Task, seed: int) -> Batch:
-        # An opening holds a prompt's activations until the update, which by default has room for one group's.
+        # A prefill holds a prompt's activations until the update, which by default has room for one group's.
         self._prefill, sparing = None, self.settings.gradient_checkpointing or self.settings.training_tokens
         shared = len(prompts) > 1 and begin_alike(*(task.render(prompt, "policy") for prompt in prompts[:2]))
         if prompts and ranks.count() == 1 and not (sparing or shared):
@@ -175,7 +177,7 @@ class Learner:
         )
 
     def state(self) -> dict[str, Any]:
-        """All that the next step depends on. Every rank asks for it, and the first one's is whole."""
+        """All that the next step depends on, for a checkpoint. Every rank must call it; only rank 0's is complete."""
         return {
             "weights": self.weights.snapshot(),
             "parts": self._parts.state_dict(),
@@ -208,7 +210,7 @@ class Learner:
 
     @staticmethod
     def _exchanged(mine: dict[int, Tensor]) -> dict[int, Tensor]:
-        """Every rank's, in the order of the groups."""
+        """All-gather tensors by group index, in the order of the groups."""
         everyone = {index: values for own in ranks.gather(mine) for index, values in own.items()}
         return dict(sorted(everyone.items()))
 
@@ -219,7 +221,7 @@ class Learner:
             return list(self._logprobs(groups, range(len(groups))).values())
 
     def _update(self, loss: float) -> float:
-        """Gives the norm of the policy's gradient. Each part is clipped by itself, so that none shrinks another's."""
+        """Take an optimizer step, and return the policy's gradient norm. Each part is clipped by itself."""
         self.weights.sum_gradients(list(self._parts.parameters()))
         norms = [clip_gradients(group["params"], self.settings.max_grad_norm) for group in self.optimizer.param_groups]
         if not math.isfinite(loss + sum(norms)):
@@ -245,7 +247,7 @@ class Learner:
 
 
 def agreed_metrics(method: Method, metrics: dict[str, float]) -> dict[str, float]:
-    """The ranks' mean of each of the method's `metrics`. It refuses a method whose copies differ in their state."""
+    """The mean over ranks of the method's `metrics`. Raises if the method's state differs between ranks."""
     if ranks.count() == 1:
         return metrics
     states, observed = zip(*ranks.gather((method.state(), metrics)), strict=True)

@@ -41,7 +41,7 @@ def train_dpo(
     folder: Path,
     progress: Progress,
 ) -> TrainingSummary:
-    """Writes the model and the curves in `folder`."""
+    """Train with DPO on preference pairs. Writes the model and the curves in `folder`."""
     renderer = Renderer.from_folder(start.folder, style)
     rows = [
         {
@@ -98,7 +98,7 @@ class _TokenizedTrainer(DataParallelTrainer, DPOTrainer):
         return loss * inputs["share"]
 
     def log(self, logs: dict[str, float], *arguments: Any) -> None:
-        """TRL has a mean for each piece that this rank took. The curves are over all ranks' pairs."""
+        """Log margins and accuracies over all ranks' pairs. TRL has only a mean for each piece that this rank took."""
         everyone = ranks.gather(self._metrics.pop("train", {}))
         if shares := [share for own in everyone for share in own.get("share", ())]:
             for name in ("rewards/margins", "rewards/accuracies"):
@@ -115,7 +115,7 @@ class _TokenizedTrainer(DataParallelTrainer, DPOTrainer):
         return len(inputs["input_ids"]) // 2
 
     def piece_of(self, inputs: Inputs, examples: slice) -> Inputs:
-        """TRL's rows of tokens are all the chosen answers, then all the rejected ones."""
+        """Slice a batch by pairs. TRL's rows of tokens are all the chosen answers, then all the rejected ones."""
         pairs, rows = self.examples_in(inputs), {key: value for key, value in inputs.items() if key != "share"}
         piece = {key: torch.cat([side[examples] for side in values.split(pairs)]) for key, values in rows.items()}
         return piece | {"share": inputs.get("share", 1.0) * self.examples_in(piece) / pairs}
@@ -125,9 +125,9 @@ class _TokenizedTrainer(DataParallelTrainer, DPOTrainer):
         return super()._precompute_ref_logps(Dataset.from_list(rows), "train", size).to_list() if rows else []
 
     def _precompute_ref_logps(self, dataset: Dataset, *_: Any) -> Dataset:
-        """Put off until the weights are sharded, so that the reference is computed in the policy's own precision."""
+        """Do nothing yet: the reference is computed once the weights are sharded, in the policy's own precision."""
         return dataset
 
     def _prepare_dataset(self, dataset: Dataset, *_: Any) -> Dataset:
-        """The tokens are the renderer's, so that DPO sees the prompts that inference does."""
+        """Skip TRL's tokenization. The tokens are the renderer's, so that DPO sees the prompts that inference does."""
         return dataset

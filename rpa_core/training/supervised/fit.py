@@ -65,7 +65,7 @@ def trainer_arguments(
 
 
 def fit(trainer: Any, folder: Path, progress: Progress) -> dict[str, int | float]:
-    """Train on from the last whole checkpoint, write the curves, and give the steps and the last losses."""
+    """Train, resuming from the last complete checkpoint. Writes the curves, and returns the steps and last losses."""
     trainer.remove_callback(PrinterCallback)
     trainer.add_callback(_Watcher(progress))
     trainer.add_callback(_Timer(StepClock(trainer.accelerator.device)))
@@ -84,7 +84,7 @@ def fit(trainer: Any, folder: Path, progress: Progress) -> dict[str, int | float
 
 
 class _Timer(TrainerCallback):
-    """Its figures go in the trainer's history, which a checkpoint holds."""
+    """A callback that records each step's timings in the trainer's history, which a checkpoint holds."""
 
     def __init__(self, clock: StepClock) -> None:
         self._clock, self._tokens = clock, 0
@@ -109,7 +109,7 @@ class _Watcher(TrainerCallback):
         self._progress(state.global_step, state.max_steps)
 
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, float], **_: Any) -> None:
-        """A step is logged before it is saved, so a bad one never replaces a good checkpoint."""
+        """Report progress, and raise on a non-finite loss. Logging precedes saving, so no bad step is saved."""
         if not all(math.isfinite(float(logs[key])) for key in _CURVES if key in logs):
             raise UserError(f"step {state.global_step}: the loss is not finite; try a lower learning_rate")
         if "loss" in logs:
@@ -132,7 +132,7 @@ def mark_whole(checkpoint: Path) -> None:
 
 
 def latest_whole(folder: Path) -> str | None:
-    """The newest that is whole. Those after it are deleted, so that they cannot push a good one out later."""
+    """The newest complete checkpoint. Later ones are deleted, so that they cannot push a good one out."""
     found = {int(path.name.removeprefix("checkpoint-")): path for path in folder.glob("checkpoint-*")}
     for step, checkpoint in sorted(found.items(), reverse=True):
         if (checkpoint / WHOLE).exists():

@@ -40,7 +40,7 @@ def train_sft(
     folder: Path,
     progress: Progress,
 ) -> TrainingSummary:
-    """Writes the model and the loss curves in `folder`."""
+    """Fine-tune on the prompts' reference replies. Writes the model and the loss curves in `folder`."""
     renderer = Renderer.from_folder(start.folder, style)
     own = balanced_order((item for item in train if _has_gold(item, style.form) and not item.probe), seed)
     chosen = [*own[: settings.max_items], *(item for item in train if item.probe)]
@@ -85,7 +85,7 @@ def train_on_examples(
     progress: Progress,
     warnings: Sequence[str] = (),
 ) -> TrainingSummary:
-    """The loss covers the tokens that each example marks as trained."""
+    """Run SFT on tokenized examples. The loss covers the tokens that each example marks as trained."""
     examples = [example for _, example in train]
     size = min(settings.micro_batch_size, settings.batch_size)
     dtype = pick_dtype(pick_device(), compute.dtype)

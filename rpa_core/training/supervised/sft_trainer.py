@@ -115,12 +115,12 @@ class NeekoTrainer(SharedPromptTrainer):
             save_gates(self._gates, folder / MODEL)
 
     def _gate(self, index: int, layer: nn.Module, inputs: Any, low: Tensor) -> Tensor:
-        """`low` is [examples, tokens, rank]. An example's mix is the same for all its tokens."""
+        """Scale LoRA's low-rank activations `low` [examples, tokens, rank] by each example's gates."""
         return low * block_scales(self._gates[index], self._embeddings, low.shape[-1])[:, None].to(low.dtype)
 
 
 class _GateKeeper(TrainerCallback):
-    """Keeps the gates in the trainer's checkpoints."""
+    """A callback that saves the gates in the trainer's checkpoints, and restores them."""
 
     def __init__(self, gates: nn.Parameter) -> None:
         self._gates = gates

@@ -25,7 +25,7 @@ ADVICE = f"while training on one example. Try `tuning: lora`, {_LEANER}"
 
 
 class OomRetryTrainer(Trainer):
-    """For a trainer whose losses on the pieces of a micro-batch add up to its loss on the whole."""
+    """A trainer that splits a micro-batch when it runs out of memory. The pieces' losses must add up to the whole's."""
 
     most_tokens: int | None = None
     """In a piece of several examples."""
@@ -40,7 +40,7 @@ class OomRetryTrainer(Trainer):
         raise NotImplementedError
 
     def in_pieces(self, inputs: Inputs, work: Callable[[Inputs], Result]) -> list[Result]:
-        """For a pass that takes no gradient."""
+        """Run a pass without gradients on each piece of a micro-batch, with smaller pieces if memory runs out."""
         return self._within_memory([inputs], lambda: [work(piece) for piece in self._pieces(inputs)])
 
     def training_step(self, model: Any, inputs: Inputs, num_items_in_batch: Any = None) -> Tensor:
@@ -69,7 +69,7 @@ class OomRetryTrainer(Trainer):
         return [self.piece_of(inputs, slice(start, start + size)) for start in range(0, count, size)]
 
     def _size(self, inputs: Inputs) -> int:
-        """Pieces are equal, since TRL logs the mean of their means."""
+        """The examples in each piece. Pieces are equal, since TRL logs the mean of their means."""
         count = self.examples_in(inputs)
         sizes = (size for size in range(self._most or count, 1, -1) if count % size == 0)
         return next((size for size in sizes if self._within_budget(inputs, size)), 1)
@@ -94,7 +94,7 @@ logging.getLogger("transformers.training_args").addFilter(lambda record: "proces
 
 
 def own_examples(rank: int, count: int, place: int, micro_batches: int, examples: int) -> slice:
-    """Of the micro-batch at `place`. A rank's examples are neighbours in the update, and so may share a profile."""
+    """This rank's slice of the micro-batch at `place`. Its examples are contiguous, so they may share a profile."""
 
     def boundary(before: int) -> int:
         return min(max(examples * (before * micro_batches - place * count) // count, 0), examples)
@@ -116,7 +116,7 @@ class DataParallelTrainer(OomRetryTrainer):
         self._losses: list[float] = []
 
     def training_step(self, model: Any, inputs: Inputs, num_items_in_batch: Any = None) -> Tensor:
-        """The trainer adds up what this gives, so an update's last micro-batch gives the loss of all, on all ranks."""
+        """Train on this rank's slice. Returns 0, or on an update's last micro-batch its loss summed over all ranks."""
         place, whole = len(self._losses), self.current_gradient_accumulation_steps
         own = own_examples(ranks.index(), ranks.count(), place, whole, self.examples_in(inputs))
         idle = own.start == own.stop
