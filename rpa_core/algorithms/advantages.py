@@ -11,10 +11,7 @@ from rpa_core.types.rollouts import Group, Reward
 
 
 def reward_tensor(values: Sequence[float | None]) -> Tensor:
-    """Rewards as a tensor, with NaN for None.
-
-    In float64: a z-score would blow up float32's rounding of equal rewards.
-    """
+    """Rewards as a tensor, NaN for None. In float64: a z-score would blow up float32's rounding of equal rewards."""
     return torch.tensor([math.nan if value is None else value for value in values], dtype=torch.float64)
 
 

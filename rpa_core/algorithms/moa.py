@@ -111,10 +111,7 @@ class Moa(Method):
         return advantages
 
     def _in_conflict(self, table: Tensor) -> Tensor:
-        """Which [replies] conflict elimination drops.
-
-        Where the pivot does not apply, the next best reward stands in.
-        """
+        """Which [replies] conflict elimination drops. Where the pivot does not apply, the next best stands in."""
         known, eliminated = ~table.isnan(), torch.zeros(len(table), dtype=torch.bool)
         if pivot := self._pivot([name for name, applies in zip(self._names, known.any(0), strict=True) if applies]):
             (scored,) = known.any(-1).nonzero(as_tuple=True)

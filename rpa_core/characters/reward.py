@@ -24,10 +24,7 @@ class ProbeRewards:
         )
 
     def __call__(self, groups: Sequence[tuple[Prompt, Sequence[Output]]]) -> list[dict[Reward, list[float]]]:
-        """Each group's values under each probe reward.
-
-        A prompt that is no probe is checked as ordinary conversation.
-        """
+        """Each group's values under each probe reward. A prompt that is no probe is checked as an ordinary chat."""
         replies = [(prompt, output.reply) for prompt, outputs in groups for output in outputs]
         passed = check_replies(replies, self._entails)
         rows = (_dimensions(ParsedReply(*reply), right) for reply, right in zip(replies, passed, strict=True))

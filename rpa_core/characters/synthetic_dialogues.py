@@ -46,10 +46,7 @@ def write_dialogues(
     settings: DialogueSettings,
     progress: Progress | None = None,
 ) -> tuple[list[Prompt], int]:
-    """Generate dialogues.
-
-    Returns their items and the count of off-topic messages. `shown` supplies few-shot examples.
-    """
+    """Generate dialogues, and return their items and the count of off-topic messages. `shown` gives few-shot turns."""
     exchanges = {"chat": settings.turns, "facts": 1}
     dialogues = [
         _Dialogue(script, exchanges[script.kind], [Turn("character", g) for g in script.card.greetings[:1]])
@@ -128,7 +125,7 @@ def _messages(user: ChatModel, dialogues: Sequence[_Dialogue]) -> list[str]:
 
 
 def _to_user(dialogue: _Dialogue, turn: int, attempt: int) -> Prompt:
-    """Examples come first, since a small model follows them better than instructions, and a kind then shares them."""
+    """The simulated user's prompt. Examples come first: a small model follows them best, and they share a prefix."""
     script, language = dialogue.script, dialogue.script.card.language
     words, turns = wording(language), list[Turn]()
     someone = replace(script, card=replace(script.card, called=words["someone"]))
@@ -139,7 +136,7 @@ def _to_user(dialogue: _Dialogue, turn: int, attempt: int) -> Prompt:
 
 
 def _follows_cue(message: str, script: Script) -> bool:
-    """The gold holds only for a message that keeps to its topic."""
+    """Whether a message keeps to its script's topic. Only then does the gold hold."""
     topic = set(content_words(script.topic)) - set(content_words(script.card.called))
     said = topic.intersection(content_words(message))
     if script.kind != "facts":
@@ -149,7 +146,7 @@ def _follows_cue(message: str, script: Script) -> bool:
 
 
 def _to_teacher(dialogue: _Dialogue, turn: int, examples: Sequence[Turn], tokens: int) -> Prompt:
-    """It is told what the right reply is. The item holds no trace of that."""
+    """The teacher's prompt, with a hint at the right reply. The item holds no trace of that."""
     script, (*earlier, last) = dialogue.script, dialogue.turns
     words = wording(script.card.language)
     greeted = len(script.card.greetings[:1])
@@ -165,7 +162,7 @@ def _hinted(message: str, script: Script) -> Turn:
 
 
 def _take(dialogue: _Dialogue, turn: int, reply: str) -> None:
-    """An item to which the teacher's reply is unfit is kept without one: RL and evaluation need none."""
+    """Add the turn as an item. If the teacher's reply is unfit, it has no reference: RL and evaluation need none."""
     script = dialogue.script
     given = f"{script.card.profile}\n{dialogue.turns[-1].text}"
     good = bool(tokenize(reply)) and not speaks_as_assistant(reply) and not _recites(reply, given)

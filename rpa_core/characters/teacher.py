@@ -69,7 +69,7 @@ class Preference:
 def write_replies(
     ask: AskTeacher, prompts: Sequence[Prompt], settings: WritingSettings, manner: Manner = "natural"
 ) -> dict[str, TeacherReply]:
-    """By item, without those whose thought or reply holds no whole sentence."""
+    """The teacher's thought and reply for each item, without those in which either holds no whole sentence."""
 
     def write(part: str, tokens: int, thoughts: dict[str, str]) -> dict[str, str]:
         chosen = [prompt for prompt in prompts if prompt.item in thoughts]
@@ -84,7 +84,7 @@ def write_replies(
 
 
 def write_preferences(ask: AskTeacher, prompts: Sequence[Prompt], settings: WritingSettings) -> list[Preference]:
-    """The emotional answer is preferred where the teacher takes the query to be about the role, else the logical."""
+    """RAR's preference pairs: the emotional answer wins if the teacher finds the query about the role, else logical."""
     answers = ask("kind", [_about_the_role(prompt) for prompt in prompts], _YES_OR_NO)
     kinds = {prompt: kind for prompt, answer in zip(prompts, answers, strict=True) if (kind := _preferred(answer))}
     logical = write_replies(ask, list(kinds), settings, "logical")
@@ -98,7 +98,7 @@ def write_preferences(ask: AskTeacher, prompts: Sequence[Prompt], settings: Writ
 
 
 def _request(prompt: Prompt, part: str, manner: Manner, tokens: int, thought: str) -> Prompt:
-    """The dialogue, with what is wanted after the user's last words. Its own id gives it random numbers of its own."""
+    """The dialogue, with the teacher's instruction after the user's last words. Its own id gives it its own seed."""
     wording, (*earlier, last) = _WORDING[prompt.language], prompt.turns
     words = round(tokens * WORDS_PER_TOKEN)
     text = wording[part].format(query=last.text, manner=wording[manner], thought=thought, words=words)
@@ -118,7 +118,7 @@ def _preferred(answer: Completion) -> Manner | None:
 
 
 def whole_sentences(answer: Completion) -> str:
-    """Without a thought of the teacher's own, and without the sentence that the token limit broke off."""
+    """The reply's text, without the teacher's own thought or a sentence that the token limit broke off."""
     text = split_output(answer.text).reply
     if answer.finished:
         return text

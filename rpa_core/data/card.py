@@ -54,7 +54,7 @@ class LoreEntry:
         return False
 
     def _holds(self, text: str, key: str) -> bool:
-        """As in SillyTavern, only ASCII letters make a word, so a Chinese key matches in running text."""
+        """Whether the text holds the key. As in SillyTavern, only ASCII makes words, so Chinese matches anywhere."""
         if key not in text or not self.whole_words:
             return key in text
         return bool(re.search(rf"(?<!\w){re.escape(key)}(?!\w)", text, re.ASCII))
@@ -68,7 +68,7 @@ class Lorebook:
     token_budget: int | None = None
 
     def triggered(self, turns: Sequence[Turn]) -> list[str]:
-        """Over the budget, the entries of lowest priority are left out."""
+        """The content of the entries that the last turns trigger. Over the budget, the lowest priorities go."""
         texts: dict[int, tuple[str, str]] = {}
         matched = []
         for entry in self.entries:
@@ -103,7 +103,7 @@ class Card:
     split: Split | None = None
 
     def prompt(self, item: str, turns: Sequence[Turn] = (), **fields: Any) -> Prompt:
-        """Lore comes last, so that a character's prompts share their beginning."""
+        """A prompt for this character and these turns. Lore comes last, so that its prompts share a prefix."""
         lore = self.lore.triggered(turns)
         # A chat's many items trigger the same few entries, and then hold one text between them.
         profile = sys.intern("\n".join([self.profile, *lore]).strip()) if lore else self.profile
@@ -112,7 +112,7 @@ class Card:
 
 
 def cards_of(prompts: Iterable[Prompt]) -> list[Card]:
-    """For data that has no cards: one for each character and language, whose examples are its answered items."""
+    """Build cards from prompts: one for each character and language, whose examples are its answered items."""
     characters: dict[tuple[str, Language], list[Prompt]] = {}
     for prompt in prompts:
         if prompt.character:
@@ -159,7 +159,7 @@ def _search(key: str, case_sensitive: bool, text: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _pattern(key: str, case_sensitive: bool) -> Any:
-    """A bare pattern, or JavaScript's `/pattern/flags`. None for an invalid one, which V3 says never matches."""
+    """Compile a bare pattern or JavaScript's `/pattern/flags`. None if invalid, which V3 says never matches."""
     written = SLASHED.fullmatch(key)
     source, letters = written.groups() if written else (key, "" if case_sensitive else "i")
     flags = {"i": regex.IGNORECASE, "m": regex.MULTILINE, "s": regex.DOTALL}

@@ -20,7 +20,7 @@ OPENING_TURNS = 10
 LeakKey = tuple[str, bytes]
 """What it is, and a digest of its text."""
 DIGESTS = "trained_on.digests"
-"""Beside a model's weights: the traits of its training data, so that a leak can be told wherever the model goes."""
+"""Beside a model's weights: the leak keys of its training data, so that a leak can be told wherever the model goes."""
 
 
 def identity(prompt: Prompt) -> str:
@@ -42,7 +42,7 @@ def leak_keys(prompt: Prompt, *, by_dialogue: bool = False) -> list[LeakKey]:
 
 
 def with_leak_keys(prompts: Iterable[Prompt], *, by_dialogue: bool = False) -> Iterator[tuple[Prompt, list[LeakKey]]]:
-    """An item is not given the stretches that the item before it, from the same chat, was given.
+    """Each prompt with its leak keys, without those of turns that the item before it, of the same chat, had.
 
     `by_dialogue`: a character is in every split, so its name, its profile and its greetings may be shared.
     """
@@ -57,7 +57,7 @@ def with_leak_keys(prompts: Iterable[Prompt], *, by_dialogue: bool = False) -> I
 
 
 def digests(prompts: Sequence[Prompt]) -> set[str]:
-    """Of their traits under either kind of split."""
+    """The hex digests of the prompts' leak keys, under either kind of split."""
     found = (own for by_dialogue in (False, True) for _, own in with_leak_keys(prompts, by_dialogue=by_dialogue))
     return {digest.hex() for own in found for _, digest in own}
 
@@ -84,7 +84,7 @@ def _of_item(prompt: Prompt) -> list[LeakKey]:
 
 
 def _of_chat(prompt: Prompt, seen: int) -> list[LeakKey]:
-    """Users put one question to several characters, so a question alone counts only within a character."""
+    """A chat item's leak keys. Users ask several characters one question, so that counts only within a character."""
     greeting = next((at for at, turn in enumerate(prompt.turns) if turn.role == "user"), 0)
     reply, scope = _normalise(prompt.reference or ""), name_key(prompt.character)
     is_opening = len(prompt.turns) - greeting <= OPENING_TURNS
@@ -120,5 +120,5 @@ def _trait(kind: str, text: str, scope: str = "") -> LeakKey:
 
 @lru_cache(maxsize=1024)
 def _normalise(text: str) -> str:
-    """Letters and digits alone, so that case, width, spacing and punctuation hide no copy."""
+    """The text's letters and digits alone, so that case, width, spacing and punctuation hide no copy."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())

@@ -10,7 +10,7 @@ from rpa_core.types.rollouts import Prompt
 
 
 def balanced_order(prompts: Iterable[Prompt], seed: int) -> list[Prompt]:
-    """Each prompt once, taking turns among the benchmark columns (or the focus labels) while each lasts."""
+    """Shuffle the prompts, then interleave them round-robin by benchmark column (or focus labels)."""
     kinds: defaultdict[str, list[Prompt]] = defaultdict(list)
     for prompt in sorted(prompts, key=lambda prompt: stable_seed(seed, prompt.item)):
         kinds[prompt.column or ",".join(prompt.focus)].append(prompt)
@@ -24,12 +24,12 @@ def sampled(prompts: Iterable[Prompt], most: int | None) -> list[Prompt]:
 
 @dataclass(frozen=True)
 class Pair:
-    """One item twice. The two differ only in their `thought` and `reference`."""
+    """A preference pair: two copies of one item that differ only in their `thought` and `reference`."""
 
     chosen: Prompt
     rejected: Prompt
 
 
 def preferences(prompts: Iterable[Prompt]) -> list[Pair]:
-    """One pair for each reply that a user passed over."""
+    """One preference pair for each reply that a user rejected."""
     return [Pair(prompt, replace(prompt, reference=reply)) for prompt in prompts for reply in prompt.passed_over]

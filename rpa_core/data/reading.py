@@ -28,6 +28,7 @@ class Rejected:
 
 @dataclass(frozen=True)
 class Reading:
+    """What a reader returns: the prompts and cards, with counts, rejected records and warnings."""
     prompts: tuple[Prompt, ...]
     read: int
     """The records that were kept, repaired ones included. A record may give a prompt in each language."""
@@ -60,7 +61,7 @@ def shared_turns(previous: Prompt | None, prompt: Prompt) -> int:
 
 
 def write_prompts(path: Path, prompts: Iterable[Prompt]) -> None:
-    """An item of a chat stores only the turns that are new, and each profile line that came before by its number."""
+    """Write prompts as JSON Lines. A chat's item stores only its new turns, and repeated profile lines by number."""
     numbers: dict[str, int] = {}
     previous = None
     with path.open("w", encoding="utf-8") as file:
@@ -99,7 +100,7 @@ def read_prompts(path: Path) -> list[Prompt]:
 
 @dataclass(frozen=True)
 class Notice:
-    """Notices are alike if their causes differ only in numbers and in text between single quotes."""
+    """A reader's warning. Those whose causes differ only in numbers and in single-quoted text are shown as one."""
 
     cause: str
     names: tuple[str, ...] = ()
@@ -108,13 +109,13 @@ class Notice:
 
     @classmethod
     def parse(cls, line: str) -> "Notice":
-        """From `place: cause`."""
+        """Parse a line of the form `place: cause`."""
         where, found, cause = line.partition(": ")
         return cls(cause, where=where) if found else cls(line)
 
 
 def about(names: Iterable[str], cause: str) -> list[Notice]:
-    """One notice, or none if there are no names."""
+    """A list with one notice about these names, or an empty one if there are none."""
     listed = tuple(names)
     return [Notice(cause, listed)] if listed else []
 

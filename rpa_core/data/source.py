@@ -63,7 +63,7 @@ class DataSource:
 
 @dataclass(frozen=True)
 class CardFiles(DataSource):
-    """Any mix of cards, characters and chats."""
+    """A data source of files: any mix of cards, characters and chats."""
 
     shared: bool = False
     has_preferences: bool = True

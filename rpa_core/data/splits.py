@@ -29,7 +29,7 @@ SHOWN = 5
 def split_prompts(
     prompts: Iterable[Prompt], settings: DataSettings, needed: Sequence[Split] = SPLITS, source: DataSource = OWN_FILES
 ) -> dict[Split, list[Prompt]]:
-    """Give every prompt of the source, in all languages: characters are placed before any are left out."""
+    """Split the prompts. Pass all of the source's, in all languages: characters are placed before any are left out."""
     everything = list(prompts)
     chosen = source.select(everything, settings)
     if by_dialogue := settings.split_by == "dialogue":
@@ -68,7 +68,7 @@ def find_leaks(
 
 
 def without_trained_characters(train: Iterable[Prompt], others: Iterable[Prompt]) -> list[Prompt]:
-    """Those of `others` that training lacks. Famous characters recur between benchmarks, which users cannot mend."""
+    """Those of `others` that share no leak key with `train`. Famous characters recur between benchmarks."""
     trained = {trait for _, own in with_leak_keys(train) for trait in own}
     return [prompt for prompt in others if trained.isdisjoint(leak_keys(prompt))]
 
@@ -119,7 +119,7 @@ def _place(prompts: Sequence[Prompt], settings: DataSettings, published: bool) -
 
 
 def _place_dialogues(prompts: Sequence[Prompt], settings: DataSettings) -> dict[Split, list[Prompt]]:
-    """The user's own are placed apart from the written ones, so that what is held out is known before any writing."""
+    """Split by dialogue. The user's own are placed apart from synthetic ones, so generation cannot move them."""
     splits: dict[Split, list[Prompt]] = {split: [] for split in SPLITS}
     for written in (False, True):
         part = [prompt for prompt in prompts if prompt.model_written == written]
@@ -136,7 +136,7 @@ def _draw(who: str, settings: DataSettings) -> Split:
 
 
 def _fill_empty_splits(drawn: Mapping[str, Split], taken: set[Split], seed: int) -> dict[str, Split]:
-    """Among a handful of characters the draw often misses a split, which then takes one from the fullest."""
+    """Move a character from the fullest split into each empty one, which a handful of characters often leaves."""
     places = dict(drawn)
     for split in SPLITS:
         counts = Counter([*places.values(), *taken])
@@ -147,7 +147,7 @@ def _fill_empty_splits(drawn: Mapping[str, Split], taken: set[Split], seed: int)
 
 
 def _without_twins(splits: Mapping[Split, list[Prompt]]) -> dict[Split, list[Prompt]]:
-    """CharacterBench has some characters under several names, which users cannot mend. The evaluated name stays."""
+    """Drop characters that recur across splits under other names, as in CharacterBench. The evaluated one stays."""
     kept: dict[Split, list[Prompt]] = {}
     evaluated: set[LeakKey] = set()
     for split in reversed(SPLITS):
@@ -159,13 +159,13 @@ def _without_twins(splits: Mapping[Split, list[Prompt]]) -> dict[Split, list[Pro
 
 
 def _with_whole_chats(splits: Mapping[Split, list[Prompt]]) -> dict[Split, list[Prompt]]:
-    """Each member of a group chat reads the others' replies. Of their splits, the evaluated one keeps the chat."""
+    """Keep each group chat in one split, the evaluated one, since each member reads the others' replies."""
     places = {prompt.dialogue: split for split in SPLITS for prompt in splits[split] if prompt.dialogue}
     return {split: [one for one in splits[split] if places.get(one.dialogue, split) == split] for split in SPLITS}
 
 
 def _without_repeats(prompts: Sequence[Prompt]) -> list[Prompt]:
-    """A chat's branch or backup repeats its items, and each would count as one more measurement."""
+    """Drop the items that a chat's branch or backup repeats, which would each count as one more measurement."""
     firsts: dict[object, Prompt] = {}
     for prompt in prompts:
         ending = len(prompt.turns), *(turn.text for turn in prompt.turns[-SHARED_TURNS:])
@@ -175,7 +175,7 @@ def _without_repeats(prompts: Sequence[Prompt]) -> list[Prompt]:
 
 
 def _without_written_leaks(splits: Mapping[Split, list[Prompt]], *, by_dialogue: bool) -> dict[Split, list[Prompt]]:
-    """Users cannot mend what a model wrote, so a written dialogue that repeats one of another split is left out."""
+    """Drop each synthetic dialogue that repeats one of another split, since users cannot mend it."""
     owners: dict[LeakKey, Split] = {}
     written: dict[tuple[Split, str], set[LeakKey]] = {}
     for split in reversed(SPLITS):
@@ -205,7 +205,7 @@ def _remedy(empty: Split, prompts: Sequence[Prompt], settings: DataSettings) -> 
 
 
 def _shares(count: int, settings: DataSettings) -> list[Split]:
-    """Training gets the first dialogue, the held-out split the second, and validation the third."""
+    """A split for each of `count` dialogues. Of very few, training gets one first, then held-out, then validation."""
     heldout = min(max(round(count * settings.heldout), 1), count - 1 - (count > 2))
     validation = min(max(round(count * settings.validation), 1), count - 1 - heldout)
     shares: dict[Split, int] = {"heldout": heldout, "validation": validation, "train": count - heldout - validation}

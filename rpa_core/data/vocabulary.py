@@ -10,7 +10,7 @@ _CHINESE_PARTICLES = frozenset("的了是在我你他她它们吗呢吧啊呀这
 
 
 def content_words(text: str) -> list[str]:
-    """In order and each once, with no function words. Without spaces, two neighbouring characters are a word."""
+    """A text's distinct words in order, without stop words. In unspaced scripts, each character bigram is a word."""
     tokens = tokenize(text)
     spelled = [word.partition("'")[0] for word in tokens if not is_unspaced(word) and not word.endswith("n't")]
     pairs = [

@@ -1,1 +1,1 @@
-"""Replies to benchmark items, and one scorer for each benchmark."""
+"""Scoring replies: shared metrics, imported replies, human ratings and statistical tests."""

@@ -19,12 +19,12 @@ Value = TypeVar("Value")
 
 
 def read_replies(path: Path, known: Collection[str], *, partial: bool = False) -> dict[str, str | None]:
-    """A null stands for a call to the model that failed. `partial`: some of the `known` ids may be missing."""
+    """Read replies by id. A null is a failed model call. With `partial`, some of the `known` ids may be missing."""
     return _read(path, "reply", _reply, known, partial)
 
 
 def read_verdicts(path: Path, known: Collection[str], *, partial: bool = False) -> dict[str, float | None]:
-    """A null stands for a call to the judge that failed."""
+    """Read verdicts by id. A null is a failed judge call."""
     return _read(path, "verdict", _verdict, known, partial)
 
 
@@ -35,6 +35,7 @@ def missing_ids(path: Path, known: Collection[str], found: Collection[str]) -> s
 
 @dataclass(frozen=True)
 class Answered:
+    """The prompts that a file answers, with its replies."""
     prompts: list[Prompt]
     replies: list[ReplyRow]
     warnings: list[str]
@@ -42,6 +43,7 @@ class Answered:
 
 @dataclass(frozen=True)
 class Column:
+    """One metric's mean and counts."""
     score: float | None
     items: int
     """Those in the mean, unparsed ones included."""
@@ -54,7 +56,7 @@ class Column:
 def read_answered(
     path: Path, columns: Sequence[str], prompts: Sequence[Prompt], known: Iterable[str], *, partial: bool
 ) -> Answered:
-    """A column that the file touches must be whole, unless `partial`. `known` has the other language's ids too."""
+    """Match a file's replies to prompts, in whole columns unless `partial`. `known` has both languages' ids."""
 
     def column_of(prompt: Prompt) -> str | None:
         return prompt.column if prompt.column in columns else None

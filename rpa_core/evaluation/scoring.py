@@ -17,7 +17,7 @@ SHOWN_CAUSES = 3
 
 
 def match_replies(prompts: Iterable[Prompt], replies: Sequence[ReplyRow]) -> list[tuple[Prompt, ReplyRow]]:
-    """Exactly one reply for each prompt, in the prompts' order. Anything else would quietly shift a mean."""
+    """Pair each prompt with its one reply, in order. Raises on any mismatch, which would quietly shift a mean."""
     ordered = list(prompts)
     asked, answered = Counter(prompt.item for prompt in ordered), Counter(reply.item for reply in replies)
     mismatches = {
@@ -35,7 +35,7 @@ def match_replies(prompts: Iterable[Prompt], replies: Sequence[ReplyRow]) -> lis
 def score_row(
     metric: str, prompt: Prompt, reply: ReplyRow, score: float | None, status: Status, reason: str = ""
 ) -> ScoreRow:
-    """Where the call to the model failed, there is nothing to score, whatever a scorer made of the empty text."""
+    """Build a `ScoreRow`. If the model's call failed it has no score, whatever a scorer made of the empty text."""
     if reply.failure:
         score, status, reason = None, "model_failed", reply.failure
     item = (prompt.item, prompt.character, prompt.language)
@@ -63,7 +63,7 @@ def reply_row(prompt: Prompt, answer: Completion) -> ReplyRow:
 
 
 def reply_facts(rows: Sequence[ReplyRow]) -> Facts:
-    """Failures count as `unscored`, which has the next run ask for them again."""
+    """Counts of replies for the manifest. Failures count as `unscored`, which has the next run ask for them again."""
     served = {"served_by": ", ".join(models)} if (models := _served(rows)) else {}
     counts = {"items": len({row.item for row in rows}), "unfinished": sum(not row.finished for row in rows)}
     return {**counts, "unscored": sum(bool(row.failure) for row in rows), **served}
@@ -99,6 +99,7 @@ JudgePrompts = Callable[[Prompt, str], list[Question]]
 
 @dataclass(frozen=True)
 class Judged:
+    """A judge's score rows for some replies, with its verdicts."""
     rows: list[ScoreRow]
     asked: list[tuple[Question, Verdict]]
     left_out: list[Question]
@@ -112,7 +113,7 @@ def judge_replies(
     judge: Judge,
     progress: Progress | None = None,
 ) -> Judged:
-    """An empty reply gets the scale's lowest score without a call: left out, it would reward silence on hard items."""
+    """Score replies with a judge. An empty one gets the lowest score unasked, or silence on hard items would pay."""
     covered, left_out = [], []
     for prompt, reply in match_replies(prompts, replies):
         for question in judge_prompts(prompt, reply.reply):
@@ -131,7 +132,7 @@ def transcript(turns: Iterable[Turn]) -> str:
 
 
 def check_template(template: str, where: str, known: Sequence[str], reply: str) -> str:
-    """`reply` is the placeholder without which the judge would rate nothing."""
+    """Validate a judge template's placeholders. `reply` is the one that it must have."""
     try:
         fields = [field for _, field, _, _ in Formatter().parse(template) if field is not None]
         if unknown := [field for field in fields if field not in known]:

@@ -97,8 +97,7 @@ class PrefetchingJudge:
         return [verdict or next(asked) for verdict in known]
 
     def ask_waiting(self, progress: Progress) -> None:
-        """Rate the waiting cases in multiples of the concurrency: a smaller round takes as long, and delays the next.
-        """
+        """Rate waiting cases in multiples of the concurrency: a smaller round takes as long, and delays the next."""
         rounds = len(self._waiting) // self._concurrency
         if cases := [self._waiting.popleft() for _ in range(rounds * self._concurrency)]:
             for case, verdict in zip(cases, self._judge.rate(cases, progress), strict=True):

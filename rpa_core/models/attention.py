@@ -1,7 +1,7 @@
-"""Attention over rows that share a prompt, plugged into stock transformers models.
+"""Prefix-tree attention, plugged into stock transformers models: each shared prefix is computed once.
 
 Everything in a transformer but attention treats each token alone. So a caller may lay tokens out as it likes, as long
-as it gives their positions and a `Layout` that knows who sees whom.
+as it gives their positions and a `Layout` that knows which tokens attend to which.
 """
 
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ class Layout(Protocol):
 
 
 def why_not_shared(config: Any) -> str | None:
-    """The reason that a model must take the plain path, if there is one."""
+    """Why a model cannot use prefix sharing, or None if it can."""
     if config.model_type not in ARCHITECTURES:
         return f"the architecture '{config.model_type}' is not one of {', '.join(ARCHITECTURES)}"
     if getattr(config, "sliding_window", None) is not None:
@@ -35,7 +35,7 @@ def why_not_shared(config: Any) -> str | None:
 
 
 def has_fixed_rope(config: Any) -> bool:
-    """Some position encodings change with the length of what is fed."""
+    """Whether RoPE is independent of the input's length, unlike `dynamic` and `longrope`."""
     return config.rope_parameters["rope_type"] not in ("dynamic", "longrope")
 
 
@@ -49,7 +49,7 @@ def layout_arguments(layout: Layout) -> dict[str, Any]:
 
 
 def _causal_attention(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-    """The queries are the last of the keys' tokens, and each sees itself and all before it."""
+    """Causal attention in which the queries are the last of the keys' tokens."""
     mask = causal_lower_right(query.shape[2], key.shape[2])
     return scaled_dot_product_attention(
         query.to(value.dtype), key.to(value.dtype), value, attn_mask=mask, scale=scale, enable_gqa=True
@@ -57,9 +57,9 @@ def _causal_attention(query: Tensor, key: Tensor, value: Tensor, scale: float) -
 
 
 class SharedRow:
-    """Sequences laid out as one row, in which a beginning that several have in common stands once.
+    """Sequences packed into one row as a prefix tree: each shared prefix, such as a group's prompt, appears once.
 
-    A group's prompt is such a beginning. Each token sees just its own sequence, and no work goes into the rest.
+    Each token attends only to its own sequence, and no work goes into the rest.
     """
 
     first = 0

@@ -21,17 +21,17 @@ _backward = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu_backward
 
 @cache
 def attention_dtype(device: torch.device, dtype: torch.dtype) -> torch.dtype:
-    """Without AMX, a CPU's attention is faster in float32 than in bfloat16."""
+    """The dtype to run attention in. Without AMX, a CPU's is faster in float32 than in bfloat16."""
     return torch.float32 if device.type == "cpu" and not torch.cpu.get_capabilities().get("amx_bf16") else dtype
 
 
 def causal_mask(keys: int, like: Tensor) -> Tensor:
-    """[QUERIES, keys], to be added. Its lower right corner of any size is causal too."""
+    """An additive causal mask [QUERIES, keys]. Its lower right corner of any size is causal too."""
     return like.new_full((QUERIES, keys), -torch.inf).triu_(keys - QUERIES + 1)
 
 
 def blocks(queries: int, keys: int, mask: Tensor) -> Iterator[tuple[slice, slice, Tensor]]:
-    """Some queries, the keys that they need, and their mask. The queries are the last of the keys' tokens."""
+    """Yield blocks of queries, with the keys that they need and their mask. The queries are the keys' last tokens."""
     for end in range(queries, 0, -QUERIES):
         count, seen = min(end, QUERIES), keys - queries + end
         yield slice(end - count, end), slice(seen), mask[-count:, -seen:]
@@ -50,7 +50,7 @@ def _widened(*parts: Tensor) -> list[Tensor]:
 
 
 class _Attention(torch.autograd.Function):
-    """All [tokens, heads, width]. A block's keys are gathered anew for the gradient, and not kept."""
+    """Blockwise attention, all [tokens, heads, width]. The backward pass gathers each block's keys again."""
 
     @staticmethod
     def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor, row: "BlockRow", scale: float) -> Tensor:
@@ -68,7 +68,7 @@ class _Attention(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *given: Tensor) -> tuple[Tensor | None, ...]:
-        """The kernel divides its work only by batch and key head, so each half of a block's keys is a batch."""
+        """The gradients. The kernel parallelizes only by batch and key head, so each half of the keys is a batch."""
         query, key, value, output, gradient = _widened(*ctx.saved_tensors, *given)
         to_query, to_key, to_value = (torch.zeros(part.shape) for part in (query, key, value))
         for (some, seen, mask), mass in zip(ctx.blocks, ctx.masses, strict=True):
@@ -86,9 +86,10 @@ class _Attention(torch.autograd.Function):
 
 
 class BlockRow(SharedRow):
+    """A `SharedRow` whose attention runs block by block, for a CPU."""
     @cached_property
     def blocks(self) -> list[tuple[slice, Tensor, Tensor]]:
-        """The places of some queries, those of their keys, and their mask. A hidden key makes an odd number even."""
+        """Each block's query positions, key positions and mask. A masked key pads an odd count of keys to even."""
         causal = causal_mask(max(map(len, self.paths)), torch.empty(0))
         padded, found = pad(causal, (0, 1), value=-torch.inf), []
         for added, end, path in zip(self._added, accumulate(self._added), self.paths, strict=True):

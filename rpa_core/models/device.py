@@ -1,4 +1,4 @@
-"""The device, the number format that is fast on it, and retrying in smaller pieces when it runs out of memory."""
+"""Choosing the device and its fastest dtype, and retrying in smaller pieces when it runs out of memory."""
 
 import gc
 import logging
@@ -18,7 +18,7 @@ def pick_device() -> torch.device:
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
-    """A CPU without the instructions emulates bfloat16, about eight times as slowly as it runs float32."""
+    """Whether the device has native bfloat16. A CPU's emulation is about eight times as slow as float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     capabilities = torch.cpu.get_capabilities()
@@ -42,7 +42,7 @@ def device_name(device: torch.device) -> str:
 
 
 def within_memory(work: Callable[[], Result], halve: Callable[[], str | None], advice: str) -> Result:
-    """Do `work` again after each `halve`, which says what the limit now is, or None if nothing is left to divide."""
+    """Run `work`, and on running out of memory `halve` and retry. `halve` returns the new limit, or None to give up."""
     while True:
         try:
             return work()

@@ -12,7 +12,7 @@ REMEMBERED = 50_000
 
 
 def load_embedder(folder: Path, device: str | None = "cpu") -> Embed:
-    """With no `device`, it takes a GPU where there is one."""
+    """Load a sentence embedder. With no `device`, it takes a GPU where there is one."""
     from sentence_transformers import SentenceTransformer
 
     model = SentenceTransformer(str(folder), device=device)
@@ -27,7 +27,7 @@ def embed(folder: Path | None, texts: list[str]) -> np.ndarray:
 
 
 class Embedder:
-    """Embeds a text once, since every reply is held against the same examples by several criteria."""
+    """A sentence embedder with a cache, since several criteria compare every reply with the same examples."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

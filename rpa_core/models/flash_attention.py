@@ -18,7 +18,7 @@ def has_flash(device: torch.device, dtype: torch.dtype, head_width: int) -> bool
 
 @dataclass(frozen=True)
 class Spans:
-    """Where sequences stand, one after another, in a flat tensor."""
+    """The boundaries of variable-length sequences in a packed tensor, as FlashAttention's `cu_seqlens`."""
 
     starts: Tensor
     """[sequences + 1]."""
@@ -34,7 +34,7 @@ class Spans:
 def flash_attention(
     query: Tensor, key: Tensor, value: Tensor, queries: Spans, keys: Spans, scale: float, *, causal: bool
 ) -> tuple[Tensor, Tensor]:
-    """All [tokens, heads, width] -> the output, and the logarithm of each softmax's denominator [heads, tokens].
+    """Variable-length attention: all [tokens, heads, width] -> the output, and its log-sum-exp [heads, tokens].
 
     With `causal`, a sequence's queries are the last of its keys' tokens.
     """
@@ -71,4 +71,4 @@ class FlashRow(SharedRow):
         return output.transpose(0, 1)[None]
 
     def _keep(self, keys: Tensor, values: Tensor) -> None:
-        """Each layer's in turn, laid out by `spans`."""
+        """A hook that receives each layer's keys and values in turn, laid out by `spans`."""

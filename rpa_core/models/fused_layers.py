@@ -34,7 +34,7 @@ class _FusedLora(lora.Linear):
 
 
 class _Normalized(torch.autograd.Function):
-    """A CPU has no kernel for the norm, and its steps would each keep a float32 copy of the input."""
+    """RMSNorm for a CPU, which has no kernel for it. Autograd's steps would each keep a float32 copy of the input."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, epsilon: float) -> Tensor:
@@ -65,13 +65,13 @@ class _FusedNorm(nn.Module):
 
 
 def is_plain_lora(layer: Any) -> bool:
-    """Two matrices and a scale, over unquantised weights."""
+    """Whether a layer is an ordinary LoRA: two matrices and a scale, over unquantised weights."""
     ordinary = type(layer) in (lora.Linear, _FusedLora) and type(layer.base_layer) is nn.Linear
     return ordinary and not (layer.lora_variant or any(layer.lora_bias.values()))
 
 
 def fuse(network: nn.Module) -> None:
-    """For the architectures that can share a prompt, whose norms are all alike."""
+    """Replace LoRA layers and RMSNorms with fused ones, in place. Only for architectures that can share a prompt."""
     for parent in list(network.modules()):
         for name, layer in parent.named_children():
             if is_plain_lora(layer):
@@ -81,7 +81,7 @@ def fuse(network: nn.Module) -> None:
 
 
 def product(layers: Sequence[Any], dtype: torch.dtype) -> Product:
-    """The layers' outputs side by side, from their weights as they are now."""
+    """A function that computes the linear layers' concatenated outputs, from their current weights."""
     served = dtype == torch.float32 or has_fast_bfloat16(torch.device("cpu"))
     if served and torch.cpu.get_capabilities().get("avx2") and all(map(_can_pack, layers)):
         return _packed(layers, dtype)
@@ -100,7 +100,7 @@ def _can_pack(layer: Any) -> bool:
 
 
 def _packed(layers: Sequence[Any], dtype: torch.dtype) -> Product:
-    """LoRA stays apart, since merging it into 16 bits would round much of it away."""
+    """The layers as one prepacked matrix product. LoRA stays apart: merging into 16 bits would round it away."""
     bases = [getattr(layer, "base_layer", layer) for layer in layers]
     downs, ups = zip(*map(_adapter, layers), strict=True)
     up = torch.block_diag(*ups).to(dtype).T.contiguous()
@@ -122,7 +122,7 @@ def _packed(layers: Sequence[Any], dtype: torch.dtype) -> Product:
 
 
 def _in_half(bases: Sequence[nn.Linear]) -> Product | None:
-    """Arithmetic in float32 over weights that are stored in float16, if that holds them. It halves what is read."""
+    """A float32 product over weights stored in float16, which halves what is read. None unless they fit it."""
     known = _halved.pop(bases[0], None)
     if "fbgemm" not in torch.backends.quantized.supported_engines or not _fits_half(bases[0].weight[0]):
         return None

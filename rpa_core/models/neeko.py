@@ -30,7 +30,7 @@ def block_scales(gate: Tensor, embeddings: Tensor, rank: int) -> Tensor:
 
 
 def profile_of(prompt: Prompt) -> str:
-    """All that the model is told of who it is."""
+    """The text that the gates read: the character's name and profile."""
     return "\n".join(part for part in (prompt.name, prompt.profile) if part)
 
 
@@ -40,7 +40,7 @@ def down_projections(network: Any) -> list[nn.Linear]:
 
 
 class ProfileEmbedder:
-    """The mean of the frozen model's own token embeddings, so that a saved model needs no second one."""
+    """Embeds a profile as the mean of the frozen model's token embeddings, so that no second model is needed."""
 
     def __init__(self, network: Any, tokenizer: Any) -> None:
         self._table, self._tokenizer = network.get_input_embeddings().weight.detach(), tokenizer
@@ -48,7 +48,7 @@ class ProfileEmbedder:
         self._centre = self._table.mean(0, dtype=torch.float32)
 
     def __call__(self, profiles: Sequence[str]) -> Tensor:
-        """[profiles, width], with a root mean square of 1. No profile gives 0, which is the even mix."""
+        """Embeddings [profiles, width], with a root mean square of 1. An empty profile gives 0, the even mix."""
         rows = self._tokenizer(list(profiles), add_special_tokens=False, verbose=False)["input_ids"]
         means = torch.stack([self._table[row].float().mean(0) if row else self._centre for row in rows])
         return nn.functional.normalize(means - self._centre, dim=-1) * len(self._centre) ** 0.5
@@ -59,7 +59,7 @@ def save_gates(gates: Tensor, folder: Path) -> None:
 
 
 def load_gates(folder: Path) -> Tensor:
-    """[layers, blocks, width]."""
+    """Load the gates [layers, blocks, width]."""
     return load_file(folder / GATES)["gates"]
 
 
@@ -68,9 +68,9 @@ def has_gates(weights: Weights) -> bool:
 
 
 def by_character(network: Any, weights: Weights, prompts: Sequence[Prompt]) -> Iterator[list[int]]:
-    """The prompts' indices, in lots that `network` can answer together. It is set for each lot until the next is taken.
+    """Yield the prompts' indices in batches, with `network`'s gates set for each batch's character meanwhile.
 
-    Any model but Neeko's answers all of them together.
+    Any model but Neeko's answers all of them in one batch.
     """
     if weights.adapter is None or not has_gates(weights):
         yield list(range(len(prompts)))

@@ -39,7 +39,7 @@ MOST_LOGITS_ON_CPU = 6 * 2**20
 
 
 def load_network(weights: Weights, device: torch.device, dtype: torch.dtype, *, four_bits: bool = False) -> Any:
-    """A transformers model, inside its adapter if it has one. Merging would lose much of the adapter in bfloat16."""
+    """Load a transformers model with its adapter, if any, unmerged: merging would lose much of it in bfloat16."""
     # Only eager attention caps its scores, as Gemma-2 was trained to. SDPA silently does not.
     capped = getattr(AutoConfig.from_pretrained(weights.folder).get_text_config(), "attn_logit_softcapping", None)
     options = {"dtype": dtype, **({"attn_implementation": "eager"} if capped else {})}
@@ -61,7 +61,10 @@ def _odd_adapter(network: Any) -> str | None:
 
 
 class Policy:
-    """`dtype` is the one that products run in; weights that are being trained may be kept in a wider one."""
+    """A causal language model that scores tokens.
+
+    It computes in `dtype`; trained weights may be kept in a wider one.
+    """
 
     def __init__(self, network: Any, dtype: torch.dtype, share_prompt: bool = True) -> None:
         self.network, self.dtype = network, dtype
@@ -77,7 +80,7 @@ class Policy:
             fuse(network)
 
     def autocast(self) -> AbstractContextManager[Any]:
-        """Without its cache of cast weights, which a recorded decoding step would go on reading once it is freed."""
+        """The autocast context, without its weight cache, which a CUDA graph would go on reading once it is freed."""
         enabled = self.dtype == torch.bfloat16
         return torch.autocast(self.device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
 
@@ -89,7 +92,7 @@ class Policy:
         return torch.tensor(values, dtype=torch.long, device=self.device)
 
     def logprobs(self, prompt: Tokens, replies: Sequence[Tokens], temperature: float = 1.0) -> Tensor:
-        """[replies, tokens], padded with 0."""
+        """The replies' token log-probabilities [replies, tokens], padded with 0."""
         return self.read(prompt, replies, temperature)[0]
 
     def read(self, prompt: Tokens, replies: Sequence[Tokens], temperature: float = 1.0) -> tuple[Tensor, Tensor]:
@@ -97,7 +100,7 @@ class Policy:
         return self.read_groups([(prompt, replies)], temperature)[0]
 
     def open(self, prompt: Tokens) -> Prefill | None:
-        """Pass over a prompt before its replies are sampled. Only a CPU's sampler can go on from that."""
+        """Prefill a prompt before its replies are sampled. None unless on a CPU, whose sampler alone can reuse it."""
         if not (
             self.shares_prompt and self.device.type == "cpu" and prompt[1:] and has_fixed_rope(self.network.config)
         ):
@@ -113,7 +116,7 @@ class Policy:
         temperature: float = 1.0,
         prefill: Prefill | None = None,
     ) -> list[tuple[Tensor, Tensor]]:
-        """`read` for several prompts and their replies, in one pass. It goes on from an `opening` that serves them."""
+        """`read` for several prompts and their replies, in one pass. It reuses a `prefill` that serves them."""
         if prefill and not all(prefill.serves(self.network, prompt) for prompt, _ in groups):
             prefill = None
         sequences = [[*prompt, *reply] for prompt, replies in groups for reply in replies]
@@ -138,7 +141,7 @@ class Policy:
         return kind(sequences, self.device)
 
     def row_logits(self, row: SharedRow, places: Tensor) -> Tensor:
-        """[places, vocabulary]."""
+        """The logits [places, vocabulary] at these places of a packed row."""
         return self.network.get_output_embeddings()(self._row_states(row)[places])
 
     def _row_states(self, row: SharedRow) -> Tensor:
@@ -150,7 +153,7 @@ class Policy:
     def _read(
         self, sequences: Sequence[Tokens], scored: Sequence[Tokens], temperature: float, prefill: Prefill | None = None
     ) -> tuple[Tensor, Tensor]:
-        """A sequence's last token predicts nothing, so it is not fed."""
+        """Flat log-probabilities and hidden states. A sequence's last token predicts nothing, so it is not fed."""
         self.network.train(torch.is_grad_enabled())
         fed = [tokens[:-1] for tokens in sequences]
         predictors = [(index, position - 1) for index, positions in enumerate(scored) for position in positions]
@@ -164,7 +167,7 @@ class Policy:
     def _read_shared(
         self, row: SharedRow, predictors: Sequence[tuple[int, int]], targets: Tensor, temperature: float
     ) -> tuple[Tensor, Tensor]:
-        """`predictors` are (sequence, position). The logits are computed in chunks, and not kept for the gradient."""
+        """`_read` over a prefix tree. `predictors` are (sequence, position). Logits are chunked, and not kept."""
         head = self.network.get_output_embeddings()
         places = self.tensor([row.paths[index][at] - row.first for index, at in predictors])
         states = self._row_states(row)[places]
@@ -182,7 +185,7 @@ class Policy:
     def _read_plain(
         self, fed: Sequence[Tokens], predictors: Sequence[tuple[int, int]], targets: Tensor, temperature: float
     ) -> tuple[Tensor, Tensor]:
-        """From a row for each sequence. Padding comes last, where no earlier token can see it."""
+        """`_read` with a row for each sequence. Padding comes last, where no earlier token can see it."""
         batch = pad_sequence([self.tensor(tokens) for tokens in fed], batch_first=True)
         tail = batch.shape[1] - min(at for _, at in predictors)
         given: list[Tensor] = []
@@ -198,7 +201,7 @@ def _tempered(logits: Tensor, temperature: float) -> Tensor:
 
 
 def _with_slopes(logprobs_of: Callable[[Tensor, Tensor], Tensor], states: Tensor, targets: Tensor) -> Tensor:
-    """For a frozen head. Each log-probability depends on one state, so its gradient can be taken at once, and kept."""
+    """Log-probabilities under a frozen head, whose gradient to each state is taken at once, so no logits are kept."""
     if not (states.requires_grad and torch.is_grad_enabled()):
         return logprobs_of(states, targets)
     loose = states.detach().requires_grad_()

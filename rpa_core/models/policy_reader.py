@@ -1,4 +1,4 @@
-"""The policy's insides, for methods that need more of it than log-probabilities."""
+"""The policy's embeddings, hidden states and logits, for methods that need more than log-probabilities."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from rpa_core.types.form import END_THINK, THINK
 
 
 class PolicyReader:
-    """`text` gives what a model wrote from its tokens."""
+    """A `Reader` over a `Policy`. `text` decodes a model's tokens."""
 
     def __init__(self, policy: Policy, text: Callable[[Tokens], str], pad_token: int) -> None:
         self._policy, self._text, self.pad_token = policy, text, pad_token
@@ -32,7 +32,7 @@ class PolicyReader:
         return pad_sequence(rows, batch_first=True)
 
     def logits(self, states: Tensor) -> Tensor:
-        """In float32: bfloat16 would round away the small differences that OAR measures."""
+        """Apply the output layer, in float32: bfloat16 would round away the small differences that OAR measures."""
         bias = self._head.bias
         return linear(states.float(), self._head.weight.float(), None if bias is None else bias.float())
 

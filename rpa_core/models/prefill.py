@@ -14,13 +14,13 @@ def _versions(network: nn.Module) -> list[tuple[int, int]]:
 
 
 class Opened(Exception):
-    """Ends an opening's pass: no later token reads what the last layer makes of its tokens."""
+    """Raised to end a prefill early: no later token reads the last layer's output."""
 
 
 class Prefill(BlockRow):
-    """A prompt but for its last token. The pass leaves each layer's keys and values here, with their gradient's graph.
+    """The KV cache of a prompt but for its last token, with its autograd graph.
 
-    That graph serves one gradient, so an opening must not outlive an update.
+    That graph serves one backward pass, so a prefill must not outlive an update.
     """
 
     def __init__(self, network: Any, prompt: Sequence[int]) -> None:
@@ -31,7 +31,7 @@ class Prefill(BlockRow):
         self.layers: list[tuple[Tensor, Tensor]] = []
 
     def serves(self, network: nn.Module, prompt: Sequence[int]) -> bool:
-        """Not once the weights have been restored, or swapped for the reference's."""
+        """Whether it is valid for this prompt and these weights: not once they are restored, or swapped."""
         enough = self._has_graph or not torch.is_grad_enabled()
         return enough and tuple(prompt) == self._prompt and _versions(network) == self._weights
 
@@ -43,7 +43,7 @@ class Prefill(BlockRow):
 
 
 class Continuation(BlockRow):
-    """The rest of sequences that all begin with the opening's prompt."""
+    """A row of the remaining tokens of sequences that all begin with a prefill's prompt."""
 
     def __init__(self, prefill: Prefill, sequences: Sequence[Sequence[int]]) -> None:
         super().__init__(sequences, torch.device("cpu"))

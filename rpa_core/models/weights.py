@@ -33,7 +33,7 @@ class Weights:
 
     @property
     def own_folder(self) -> Path:
-        """Where the last training wrote."""
+        """The folder that the last training wrote: the adapter's, or else the model's."""
         return self.adapter or self.folder
 
     def trained(self, artifact: Path) -> "Weights":
@@ -44,7 +44,7 @@ class Weights:
 
 
 def save_weights(network: Any, base: Path, folder: Path) -> None:
-    """With the configuration of the model in `base`, and the precision that the weights now have."""
+    """Save full weights with the `config.json` of the model in `base`, updated to the weights' dtype."""
     network.save_pretrained(folder)
     saved, own = (json.loads((place / "config.json").read_bytes()) for place in (folder, base))
     # Of a multimodal model only the text part may have been loaded, and a quantized one may have been unpacked.
@@ -56,7 +56,7 @@ def save_weights(network: Any, base: Path, folder: Path) -> None:
 
 
 def share_weights(folder: Path) -> None:
-    """safetensors writes for the owner alone, so a server that runs as another user could not read its files."""
+    """Give safetensors files the config's permissions, so that a server run by another user can read them."""
     for file in folder.glob("*.safetensors"):
         shutil.copymode(next(folder.glob("*config.json")), file)
 

@@ -22,6 +22,7 @@ Watcher = Callable[[Words], None]
 
 @dataclass(frozen=True)
 class Steering:
+    """Best-of-N sampling: how many candidates to draw, and the function that scores them."""
     candidates: int
     score: Callable[[Prompt, Sequence[str]], Sequence[float | None]]
 
@@ -57,7 +58,7 @@ class ChatSession:
         self._sampling = Sampling(decoding.max_new_tokens, stop_tokens, decoding.temperature, decoding.top_p)
 
     def reply(self, text: str, watch: Watcher, steering: Steering | None = None) -> ChatTurn:
-        """`watch` sees the reply grow, unless it is one of several. Only the reply is remembered, never its thought."""
+        """Reply to the user, streaming to `watch` unless steered. The history keeps the reply, never its thought."""
         self._turns.append(Turn("user", text))
         prompt = self._card.prompt("the chat", self._turns, user_profile=self._user)
         rendered, seed = self._renderer.prompt(prompt), stable_seed(self._seed, len(self._turns))
@@ -78,7 +79,7 @@ class ChatSession:
 
 @dataclass
 class _Watching:
-    """A constraint that forbids nothing."""
+    """A `Constraint` that allows every token, and streams the text so far to `watch`."""
 
     renderer: Renderer
     watch: Watcher

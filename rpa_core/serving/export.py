@@ -1,4 +1,4 @@
-"""A model as files that stock transformers and PEFT load, and prompt as training did."""
+"""Exporting a model as files that stock transformers and PEFT load, and prompt as training did."""
 
 import json
 import shutil
@@ -22,7 +22,7 @@ from rpa_core.types.rollouts import Prompt, Turn
 
 
 def export_model(weights: Weights, style: PromptStyle, card: Card, base: Base | None, folder: Path) -> Exported:
-    """With a `base`, the adapter that sits on it. Without, whole weights. `folder` must not exist."""
+    """Export the adapter if a `base` is given, and else merged weights. `folder` must not exist."""
     renderer, prompt = Renderer.from_folder(weights.folder, style), card.prompt("the export")
     # Merging in bfloat16 would round much of the adapter away.
     network = load_network(weights, torch.device("cpu"), torch.float32)
@@ -60,7 +60,7 @@ def _write_adapter(network: Any, weights: Weights, prompt: Prompt, base: Base, f
 
 
 def _write_tokenizer(weights: Weights, renderer: Renderer, folder: Path) -> None:
-    """The base's own files, with the template that training used wherever a reader may look for it."""
+    """Copy the base's tokenizer, with training's chat template wherever a reader may look for it."""
     copy_tokenizer(weights.pretrained.folder, folder)
     (folder / TEMPLATE).write_text(renderer.template.source, encoding="utf-8")
     file = folder / "tokenizer_config.json"

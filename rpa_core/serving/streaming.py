@@ -9,18 +9,19 @@ _TAG_BEGINNINGS = [tag[:end] for tag in (THINK, END_THINK, BOX) for end in range
 
 @dataclass(frozen=True)
 class Words:
+    """The thought and the reply that a user is shown."""
     thought: str = ""
     reply: str = ""
 
 
 def finished_words(text: str) -> Words:
-    """The reply is the one that evaluation would score."""
+    """A finished text's thought and reply. The reply is the one that evaluation would score."""
     output = split_output(text)
     return Words(output.thought or "", output.reply)
 
 
 def words_so_far(text: str, form: Form) -> Words:
-    """Holds back half a character, half a tag, and whatever may yet turn out to be part of the thought."""
+    """What may be shown of a partial text: no half character or tag, nor what may yet be part of the thought."""
     text = text.rstrip("\ufffd")
     text = text.removesuffix(next((begun for begun in _TAG_BEGINNINGS if text.endswith(begun)), ""))
     words, (_, closed, after) = finished_words(text), text.partition(END_THINK)

@@ -21,8 +21,7 @@ from rpa_core.training.tuning import TrainedWeights, fill_missing_gradients
 
 
 def trained_weights(network: Any, dtype: torch.dtype, *, sharded: bool, reference: bool = True) -> TrainedWeights:
-    """`ShardedWeights` for full fine-tuning on several ranks, else `TrainedWeights`: an adapter is too small to shard.
-    """
+    """`ShardedWeights` for full fine-tuning on several ranks, else `TrainedWeights`. Adapters are too small for it."""
     if sharded and ranks.count() > 1 and not isinstance(network, PeftModel):
         return ShardedWeights(network, dtype, reference=reference)
     return TrainedWeights(network, reference=reference)

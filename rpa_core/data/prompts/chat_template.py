@@ -1,4 +1,4 @@
-"""A model's chat template, made to write the same text on any day, to keep ours whole, and to end where we read."""
+"""A model's chat template, patched to be deterministic, to keep every message whole, and to end at the reply."""
 
 import json
 import re
@@ -23,9 +23,9 @@ _QUESTION, _REPLY = Message(role="user", content="?"), Message(role="assistant",
 
 
 class ChatTemplate:
-    """Without `thinking`, a model that thinks by itself is brought straight to its reply.
+    """A tokenizer's chat template, patched. Without `thinking`, a reasoning model is taken straight to its reply.
 
-    All of that is written into `source`, so that an export is prompted alike by any server.
+    The patches are written into `source`, so that an export is prompted alike by any server.
     """
 
     def __init__(self, tokenizer: Any, *, thinking: bool) -> None:
@@ -72,7 +72,7 @@ class ChatTemplate:
 
     @cached_property
     def refused(self) -> set[Feature]:
-        """What the template raises an error for, drops, or moves."""
+        """The role orders for which the template raises an error, or drops or moves a message."""
         found: set[Feature] = set()
         for feature, sample in SAMPLES.items():
             chat = fitted(sample, found)
@@ -87,7 +87,7 @@ class ChatTemplate:
         return found
 
     def _whole(self, chat: list[Message]) -> str:
-        """A message that the template would edit passes through it as a placeholder."""
+        """Apply the template. A message that it would edit passes through as a placeholder, and so stays whole."""
         text = self._apply(chat)
         edited = {index: one["content"] for index, one in enumerate(chat) if one["content"].strip() not in text}
         if not edited:

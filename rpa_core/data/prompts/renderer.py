@@ -22,6 +22,7 @@ LOST = "lost_evidence"
 
 @dataclass(frozen=True)
 class Rendered:
+    """A prompt as tokens and as text, and how it was truncated."""
     tokens: tuple[int, ...]
     text: str
     dropped_turns: int = 0
@@ -36,6 +37,7 @@ class Rendered:
 
 @dataclass(frozen=True)
 class Example:
+    """An SFT example: a prompt's and a target's tokens, with the loss mask."""
     prompt: Rendered
     tokens: tuple[int, ...]
     """The prompt's tokens, then the target's."""
@@ -72,11 +74,11 @@ class Renderer:
         return cls(AutoTokenizer.from_pretrained(folder), style, window and window - max(reply_tokens, window // 4))
 
     def prompt(self, prompt: Prompt) -> Rendered:
-        """Keep the profile and the last turn, and drop the oldest whole turns until the prompt fits."""
+        """Tokenize a prompt. It keeps the profile and the last turn, and drops the oldest turns until it fits."""
         return self._trimmed(prompt)
 
     def answerable(self, prompts: Iterable[Prompt]) -> list[Prompt]:
-        """Without the items about memory whose evidence is trimmed away."""
+        """The prompts, without the items about memory whose evidence is truncated away."""
 
         def is_lost(prompt: Prompt) -> bool:
             shown = self.prompt(prompt)
@@ -92,7 +94,7 @@ class Renderer:
         return replace(prompt, name="", profile="", turns=prompt.turns[self.prompt(prompt).dropped_turns :])
 
     def example(self, prompt: Prompt, attribute_tokens: int | None = None) -> Example:
-        """The inference prompt, then the gold thought and reply. Only what the item has gold for is trained."""
+        """An SFT example: the inference prompt, then the gold thought and reply. Only what has gold is trained."""
         rendered = self.prompt(prompt)
         thought, taught = self._thought(prompt, attribute_tokens)
         opening, closing = (BOX, END_BOX) if self.style.form == "focus" else ("", "")
@@ -114,7 +116,7 @@ class Renderer:
         return example.tokens[len(example.prompt.tokens) :]
 
     def text(self, tokens: Sequence[int]) -> str:
-        """What a model wrote, without control tokens, and with the thought's opening if the template wrote that."""
+        """Decode a reply, without control tokens, and with the opening `<think>` if the template wrote that."""
         template, written = self.template, self.tokenizer.decode(list(tokens))
         shown = written.rpartition(template.channel)[2] if template.channel else written
         return (THINK if template.opens_thought else "") + template.control.sub("", shown)
@@ -164,7 +166,7 @@ class Renderer:
         return self._least_loss(lambda lost: replace(short, profile=profile[: len(profile) - lost]), spare, limit)[1]
 
     def _cut(self, prompt: Prompt, limit: int | None) -> Prompt:
-        """For a prompt with no turn left to drop. Its last turn is shortened only to fit the model."""
+        """Shorten a prompt that has no turn left to drop: its profiles, then its last turn only to fit the model."""
         if limit is None or self._fits(prompt, limit):
             return prompt
         # However long the rest is, a quarter of the room stays the profile's: without one there is no character.
@@ -185,7 +187,7 @@ class Renderer:
         )
 
     def _least_loss(self, losing: Callable[[int], Prompt], most: int, limit: int) -> tuple[int, Prompt]:
-        """The smallest loss, up to `most`, with which the prompt fits; `most` if it never does."""
+        """Binary search for the smallest cut, up to `most`, with which the prompt fits; `most` if it never does."""
         loss = bisect_left(range(most), True, key=lambda amount: self._fits(losing(amount), limit))
         return loss, losing(loss)
 
@@ -215,7 +217,7 @@ def asks_about_memory(prompt: Prompt) -> bool:
 
 
 def has_lost_evidence(prompt: Prompt, dropped_turns: int, shown: str) -> bool:
-    """It has, unless most of the answer's words that the whole prompt held are still shown.
+    """Whether truncation removed at least half of the answer's words that the whole prompt held.
 
     A probe needs all of its few turns, and the fact that it asks about in the part of the profile that is `shown`.
     """

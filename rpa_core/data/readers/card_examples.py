@@ -1,4 +1,4 @@
-"""A card's example dialogues."""
+"""Parsing a card's example dialogues."""
 
 import re
 from collections import Counter
@@ -34,7 +34,7 @@ class _Line:
 
 
 def as_examples(value: Any) -> str:
-    """The specification's one text, from the lists and `user:`/`character:` pairs that people write in YAML."""
+    """Convert YAML lists and `user:`/`character:` pairs into the specification's single `mes_example` text."""
     if isinstance(value, dict):
         if "content" in value and "role" in value:
             value = {value["role"] if isinstance(value["role"], str) else "": value["content"]}
@@ -46,7 +46,7 @@ def as_examples(value: Any) -> str:
 
 
 def parse_examples(text: str, names: Iterable[str], user: str) -> tuple[list[tuple[Turn, ...]], list[str], list[str]]:
-    """The examples of a text whose macros are expanded; the labels taken for names; and those that could be, too."""
+    """Parse a macro-expanded text into examples, the labels taken for other speakers, and those that might be."""
     own = own_labels(names)
     blocks = [_lines(block, own) for block in START.split(text)]
     strangers = dict.fromkeys(line.label for lines in blocks for line in lines if line.side == "stranger")
@@ -80,9 +80,10 @@ def take_examples(text: str, names: Iterable[str]) -> tuple[str, list[str]]:
 
 
 def _lines(block: str, own: set[str]) -> list[_Line]:
-    """An unknown name is a speaker's if a new sentence follows it, or if the character speaks next.
+    """Label each line with its speaker's side.
 
-    A word in lower case is a name if it comes back, or has a new sentence after it.
+    An unknown name is a speaker's if a new sentence follows it, or if the character speaks next. A word in lower case
+    is a name if it comes back, or has a new sentence after it.
     """
     labels = Counter(split_label(written)[0] for written in block.split("\n"))
     lines: list[_Line] = []
@@ -105,7 +106,7 @@ def _lines(block: str, own: set[str]) -> list[_Line]:
 
 
 def _turns(lines: Sequence[_Line], user: str) -> tuple[Turn, ...]:
-    """Everyone else speaks on the user's side, by name. Where there is no user, a lone stranger is the user."""
+    """The lines as turns. Others speak on the user's side, by name. With no user, a lone stranger is the user."""
     spoken: list[tuple[_Line, list[str]]] = [(_Line(""), [])]
     for line in lines:
         if line.side:
@@ -130,7 +131,7 @@ def _turns(lines: Sequence[_Line], user: str) -> tuple[Turn, ...]:
 
 
 def _end_of_dialogue(lines: Sequence[_Line], start: int) -> int:
-    """Among prose, a dialogue ends with its last turn's sentence, and any actions or quotations that follow."""
+    """Where a dialogue among prose ends: after its last turn's sentence, and any actions or quotations that follow."""
     first = lines[start]
     if not first.side or (first.side == "stranger" and not re.search(r"[?？\"“]", first.said)):
         return start
@@ -152,7 +153,7 @@ def _end_of_dialogue(lines: Sequence[_Line], start: int) -> int:
 
 
 def _is_exchange(run: Sequence[_Line]) -> bool:
-    """`User: a traveller` above `Mira: the beekeeper` is a list of the cast."""
+    """Whether the lines are a dialogue. `User: a traveller` above `Mira: the beekeeper` is a list of the cast."""
     turns = _turns(run, "") if len(run) > 1 else ()
     replies = (turn.text for turn in turns if turn.role == "character")
     return has_reply(turns) and any(is_speech(text) and not re.match("(an?|the) ", text) for text in replies)

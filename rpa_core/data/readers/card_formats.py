@@ -60,7 +60,7 @@ def charx_text(path: Path) -> str:
 
 
 def as_card_fields(data: Mapping[Any, Any]) -> tuple[Mapping[Any, Any], list[Notice]]:
-    """What has no counterpart keeps its name, and is reported as any unknown field is."""
+    """Convert an Agnai, JanitorAI or Eliza card to the specification's fields. Unmatched fields keep their names."""
     if isinstance(lookup(data, "persona.attributes"), dict):
         return _agnai(data), [Notice(f"{_BLURB} Agnai")] if data.get("description") else []
     if data.get("personality") and "example_dialogs" in data and not {"first_mes", "greeting"} & data.keys():

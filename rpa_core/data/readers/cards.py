@@ -33,7 +33,7 @@ _ADDRESSED = re.compile(r"(?:\bYou are|\bYou're|\bYour name is|你是)\s*(.{1,10
 
 
 class CardLoader(TextLoader):
-    """Values stay as typed, but for `null`, which programs write for an empty field."""
+    """A YAML loader that keeps values as text, but for `null`, which programs write for an empty field."""
 
 
 CardLoader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile(r"^(~|null|NULL)$"), None)
@@ -41,6 +41,7 @@ CardLoader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile(r"^(~|null
 
 @dataclass(frozen=True)
 class ReadCard:
+    """A parsed `Card`, with its profile's parts and the reader's notices."""
     card: Card
     parts: Mapping[str, str]
     """The profile, by field and in order."""
@@ -50,13 +51,13 @@ class ReadCard:
     """The name of the World Info file that it links."""
 
     def with_fields(self, fields: Mapping[str, str], user: str = "") -> "ReadCard":
-        """With a chat's own scenario, system prompt or note."""
+        """A copy with a chat's own scenario, system prompt or note."""
         macros, label = Macros(self.card.called, user or USER[self.card.language]), _LABELS[self.card.language]
         given = {field: label.get(field, "") + text for field, one in fields.items() if (text := macros.expand(one))}
         return self._with_parts(given, macros)
 
     def with_world(self, book: Any) -> "ReadCard":
-        """An exported card holds a copy of its world, so of two entries with the same keys the file's is kept."""
+        """A copy with a World Info file merged in. Of two entries with the same keys, the file's is kept."""
         macros, own = Macros(self.card.called, USER[self.card.language]), self.card.lore
         constant, lore, notices = read_lorebook(book, macros.expand)
         keys = {entry.keys for entry in lore.entries}
@@ -86,7 +87,7 @@ def is_card(value: Any) -> bool:
 
 
 def language_of(text: str) -> Language:
-    """Chinese, where its characters outnumber other words and no Japanese kana stand among them."""
+    """Guess a text's language: Chinese if its characters outnumber other words and kana are rare, else English."""
     sample = text[:2000]
     if sample.isascii():
         return "en"
@@ -95,7 +96,10 @@ def language_of(text: str) -> Language:
 
 
 def read_card(values: Mapping[Any, Any], *, plain: bool = False) -> ReadCard:
-    """In a `plain` character, a field that is not known, such as `age`, joins the profile. In a card it is ignored."""
+    """Parse a card's fields.
+
+    An unknown one, such as `age`, joins a `plain` character's profile, and is else ignored.
+    """
     if plain:
         _check_size(values)
     data, notices = (_data(values), []) if plain or "spec" in values else as_card_fields(_data(values))
@@ -173,6 +177,7 @@ def read_card(values: Mapping[Any, Any], *, plain: bool = False) -> ReadCard:
 
 @dataclass(frozen=True)
 class Filed:
+    """A card, and the file that it came from."""
     card: Card
     written_name: str
     """The name in the file, which a namesake may have too."""
@@ -185,6 +190,7 @@ class Filed:
 
 
 class CardIndex:
+    """Finds cards by name, nickname or file name."""
     def __init__(self, cards: Iterable[Filed]) -> None:
         self._names: defaultdict[str, list[Filed]] = defaultdict(list)
         self._other_names: defaultdict[str, list[Filed]] = defaultdict(list)
@@ -195,7 +201,7 @@ class CardIndex:
                 self._other_names[key].append(one)
 
     def named(self, name: str) -> list[Filed]:
-        """By the name, or else by the nickname or the file's name."""
+        """The cards with this name, or else with this nickname or file name."""
         key = name_key(name)
         return self._names.get(key) or self._other_names.get(key, [])
 
@@ -219,7 +225,7 @@ def _profile(parts: Mapping[str, str]) -> str:
 
 
 def _check_size(values: Mapping[Any, Any]) -> None:
-    """With YAML's aliases, a small file can stand for any amount of text."""
+    """Raise if the values are too large or too deep with YAML's aliases expanded."""
     level: list[Any] = [values]
     size = 0
     for _ in range(MAX_NESTING):
@@ -236,7 +242,7 @@ def _members(value: Any) -> list[Any]:
 
 
 def _data(values: Mapping[Any, Any]) -> Mapping[Any, Any]:
-    """V2 and V3 keep their fields under `data`. Copies beside it are for V1 readers, and may be stale."""
+    """A card's fields. V2 and V3 keep them under `data`; copies beside it are for V1 readers, and may be stale."""
     return values["data"] if isinstance(values.get("data"), dict) else values
 
 
@@ -262,7 +268,7 @@ def _describes(key: str) -> bool:
 
 
 def _flatten(value: Any, field: str) -> str:
-    """People write traits as a list, and a description as a table."""
+    """A value as text. People write traits as a list, and a description as a table."""
     if isinstance(value, list):
         return "; ".join(filter(None, (_flatten(member, field) for member in value)))
     if isinstance(value, dict):
@@ -289,6 +295,6 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _beginnings(text: str) -> Iterator[str]:
-    """`Mira Holt - May` gives `Mira Holt May`, `Mira Holt` and `Mira`."""
+    """A text's word prefixes: `Mira Holt - May` gives `Mira Holt May`, `Mira Holt` and `Mira`."""
     words = re.findall(r"[^\W_]+(?:['’][^\W_]+)*", text)[:8]
     return (" ".join(words[:end]) for end in range(len(words), 0, -1))

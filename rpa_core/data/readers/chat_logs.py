@@ -62,7 +62,7 @@ def marked_untrained(fields: Mapping[str, Any]) -> list[str]:
 
 
 def unknown_fields(fields: Mapping[str, Any], known: Collection[str]) -> list[str]:
-    """Those with a value that nothing reads."""
+    """The fields that have a value which nothing reads."""
     return [
         key
         for key, value in fields.items()
@@ -91,6 +91,7 @@ class LogMessage:
 
 @dataclass(frozen=True)
 class Log:
+    """A parsed chat log: its messages, names and settings, before it is matched with a card."""
     lines: tuple[LogMessage, ...]
     character: str = ""
     user: str = ""
@@ -111,7 +112,7 @@ def is_chat(value: Any) -> bool:
 
 
 def is_message(value: Any) -> bool:
-    """Or the header of a SillyTavern log."""
+    """Whether a value is one message, or the header of a SillyTavern log."""
     if not isinstance(value, dict) or is_chat(value):
         return False
     return _is_header(value) or any(
@@ -120,7 +121,7 @@ def is_message(value: Any) -> bool:
 
 
 def read_log(record: Any) -> Log:
-    """A record that holds a whole chat."""
+    """Parse a record that holds a whole chat."""
     record = {"messages": record} if isinstance(record, list) else record
     key = _first(record, _MESSAGES) or "messages"
     better, worse = _first(record, _CHOSEN), _first(record, _REJECTED)
@@ -159,7 +160,7 @@ class BadMessage(BadRecord):
 
 
 def read_messages(messages: Sequence[Any]) -> Log:
-    """Hidden messages are left out. So are empty ones, and what is not text, and the log is then `repaired`."""
+    """Parse messages into a `Log`, without hidden ones. Dropping empty or non-text content marks it `repaired`."""
     lines, header, repaired, asked_unseen, unknown = [], Log(()), False, False, []
     for position, message in enumerate(messages):
         try:
@@ -191,7 +192,7 @@ def _is_header(message: Mapping[str, Any]) -> bool:
 
 
 def _header(header: Mapping[str, Any]) -> Log:
-    """The first line of a SillyTavern log. An interval of 0 turns its Author's Note off."""
+    """Parse the first line of a SillyTavern log. An interval of 0 turns its Author's Note off."""
     settings = header["chat_metadata"] if isinstance(header.get("chat_metadata"), dict) else header
     note = settings.get("note_prompt") if str(settings.get("note_interval")) != "0" else None
     fields = {"system_prompt": settings.get("system_prompt"), "scenario": settings.get("scenario"), "author_note": note}
@@ -248,7 +249,7 @@ def _is_user(message: Mapping[str, Any]) -> bool:
 
 
 def _preference(record: Mapping[str, Any], better: str, worse: str) -> tuple[Log, set[str]]:
-    """The log, and the keys that it was read from.
+    """Parse a chosen/rejected record. Returns the log, and the keys that it was read from.
 
     Each reply is a text, a message, or the whole chat that ends in it. `rejected` may be a list of texts.
     """

@@ -53,7 +53,7 @@ def speakers_of(log: Log) -> list[str]:
 
 
 def with_named_speakers(log: Log) -> Log:
-    """In a transcript, a turn starts with its speaker's name, as in `Mira: Hello`. That becomes the line's name."""
+    """Move a transcript's speaker labels, as in `Mira: Hello`, from each message's text into its name."""
     system = "\n".join(line.text for line in log.lines if line.role == "system")
     labels = {
         role: [_speaker(line) for line in log.lines if line.role == role and not line.name]
@@ -77,7 +77,7 @@ def with_named_speakers(log: Log) -> Log:
 
 
 def make_chat(chat_id: str, dialogue: str, log: Log, card: Card | None, name: str) -> Chat:
-    """`name` is what the log calls the character. Everyone else speaks on the user's side, by name.
+    """Build the `Chat` of the character that the log calls `name`. Everyone else speaks on the user's side, by name.
 
     A group's log makes a chat for each member, and `dialogue` is what those have in common.
     """
@@ -119,9 +119,9 @@ def make_chat(chat_id: str, dialogue: str, log: Log, card: Card | None, name: st
 def cut_items(
     card: Card, source: str, turns: Sequence[Turn], gold: Mapping[int, tuple[str, ...]] | None = None, **fields: Any
 ) -> Iterator[Prompt]:
-    """One for each reply to a turn, and one with no reference if the user spoke last.
+    """Cut a dialogue into items: one for each reply to a turn, and one with no reference if the user spoke last.
 
-    `gold` has the positions of the replies to train on, each with the replies passed over. By default, all are.
+    `gold` has the positions of the replies to train on, each with its rejected replies. By default, all are.
     """
     fields.setdefault("dialogue", source)
 
@@ -164,7 +164,7 @@ def _without_thought(reply: str) -> str:
 
 
 def _turns(lines: Sequence[LogMessage], others: set[str], user: str, *, several_users: bool) -> Iterator[Turn]:
-    """Turns in a row on the user's side become one message, so after another speaker the user is named too."""
+    """The messages as turns. Those on the user's side get merged, so after another speaker the user is named too."""
     after_other = False
     for line in lines:
         if line.role == "system":
@@ -179,7 +179,7 @@ def _turns(lines: Sequence[LogMessage], others: set[str], user: str, *, several_
 
 
 def _with_system(card: Card, system: Sequence[str]) -> Card:
-    """A chat's own system message follows the profile, or stands for it if it already holds it."""
+    """The card with a chat's system message after its profile, or in its place if the message holds the profile."""
     text = "\n".join(system)
     if text in card.profile:
         return card
@@ -187,5 +187,5 @@ def _with_system(card: Card, system: Sequence[str]) -> Card:
 
 
 def _unnamed(system: Sequence[str]) -> str:
-    """Chats that name no one are of one character if they have one system message."""
+    """An id for a nameless character, from its system message, so that chats with the same one share it."""
     return f"unnamed {stable_seed(*system) % 16**8:08x}" if system else ""

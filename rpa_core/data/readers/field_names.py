@@ -51,7 +51,7 @@ _SPEECH = re.compile(r"""^["“「*]|[.!?…~。！？"”’」*)）]$""")
 
 
 def words_of(label: str) -> str:
-    """`First message`, `first_message` and `firstMessage` are one label."""
+    """Normalize a label to lower-case words: `First message`, `first_message` and `firstMessage` are one."""
     return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label)).strip().lower()
 
 
@@ -61,7 +61,7 @@ def card_field(label: str) -> str | None:
 
 
 def is_for_people(label: str) -> bool:
-    """Notes, credits and the like, which no prompt may hold."""
+    """Whether a label marks notes, credits or the like, which no prompt may hold."""
     return bool(_FOR_PEOPLE.search(words_of(label)))
 
 
@@ -72,12 +72,12 @@ def split_label(line: str) -> tuple[str, str]:
 
 
 def own_labels(names: Iterable[str]) -> set[str]:
-    """A character goes by its names and by their first words, in any case."""
+    """The case-folded speaker labels that mean the character: its names, and their first words."""
     return {label.casefold() for name in names if name for label in (name, name.split()[0])} - set(USERS)
 
 
 def may_be_name(label: str) -> bool:
-    """A few words, and no heading such as `Note` or `Location`."""
+    """Whether a label could be a name: a few words, and no heading such as `Note` or `Location`."""
     return bool(_NAME.fullmatch(label)) and not (_HEADINGS.search(label) or card_field(label) or is_for_people(label))
 
 
@@ -91,5 +91,5 @@ def is_name(label: str) -> bool:
 
 
 def is_speech(text: str) -> bool:
-    """A sentence, a quotation or an action, as opposed to a value such as `10%` or `tea, silence`."""
+    """Whether a text is a sentence, a quotation or an action, and not a value such as `10%` or `tea, silence`."""
     return bool(_SPEECH.search(text.strip()))

@@ -1,4 +1,4 @@
-"""Which files of a user's folder hold cards, characters or chats. Their records' shape decides."""
+"""Finding the files in a user's folder, and reading each as cards, characters or chats by its records' shape."""
 
 import os
 import re
@@ -82,6 +82,7 @@ def holds_dialogues(file: Path) -> bool:
 
 @dataclass(frozen=True)
 class Bad:
+    """A file or record that could not be read, and why."""
     reason: str
     kind: Kind | None
     """None where the file is too broken to tell."""
@@ -104,7 +105,7 @@ class FileContent:
 
 
 def read_contents(file: Path, stem: str) -> list[FileContent]:
-    """`stem` starts the ids of a YAML character's dialogues."""
+    """Read a file's records, with errors as `Bad` values. `stem` starts the ids of a YAML character's dialogues."""
     suffix = file.suffix.lower()
     kind: Kind | None = "chats" if suffix in JSON_LINES else None if suffix in (".json", *TABLES) else "cards"
     try:
@@ -139,7 +140,7 @@ def _is_put_aside(file: Path, root: Path) -> bool:
 
 
 def _walk(path: Path) -> Listing:
-    """Without hidden files, an office program's lock files, and folders of models or results.
+    """List a folder's files, without hidden ones, office lock files, and folders of models or results.
 
     Linked folders come last, so that a folder with two names is read once, under its real one.
     """
@@ -235,7 +236,7 @@ def _record(record: Record, kind: Kind | None, *, plain: bool) -> ReadCard | Log
 
 
 def _question_and_answer(value: Any) -> str:
-    """Such a row may name and describe its character too, and would pass for a card."""
+    """The columns of a question-and-answer row, if it is one. Such a row could otherwise pass for a card."""
     keys = {words_of(key): key for key in value} if isinstance(value, dict) else {}
     found = [next((keys[name] for name in names if name in keys), "") for names in (_QUESTIONS, _ANSWERS)]
     return ", ".join(f"`{key}`" for key in found) if all(found) else ""
@@ -246,7 +247,7 @@ def _repaired(read: _Read, records: Sequence[Record]) -> _Read:
 
 
 def _one_chat(file: Path, records: Sequence[Record]) -> Iterator[FileContent]:
-    """One message a record. It ends at a broken line: past a gap, a reply would answer the wrong turn."""
+    """Read a file with one message a record. It stops at a broken line: past a gap, replies would be misaligned."""
     end = next((at for at, record in enumerate(records) if record.problem), len(records))
     if end < len(records):
         reason = f"{records[end].problem}. The chat is read up to this line"
@@ -261,12 +262,12 @@ def _one_chat(file: Path, records: Sequence[Record]) -> Iterator[FileContent]:
 
 
 def _row(cells: dict[str, str] | None) -> dict[str, str] | None:
-    """A preference's columns go by the keys that it has in JSON."""
+    """A table's row, with a preference's columns renamed to the keys that it has in JSON."""
     keyed = {words_of(column).replace(" ", "_"): cell for column, cell in (cells or {}).items()}
     return keyed if "chosen" in keyed else cells
 
 
 def _has_dialogues(values: Any) -> bool:
-    """Under a misspelt key too, which their reader then names."""
+    """Whether the values hold a list of dialogues, even under a misspelt key, which their reader then names."""
     lists = (value for value in values.values() if isinstance(value, list)) if isinstance(values, dict) else ()
     return any(isinstance(member, dict) and "turns" in member for members in lists for member in members)

@@ -21,6 +21,7 @@ from rpa_core.types.rollouts import Prompt
 
 @dataclass
 class Cast:
+    """All that was read from a user's folder: cards, chats, their items, and problems."""
     filed: list[Filed] = field(default_factory=list)
     chats: list[Chat] = field(default_factory=list)
     prompts: list[Prompt] = field(default_factory=list)
@@ -56,7 +57,7 @@ class Cast:
 
 
 def read_own_data(path: Path) -> Reading:
-    """What a study reads. Where all files are YAML characters with dialogues, a broken one stops the run."""
+    """Read a study's own files. Where all are YAML characters with dialogues, a broken one stops the run."""
     listing = list_files(path)
     if all(map(holds_dialogues, files := listing.files)) and len({file.stem for file in files}) == len(files):
         read = combine(read_character_file(file, file.stem) for file in files)
@@ -148,7 +149,7 @@ def _with_worlds(
 
 
 def _add_dialogues(cast: Cast, reading: Reading, file: PurePath, where: str, ids: set[str]) -> None:
-    """Files with one `name` and `dialogues` are one character."""
+    """Add a YAML character's dialogues to the cast. Files with one `name` are one character."""
     if not ids.isdisjoint(prompt.item for prompt in reading.prompts):
         cast.problems.append((Rejected(where, "its items would have the ids of another file's; rename it"), "cards"))
         return
@@ -163,7 +164,7 @@ def _add_dialogues(cast: Cast, reading: Reading, file: PurePath, where: str, ids
 
 
 def _add_cards(cast: Cast, cards: list[Filed]) -> None:
-    """A copy is refused. Cards that share only their name are told apart by their files."""
+    """Add cards and their examples. A copy is refused, and namesakes are told apart by their files."""
     first: dict[Card, Filed] = {}
     for one in cards:
         if (original := first.setdefault(one.card, one)) is not one:
@@ -252,7 +253,7 @@ def _members(index: CardIndex, written: Log, log: Log, file: PurePath) -> Mappin
 
 
 def _card_in_chat(cast: Cast, filed: Filed, log: Log, where: str, worlds: _Worlds) -> Card:
-    """With the chat's own scenario, note and lorebook."""
+    """The card with the chat's own scenario, note and lorebook."""
     if not log.fields and not log.world:
         return filed.card
     read = filed.read or ReadCard(filed.card, {"description": filed.card.profile, "lore": ""})
@@ -263,7 +264,7 @@ def _card_in_chat(cast: Cast, filed: Filed, log: Log, where: str, worlds: _World
 
 
 def _drop_shown_examples(cast: Cast) -> None:
-    """A description may repeat an example, and a front end's system message all of them. Held out, it would leak."""
+    """Drop examples whose reply a profile or a system message already shows. Held out, they would leak."""
     profiles = {card.name: {card.profile, *card.greetings} for card in cast.cards}
     for chat in cast.chats:
         if chat.card:

@@ -49,7 +49,7 @@ def read_lorebook(book: Any, expand: Callable[[str], str]) -> tuple[list[str], L
 
 
 def _settings(entry: dict[Any, Any]) -> dict[str, Any]:
-    """A card keeps `match_whole_words` in an entry's extensions, and a World Info file has `matchWholeWords`."""
+    """An entry's settings under normalized names, from a card's extensions or from World Info's camel case."""
     extensions = entry["extensions"] if isinstance(entry.get("extensions"), dict) else {}
     settings: dict[str, Any] = {}
     for key, value in (*entry.items(), *extensions.items()):
@@ -85,7 +85,7 @@ def _keys(value: Any, expand: Callable[[str], str]) -> tuple[str, ...]:
 
 
 def _flag(value: Any, *, default: bool = False) -> bool:
-    """In YAML, every value arrives as text."""
+    """Parse a boolean. In YAML, every value arrives as text."""
     return default if value is None else str(value).lower() in ("true", "yes", "1")
 
 

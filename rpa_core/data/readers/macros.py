@@ -27,7 +27,7 @@ _SILENT = ("original", "comment", "hidden_key", "trim", "noop")
 
 
 class Macros:
-    """Expands the texts of one card or chat. What is drawn depends on those texts alone."""
+    """Expands the macros in one card's or chat's texts. Random choices depend on those texts alone."""
 
     def __init__(self, character: str, user: str) -> None:
         self._values = dict.fromkeys(_CHARACTER, character) | {"user": user, "newline": "\n"}

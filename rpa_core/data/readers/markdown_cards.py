@@ -28,7 +28,7 @@ class _FrontMatterLoader(CardLoader):
 
 
 def markdown_fields(text: str) -> dict[str, Any]:
-    """A section that is not a card's field, such as `Backstory`, joins the description."""
+    """Parse Markdown into a card's fields. A section that is no field, such as `Backstory`, joins the description."""
     fields: dict[str, Any] = {}
     if front := _FRONT_MATTER.match(text):
         fields, text = _front_matter(front[1]), text[front.end() :]
@@ -69,7 +69,7 @@ def markdown_fields(text: str) -> dict[str, Any]:
 
 
 def _value(field: str, texts: list[Any]) -> Any:
-    """Each subheading starts an example or a greeting, and so does each bullet in a list of greetings."""
+    """A field's value from its sections. Each subheading, or bullet among greetings, starts an example or greeting."""
     if field == "alternate_greetings":
         return [one for text in texts for one in (text if isinstance(text, list) else _BULLET.split(str(text)))]
     if field == "character_book":

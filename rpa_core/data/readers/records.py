@@ -19,7 +19,7 @@ class BadRecord(Exception):
 
 
 def read_records(path: Path, read_record: Callable[[dict[str, Any], int], Reading]) -> Reading:
-    """`read_record` takes a record and its position from 0. Its warnings are given the record's place."""
+    """Read a file through `read_record`, which takes a record and its position from 0. Bad records are rejected."""
     readings = []
     positions: dict[str, int] = {}
     records = list(read_lines(path).values()) if path.suffix == ".jsonl" else _list(path)

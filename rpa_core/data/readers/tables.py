@@ -35,13 +35,13 @@ class Record:
 
 
 def json_records(text: str, *, lines: bool = False) -> list[Record]:
-    """With `lines`, or when a second value follows the first, a bad line spoils only its own record."""
+    """Parse JSON or JSON Lines. With `lines`, or several top-level values, a bad line spoils only its own record."""
     records = _records(text, lines=lines)
     return list(map(_without_halves, records)) if _ESCAPED_SURROGATE.search(text) else records
 
 
 def table_records(text: str) -> list[Record]:
-    """The header is the first row that names the columns needed, with whichever separator makes it so."""
+    """Parse CSV. The header is the first row that names the columns needed, with whichever separator makes it so."""
     headers = [
         (number, -len(cells), separator)
         for separator in SEPARATORS
@@ -55,7 +55,7 @@ def table_records(text: str) -> list[Record]:
 
 
 def _without_halves(record: Record) -> Record:
-    """JavaScript leaves half of an emoji where it cuts a text short, and no UTF-8 file can hold that."""
+    """Remove lone surrogates, which JavaScript leaves where it cuts an emoji, and no UTF-8 file can hold."""
     text, halves = _SURROGATE.subn("", json.dumps(record.value, ensure_ascii=False))
     return replace(record, value=json.loads(text), repaired=True) if halves else record
 
@@ -100,7 +100,7 @@ def _too_deep(text: str, value: Any) -> bool:
 
 
 def _lines_of_members(text: str) -> Iterator[int]:
-    """For a list that is known to be valid."""
+    """The line number of each member of a JSON list that is known to be valid."""
     line, counted, end = 1, 0, text.index("[") + 1
     while (gap := _BETWEEN.match(text, end)) and text[start := gap.end()] != "]":
         line, counted = line + text.count("\n", counted, start), start
@@ -109,7 +109,7 @@ def _lines_of_members(text: str) -> Iterator[int]:
 
 
 def _only_characters(rows: list[Record]) -> list[Record]:
-    """Neither a row of totals is a character, nor each of one character's many lines."""
+    """Mark as problems the rows that are no character: totals, and each of one character's many lines."""
     alike: defaultdict[tuple[str, ...], set[tuple[str, ...]]] = defaultdict(set)
     cards = [row for row in rows if row.value and "chosen" not in map(words_of, row.value)]
     for row in cards:

@@ -76,7 +76,7 @@ class _Character(Settings):
 
 
 def read_character_file(path: Path, stem: str) -> Reading:
-    """`stem` starts each item's id."""
+    """Read a YAML character's dialogues as prompts. `stem` starts each item's id."""
     file = read_yaml(path, MAX_MEGABYTES, TextLoader)
     character = validate(file, _Character)
     prompts, rejected = [], []

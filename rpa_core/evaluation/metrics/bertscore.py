@@ -30,7 +30,7 @@ def score_bertscore(
 
 
 def f1(reply: Tensor, reply_words: Tensor, reference: Tensor, reference_words: Tensor) -> float:
-    """Unit vectors [tokens, width], and masks [tokens]. The special tokens can be matched, but do not count."""
+    """BERTScore's F1 from unit vectors [tokens, width] and masks [tokens]. Special tokens match, but do not count."""
     if not reply_words.any() or not reference_words.any():
         return 0.0
     similarity = reply @ reference.T

@@ -21,7 +21,7 @@ SMOOTHING = 0.1
 
 
 def score_degeneracy(prompts: Iterable[Prompt], replies: Sequence[ReplyRow]) -> list[ScoreRow]:
-    """They describe, and rank nothing: an empty reply would be the best at two of them."""
+    """Score length, repetition and copying. They rank nothing: an empty reply would be the best at two of them."""
     rows = []
     for prompt, reply in match_replies(prompts, replies):
         words = len(tokenize(reply.reply))
@@ -32,7 +32,7 @@ def score_degeneracy(prompts: Iterable[Prompt], replies: Sequence[ReplyRow]) -> 
 
 
 def why_degenerate(prompt: Prompt, reply: str) -> str | None:
-    """None for a reply that says something of its own. A metric that only finds faults gives any other its worst."""
+    """Why a reply is degenerate, or None. A metric that only finds faults gives a degenerate one its worst score."""
     if len(words := tokenize(reply)) < 2:
         return "the reply is one word" if words else "the reply has no word"
     if 1 - unrepeated(reply) > MOSTLY:
@@ -88,7 +88,7 @@ def _copied(prompt: Prompt, reply: str) -> float:
 
 
 def _matches(texts: Sequence[Words], order: int) -> list[int]:
-    """BLEU clips a count at its largest in any other text, which for the text with the most is the second largest."""
+    """Each text's clipped n-gram matches with the others. The second largest count of an n-gram is the clip for all."""
     counted = [Counter(ngrams(words, order)) for words in texts]
     largest: defaultdict[tuple[str, ...], list[int]] = defaultdict(lambda: [0, 0])
     for counts in counted:
@@ -98,7 +98,7 @@ def _matches(texts: Sequence[Words], order: int) -> list[int]:
 
 
 def _bleu(length: int, matches: Sequence[int], lengths: Counter[int]) -> float:
-    """A text of under four words is judged by the n-grams that it has, so a copy scores 1 at any length."""
+    """BLEU from match counts. A text of under four words uses the n-grams that it has, so a copy always scores 1."""
     if not matches[0]:
         return 0.0
     others = (other for other, count in lengths.items() if count > (other == length))

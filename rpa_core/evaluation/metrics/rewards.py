@@ -29,7 +29,7 @@ def score_rewards(
     judge_ids: Mapping[str, str] | None = None,
     left_out: Set[str] = frozenset(),
 ) -> list[ScoreRow]:
-    """For each item: `reward`, `task`, `style` and each reward by name, as far as they apply to it."""
+    """Score each item on `reward`, `task`, `style` and each reward by name, as far as they apply to it."""
     pairs = match_replies(prompts, replies)
     groups = vector.without(left_out).score_groups([(prompt, [reply.text]) for prompt, reply in pairs])
     judges = _judges(vector)
@@ -47,7 +47,7 @@ def score_rewards(
 
 
 def reward_metrics(scores: Scores, vector: RewardVector, left_out: Set[str]) -> dict[str, float | None]:
-    """A stream that has lost one of the vector's rewards has no mean, which would pass for the whole stream's."""
+    """One reply's total, stream means and rewards. A stream with a reward left out has no mean, which would mislead."""
     partial = {reward.stream for reward in vector.rewards if reward.name in left_out}
     values = dict(zip(scores.rewards, scores.values[0], strict=True))
     metrics = {"reward": scores.totals()[0]} if values else {}
@@ -65,7 +65,7 @@ class ConstantOutput:
 
 
 def best_constant_output(prompts: Sequence[Prompt], vector: RewardVector, left_out: Set[str]) -> ConstantOutput:
-    """The labels are the best of all. The attribute and the reply are the best of a few, tried on a sample."""
+    """The fixed output that earns most. Labels are searched in full; attribute and reply among a few, on a sample."""
     sample, kept = balanced_order(prompts, 0)[:SEARCHED_ITEMS], vector.without(left_out)
 
     def means(text: str, items: Sequence[Prompt]) -> dict[str, float]:
@@ -121,7 +121,7 @@ def _judges(vector: RewardVector) -> dict[str, list[str]]:
 
 
 def _weighted_mean(weighted: Sequence[tuple[float, float | None]]) -> float | None:
-    """A penalty, with its negative weight, counts as 1 − value. So values from 0 to 1 give a mean from 0 to 1."""
+    """The weighted mean of rewards. A penalty counts as 1 − value, so values from 0 to 1 give a mean from 0 to 1."""
     total = 0.0
     for weight, value in weighted:
         if value is None:

@@ -99,7 +99,7 @@ class Filled:
 
 
 def read_sheet(path: Path, is_known: Callable[[str], bool]) -> Filled:
-    """Rows are matched by their pair's id, wherever they stand. Every bad cell is named at once."""
+    """Read a rater's sheet, matching rows by their pair's id. Every bad cell is named at once."""
     rows = _rows(path)
     start = next(number for number, row in enumerate(rows, 1) if _is_header(row))
     header = [_plain(cell) for cell in rows[start - 1]]
@@ -144,18 +144,19 @@ def _cells(pair: BlindPair) -> list[str]:
 
 
 def _transcript(talk: Transcript) -> str:
-    """The turns are numbered, so that a reply that writes the user's lines too is seen to."""
+    """A conversation as a cell's text. Turns are numbered, to expose a reply that writes the user's lines too."""
     turns = enumerate(talk.turns, 1)
     return "\n\n".join(f"[{n}] User: {said}\n[{n}] Character: {reply}" for n, (said, reply) in turns)
 
 
 def _inert(text: str) -> str:
-    """CSV has no types. A program set to another separator starts a cell after each ; or tab, and on each line."""
+    """Escape spreadsheet formulas in CSV, also after each ; tab or line break, where another separator starts a cell.
+    """
     return re.sub(r'(^|[;\t\r\n])(?=[ "]*[=+\-@])', r"\1'", text)
 
 
 def _lines(text: str, width: int) -> int:
-    """A Chinese character is two wide."""
+    """How many lines a text wraps to. A Chinese character is two wide."""
     return sum(max(1, ceil(sum(2 if c >= "\u2e80" else 1 for c in line) / width)) for line in text.split("\n")) + 1
 
 
@@ -207,5 +208,5 @@ def _text(value: Any) -> str:
 
 
 def _plain(cell: str) -> str:
-    """NFKC turns a Chinese keyboard's Ａ into A, and a no-break space into a space."""
+    """Normalize a cell. NFKC turns a Chinese keyboard's Ａ into A, and a no-break space into a space."""
     return unicodedata.normalize("NFKC", cell).strip(" \t\r\n\u200b\ufeff'\"").casefold()

@@ -13,7 +13,7 @@ RESULTS = ("win", "tie", "loss")
 
 @dataclass(frozen=True)
 class Tally:
-    """One model against one opponent. Each rater's rating of a pair counts once."""
+    """One model's wins, ties and losses against one opponent. Each rater's rating of a pair counts once."""
 
     model: str
     opponent: str
@@ -37,7 +37,7 @@ def _result(choice: str, secret: SheetKey) -> str:
 
 
 def strict_result(rating: Rating, secret: SheetKey) -> str:
-    """The paper's D.2: a model is the better only if it is so in both Knowledge and Style."""
+    """Win, tie or loss by the paper's D.2: a model wins only if it is better in both Knowledge and Style."""
     return _result(rating.knowledge, secret) if rating.knowledge == rating.style else "tie"
 
 
@@ -62,7 +62,7 @@ def tallies(ratings: Sequence[Rating], key: Mapping[str, SheetKey]) -> list[Tall
 
 
 def agreements(ratings: Sequence[Rating], key: Mapping[str, SheetKey]) -> list[RaterAgreement]:
-    """Over win, tie and loss. Over A, tie and B, the shuffled sides would pass for agreement beyond chance."""
+    """Fleiss' kappa by criterion, over win, tie and loss. Over A, tie and B, shuffled sides would inflate it."""
     found = []
     for criterion, result in CRITERIA.items():
         votes: dict[str, Counter[str]] = defaultdict(Counter)
@@ -74,7 +74,7 @@ def agreements(ratings: Sequence[Rating], key: Mapping[str, SheetKey]) -> list[R
 
 
 def fleiss_kappa(table: Iterable[Sequence[int]]) -> float | None:
-    """`table` is [subject][category]: how many raters chose it. None with no subject, or one category in use.
+    """Fleiss' kappa of raters' counts [subject][category]. None with no subject, or one category in use.
 
     Each subject needs two raters or more, and weighs the same however many it has.
     """

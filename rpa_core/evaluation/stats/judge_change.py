@@ -1,4 +1,4 @@
-"""Whether a judge still rates a fixed sample as it did, allowing for how much it differs from itself."""
+"""Detecting judge drift: whether it still rates a fixed sample as it did, allowing for its own noise."""
 
 from collections.abc import Sequence
 
@@ -24,7 +24,7 @@ def served_change(earlier: Sequence[Verdict], later: Sequence[Verdict]) -> str |
 
 
 def rated_alike(cases: Sequence[Case], *rounds: Sequence[Verdict]) -> np.ndarray:
-    """[cases, rounds], as shares of each case's scale, for the cases that have a score in every round."""
+    """Scores [cases, rounds], as shares of each case's scale, for the cases that have a score in every round."""
     rows = [
         [(verdict.score - case.low) / (case.high - case.low) for verdict in verdicts if verdict.score is not None]
         for case, *verdicts in zip(cases, *rounds, strict=True)

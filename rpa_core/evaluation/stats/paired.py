@@ -21,7 +21,7 @@ FEW_DIFFERING = 10
 
 @dataclass(frozen=True)
 class Paired:
-    """One model's scores less another's."""
+    """Summary statistics of paired differences: one model's scores − another's."""
 
     mean: float
     variance: float
@@ -43,6 +43,7 @@ class Paired:
 
 @dataclass(frozen=True)
 class Bounds:
+    """A confidence interval, and the minimum detectable effect."""
     low: float
     high: float
     detectable: float
@@ -50,7 +51,7 @@ class Bounds:
 
 
 def corrected_bounds(paired: Paired, comparisons: int) -> Bounds | None:
-    """Bonferroni's: all the comparisons' intervals hold together, 95% of the time. None with nothing to go on."""
+    """The Bonferroni-corrected 95% confidence interval of a mean difference. None with nothing to go on."""
     from scipy.special import stdtrit
 
     if paired.freedom < 1 or not paired.differing:
@@ -78,7 +79,7 @@ def corrected_bounds(paired: Paired, comparisons: int) -> Bounds | None:
 
 
 def bounds_with_missing(scored: Paired, filled: Sequence[Paired], comparisons: int) -> Bounds | None:
-    """Spans the interval of the scored items, and those with the missing ones `filled` in against either model."""
+    """The span of the scored items' confidence interval, and those with missing items `filled` against either model."""
     own = [(one.mean, corrected_bounds(one, comparisons)) for one in (scored, *filled)]
     found = [(mean, bounds) for mean, bounds in own if bounds]
     if not found:
@@ -88,7 +89,7 @@ def bounds_with_missing(scored: Paired, filled: Sequence[Paired], comparisons: i
 
 
 def clearly_more(only_first: int, only_second: int, tests: int) -> bool:
-    """McNemar's exact test, one-sided and corrected, of the items on which something befell only one of two models."""
+    """McNemar's exact test, one-sided and Bonferroni-corrected, from the two counts of discordant items."""
     from scipy.special import bdtr
 
     return bool(only_first and bdtr(only_second, only_first + only_second, 0.5) <= ERROR_RATE / tests)
@@ -105,6 +106,7 @@ def outcome_of(bounds: Bounds | None, better: Better) -> Outcome:
 
 @dataclass(frozen=True)
 class SignedRanks:
+    """The result of Wilcoxon's signed-rank test."""
     wins: int
     losses: int
     ties: int
@@ -121,7 +123,7 @@ class SignedRanks:
 
 
 def signed_rank_test(differences: Sequence[float]) -> SignedRanks:
-    """Whether the differences lie above zero."""
+    """Wilcoxon's exact signed-rank test, one-sided, of whether the differences lie above zero."""
     import numpy as np
 
     # Rounded, because 0.3 - 0.2 and 0.2 - 0.1 must share a rank.
@@ -139,7 +141,7 @@ def signed_rank_test(differences: Sequence[float]) -> SignedRanks:
 
 @cache
 def _detectable_errors(freedom: float, quantile: float) -> float:
-    """How many standard errors the truth must be from 0 for t to pass `quantile` as often as `POWER`."""
+    """The effect, in standard errors, at which t passes `quantile` with 80% power."""
     import numpy as np
     from scipy.optimize import brentq
     from scipy.special import chdtri, ndtr

@@ -22,10 +22,7 @@ CPU_BYTES = 2**31
 
 
 def default_micro_batches(policy: Policy) -> "MicroBatches":
-    """The default token budget: activations take a quarter of a GPU.
-
-    A CPU batches only prompts with a shared prefix.
-    """
+    """The default token budget: activations take a quarter of a GPU. A CPU batches only prompts that share a prefix."""
     if not policy.shares_prompt:
         return MicroBatches(1)
     config = policy.network.config
