@@ -1,4 +1,4 @@
-"""Distributed training: one process (rank) for each GPU, and their collective operations, which do nothing for one.
+"""Distributed training: one process (rank) for each GPU, and their collectives, which are no-ops in a lone process.
 
 Every rank runs the same code on the same values. So a function here that exchanges something must be called by all the
 ranks, in the same order.

@@ -153,6 +153,7 @@ class Observation:
 @dataclass
 class KlControl:
     """An adaptive KL controller, with a coefficient β and an entropy-scaled target for each character group."""
+
     initial: float
     target: float
     horizon: float

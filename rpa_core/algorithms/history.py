@@ -17,6 +17,7 @@ LIMIT = 5.0
 
 class History(NamedTuple):
     """The exponential moving mean and variance of one reward."""
+
     mean: float = 0.0
     variance: float = 1.0
     start_share: float = 1.0

@@ -11,6 +11,7 @@ from torch import Tensor
 @dataclass(frozen=True)
 class Clipping:
     """PPO's clip range [1 - low, 1 + high] for the importance ratio, and the dual clip's bound."""
+
     low: float = 0.2
     high: float = 0.3
     dual: float | None = 3.0

@@ -26,6 +26,7 @@ Draw = Callable[[Sequence[Prompt], Mapping[Origin, int]], list[Group]]
 
 class Reader(Protocol):
     """What a method may read of the policy: its embeddings, last hidden states and logits."""
+
     @property
     def width(self) -> int:
         """The size of a hidden state."""

@@ -135,6 +135,7 @@ def dynamic_weights(residuals: Tensor, priors: Tensor, temperature: float) -> Te
 @dataclass
 class Trends:
     """Each reward's means over the last `window` steps, from which its residual is computed."""
+
     window: int
     step: int = 0
     past: dict[str, list[tuple[int, float]]] = field(default_factory=dict)

@@ -21,6 +21,7 @@ TOKENS_A_PASS = 4096
 
 class ReplySpans(NamedTuple):
     """A reply's input embeddings, and the positions of its thought and its answer."""
+
     embedded: Tensor
     thought: slice
     answer: slice

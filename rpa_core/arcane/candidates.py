@@ -1,4 +1,4 @@
-"""Several attempts at one task, graded by a proxy rubric and by the gold one, and how well the proxy ranks them.
+"""Metrics of how well a proxy rubric ranks a task's candidates, against the gold rubric: best-of-N, NDCG and others.
 
 Each is an expectation over the orders that the proxy's ties allow, so none depends on the order of the candidates.
 """
@@ -34,7 +34,7 @@ _FAMILIES = {
 
 
 def doublings(count: int) -> list[int]:
-    """1, 2, 4 and so on, up to `count`."""
+    """The powers of two up to `count`: 1, 2, 4 and so on."""
     return [2**power for power in range(count.bit_length())]
 
 
@@ -51,12 +51,12 @@ def gain_per_doubling(proxy: Proxy, gold: Scores) -> float | None:
 
 
 def ndcg(proxy: Proxy, gold: Scores, k: int) -> float | None:
-    """With the true utility as the gain. None, as for the next two, where gold ties every candidate."""
+    """NDCG@k, with the true utility as the gain. None, as for the next two, where gold ties every candidate."""
     return _discounted(_in_order(proxy, gold), k) / _discounted(sorted(gold)[::-1], k) if _differ(gold) else None
 
 
 def precision(proxy: Proxy, gold: Scores, k: int) -> float | None:
-    """The share of the proxy's first k that are as good as gold's k-th."""
+    """Precision@k: the share of the proxy's first k that are as good as gold's k-th."""
     good = [float(level(value) >= level(sorted(gold)[-k])) for value in gold]
     return fmean(_in_order(proxy, good)[:k]) if _differ(gold) else None
 
@@ -75,6 +75,8 @@ def utility_gap(proxy: Proxy, gold: Scores) -> float:
 
 @dataclass(frozen=True)
 class Candidate:
+    """One attempt at a task, with its results under the proxy and the gold rubric."""
+
     name: str
     proxy: Results
     gold: Results
@@ -88,6 +90,8 @@ class Candidate:
 
 @dataclass(frozen=True)
 class TaskCandidates:
+    """One task with its two rubrics, its consultation and its graded candidates."""
+
     task: str
     occupation: str
     prompt: str
@@ -119,7 +123,7 @@ class _Measure:
 
 
 def measure_task(task: TaskCandidates, count: int, *, gates: bool, min_coverage: float = 0.0) -> list[ScoreRow]:
-    """`count` is how many candidates each task was to have."""
+    """A score row for each ranking metric of one task. `count` is how many candidates each task was to have."""
     measures = _measures(count)
 
     def row(metric: str, score: float | None, status: Status, reason: str | None = None) -> ScoreRow:
@@ -150,14 +154,14 @@ def measure_task(task: TaskCandidates, count: int, *, gates: bool, min_coverage:
 
 
 def families(model: str) -> set[str]:
-    """By the last part of its name. A distilled model has two, and one that we do not know has its first word."""
+    """The model families that a name suggests: two for a distilled model, and its first word for an unknown one."""
     name = model.rstrip("/").rpartition("/")[2].lower()
     known = {family for family, pattern in _FAMILIES.items() if re.search(pattern, name)}
     return known or {next(iter(re.findall(r"[a-z]+", name)), name)}
 
 
 def family_warning(judge: str, worker: str) -> str | None:
-    """Each is a hub name, a folder or an endpoint's model."""
+    """A warning if judge and worker seem to be of one family. Each is a hub name, a folder or an endpoint's model."""
     if shared := families(judge) & families(worker):
         return (
             f"The judge ({judge}) and the worker ({worker}) seem to be of one family, {min(shared)}, "
@@ -167,7 +171,7 @@ def family_warning(judge: str, worker: str) -> str | None:
 
 
 def _in_order(proxy: Proxy, values: Scores) -> list[float]:
-    """By falling proxy score, each value averaged over its tie."""
+    """The values sorted by falling proxy score, each averaged over its tie."""
     ties = (list(tie) for _, tie in groupby(ranked(proxy), key=lambda position: level(proxy[position])))
     return [mean for tie in ties for mean in [fmean(values[position] for position in tie)] * len(tie)]
 

@@ -42,7 +42,7 @@ class CharacterSummary:
 
 
 def summarise_characters(cards: Sequence[Card], shown: Sequence[Prompt]) -> list[CharacterSummary]:
-    """`shown` are the items whose replies may be used. None may be held out, and model-written ones are passed over."""
+    """Each card's example lines and distinctive words. Pass no held-out item in `shown`; synthetic ones are skipped."""
     spoken: dict[str, list[str]] = {card.name: [] for card in cards}
     for prompt in sorted(shown, key=lambda prompt: stable_seed(prompt.item)):
         if prompt.reference and not prompt.model_written and prompt.character in spoken:
@@ -79,7 +79,10 @@ def consult_authors(
 
 
 def draft(portrait: CharacterSummary, written: Rubric | None) -> Rubric:
-    """`written` is the manager's. Criteria are named by kind, so that MOA sees one dimension across the characters."""
+    """A character's rubric, from its card and the manager's `written` one.
+
+    Criteria are named by kind, so that MOA sees one dimension across the characters.
+    """
     added = _named_and_weighed(list(written.every_criterion()) if written else [])
     style = [*_style_from_card(portrait), *(criterion for criterion in added if not criterion.check)]
     task = [*_TASK_FROM_CARD, *(criterion for criterion in added if criterion.check)]
@@ -96,7 +99,7 @@ def _brief(portrait: CharacterSummary, settings: DraftSettings) -> Brief:
 
 
 def _kinds(portrait: CharacterSummary) -> tuple[Kind, ...]:
-    """Each has a light verifier, since a small judge is weak and slow.
+    """The kinds of criterion that the manager may write, each with a light verifier: a small judge is weak and slow.
 
     Sentences have fixed beginnings, or a small manager would copy their explanations.
     """

@@ -41,6 +41,8 @@ TEACHERS_INSTRUCTIONS = (
 
 @dataclass(frozen=True)
 class Brief:
+    """The manager's prompt for one task: its instructions, the rubric's format, and the limits on questions."""
+
     item: str
     instructions: str
     task: str
@@ -82,6 +84,8 @@ def task_brief(item: str, task: str, settings: ManagerSettings) -> Brief:
 
 @dataclass(frozen=True)
 class Consultation:
+    """A finished consultation: the questions and answers, and the manager's rubric or why there is none."""
+
     item: str
     exchanges: tuple[QuestionRound, ...]
     text: str
@@ -223,6 +227,8 @@ def transcript(brief: Brief, consultation: Consultation) -> Dialogue:
 
 @dataclass(frozen=True)
 class Demonstration:
+    """What a teacher needs to write one SFT consultation: the brief, and the gold rubric that it ends in."""
+
     brief: Brief
     """The student's."""
     gold: Rubric
@@ -243,7 +249,7 @@ def teach(
     stakeholder: StakeholderSettings,
     progress: Progress | None = None,
 ) -> list[Consultation]:
-    """The teacher plays both sides. The last turn is not its own: it is the gold rubric, in the student's form."""
+    """Generate SFT consultations. The teacher plays both sides, and the last turn is the gold rubric."""
     preferences = {lesson.brief.item: Preferences(lesson.role, outline(lesson.gold)) for lesson in lessons}
     env = ConsultationEnv(ModelStakeholder(teacher, preferences, stakeholder), settings, writes=False)
     episodes = [ConsultationEpisode(_teachers_brief(lesson), lesson.seed) for lesson in lessons]
@@ -253,7 +259,7 @@ def teach(
 
 
 def _teachers_brief(lesson: Demonstration) -> Brief:
-    """The rubric is among the instructions, since the stakeholder is shown the task."""
+    """The teacher's brief. The gold rubric is among its instructions, since the stakeholder is shown the task."""
     turns = min(1 + stable_seed(lesson.seed, "turns") % 2, lesson.brief.asking_turns)
     instructions = f"{TEACHERS_INSTRUCTIONS}\n{lesson.target}"
     return replace(lesson.brief, instructions=instructions, asking_turns=turns, must_ask=turns, invitation="First ask")

@@ -1,4 +1,4 @@
-"""The manager's return: what the work that its rubric guides is worth, less the cost of questions and verifiers."""
+"""The manager's return: the utility of the work that its rubric guides, minus the cost of questions and verifiers."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -31,12 +31,12 @@ def question_cost(questions: int, manager: ManagerSettings) -> float:
 
 
 def verifier_cost(rubric: Rubric, manager: ManagerSettings) -> float:
-    """1 for the dearest rubric that the manager may write."""
+    """The cost of a rubric's verifiers, as a share of the dearest rubric that the manager may write."""
     return min(sum(VERIFIER_PRICES[one.kind] for one in rubric.every_criterion()) / manager.max_criteria, 1.0)
 
 
 class Returns:
-    """The costs are rewards of negative weight, so they are taken off before a group is standardised."""
+    """Scores consultations. Costs are rewards of negative weight, so they count before a group is standardised."""
 
     def __init__(self, utility: Utility, manager: ManagerSettings, questions: float, verifiers: float) -> None:
         self._utility, self._manager = utility, manager
@@ -63,20 +63,20 @@ def assignment(task: GoldTask, rubric: Rubric | None, folder: Path, seed: int) -
 
 
 def proxy_work(guide: Rubric | None, task: str, deliverables: tuple[Deliverable, ...]) -> Submitted:
-    """A rubric says itself what matters, and the generic judge needs the task."""
+    """Deliverables to verify by the guiding rubric, or else by the generic one, whose judge needs the task."""
     return Submitted(guide, deliverables) if guide else Submitted(GENERIC_RUBRIC, deliverables, task=task)
 
 
 def proxy_scores(works: Sequence[Work], judge: MeteredJudge | None, min_coverage: float) -> list[float | None]:
-    """Without gates, which work that is not finished would seldom pass."""
+    """Each work's score by its proxy rubric, without gates, which unfinished work would seldom pass."""
     asked = [proxy_work(work.assignment.rubric, work.assignment.task, _delivered(work)) for work in works]
     return [card.score_at(min_coverage) for card in _ungated(asked, judge)]
 
 
 class TrueUtility:
-    """The gold rubric's score, without its gates, which keeps the return dense.
+    """A `Utility`: runs the worker under each rubric, and scores it by the gold one, ungated for a dense return.
 
-    A task's rubrics all meet the same random numbers in the worker, so equal rubrics are worth the same.
+    A task's rubrics all get the same seed in the worker, so equal rubrics are worth the same.
     """
 
     def __init__(

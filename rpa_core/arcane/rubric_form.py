@@ -22,6 +22,8 @@ _LINE = re.compile(r"(?:(?P<stage>[^\W\d]\w*) +)?(?P<weight>[0-9]{1,3}) +(?P<kin
 
 @dataclass(frozen=True)
 class Kind:
+    """A kind of criterion that a manager may write: its keyword, its syntax, and the verifier that it becomes."""
+
     word: str
     explanation: str
     """What to write after the word, for the manager."""
@@ -36,7 +38,7 @@ def _phrases(text: str) -> list[str]:
 
 
 def _any_of(text: str) -> str:
-    """Whole words. Chinese has no spaces between its words, so `\\b` would not do."""
+    """A regular expression for any of the phrases, as whole words. Chinese has no spaces, so `\\b` would not do."""
     if not _phrases(text):
         raise ValueError("expected some words")
     return rf"(?i)(?<![a-z0-9]){one_of(_phrases(text))}(?![a-z0-9])"
@@ -70,6 +72,8 @@ KINDS = {
 
 @dataclass(frozen=True)
 class RubricForm:
+    """The line format of a manager's rubric: its explanation, its grammar, its parser and its writer."""
+
     kinds: tuple[Kind, ...]
     stages: tuple[str, ...] = ()
     min_criteria: int = 3
@@ -92,7 +96,7 @@ class RubricForm:
         return (Lines("criteria", f"{stage}[1-{TOP_WEIGHT}] ({kinds})", self.min_criteria, self.max_criteria),)
 
     def read(self, text: str) -> Rubric:
-        """A criterion that is written again counts once, as it was first written."""
+        """Parse a manager's text. A criterion that is written again counts once, as it was first written."""
         found: dict[str, tuple[str | None, Criterion]] = {}
         for number, line in numbered_lines(text):
             try:
@@ -133,7 +137,7 @@ class RubricForm:
 
     @property
     def _words(self) -> int:
-        """A line's beginning takes about six tokens, and two words about three."""
+        """The most words in a line's text. Its beginning takes about six tokens, and two words about three."""
         return (self.line_tokens - 6) * 2 // 3
 
     def _criterion(self, line: str) -> tuple[str | None, Criterion]:
@@ -150,7 +154,7 @@ class RubricForm:
         return stage, Criterion.model_validate(fields | kinds[word].fields(parts["text"]))
 
     def _stage_word(self, index: int, count: int) -> str:
-        """By place, since gold stages have names of their own: first to first, last to last, the rest between."""
+        """The form's name for a gold stage, by position: first to first, last to last, the rest between."""
         if not self.stages:
             return ""
         first, last = index == 0 < count - 1, 0 < index == count - 1

@@ -51,11 +51,11 @@ class Form(Protocol):
     def line_tokens(self) -> int: ...
 
     def read(self, text: str) -> Rubric:
-        """Raises `Unparsed`."""
+        """Parse a manager's text. Raises `Unparsed`."""
 
 
 def shape_of_lines(choices: Sequence[Sequence[Lines]], line_tokens: int) -> Shape:
-    """The reply is any one of the choices. A schema cannot say that, so with several it lets each list be empty."""
+    """The `Shape` of a reply that is any one of the choices. A schema cannot say that, so its lists may be empty."""
     pattern = "|".join(
         r"\n".join(rf"({run.pattern})(\n({run.pattern})){{{run.fewest - 1},{run.most - 1}}}" for run in choice)
         for choice in choices
@@ -78,7 +78,7 @@ def token_budget(lines: Sequence[Lines], line_tokens: int) -> int:
 
 
 def schema_of(properties: Mapping[str, Any]) -> dict[str, Any]:
-    """A server's strict mode wants every property required, and no other allowed."""
+    """An object's JSON schema for a server's strict mode: every property required, and no other allowed."""
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
@@ -87,7 +87,7 @@ def matching(pattern: str) -> dict[str, str]:
 
 
 def one_of(texts: Iterable[str]) -> str:
-    """Python's `re.escape` also escapes characters that other engines refuse to see escaped."""
+    """A regular expression for any of the texts. `re.escape` would escape characters that other engines refuse."""
     return "(" + "|".join(re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text) for text in texts) + ")"
 
 
@@ -96,6 +96,6 @@ def listed(pattern: str, most: int = 5) -> str:
 
 
 def numbered_lines(text: str) -> list[tuple[int, str]]:
-    """Without the blank lines, fences and bullets that an unconstrained model adds."""
+    """A text's lines with their numbers, without the blanks, fences and bullets that an unconstrained model adds."""
     lines = enumerate((line.strip() for line in text.split("\n")), 1)
     return [(number, line.removeprefix("- ")) for number, line in lines if line and not line.startswith("```")]

@@ -50,11 +50,13 @@ class PendingQuestions:
 
 class Stakeholder(Protocol):
     def answer(self, meetings: Sequence[PendingQuestions]) -> list[Completion]:
-        """One reply to all of a meeting's questions, for each meeting."""
+        """For each consultation, one reply to all of its pending questions."""
 
 
 @dataclass(frozen=True)
 class Preferences:
+    """What a simulated stakeholder knows: their occupation, and their private notes."""
+
     role: str
     """The stakeholder's occupation."""
     outline: str
@@ -70,7 +72,7 @@ def outline(gold: Rubric) -> str:
 
 
 def manner_of(item: str) -> Manner:
-    """By the task alone, so that the consultations that are compared with each other meet one stakeholder."""
+    """Draw the stakeholder's manner from the task alone, so that consultations that are compared get the same."""
     shares = [share for share, _ in MANNERS.values()]
     return random.Random(stable_seed("manner", item)).choices(list(MANNERS), shares)[0]
 
@@ -110,7 +112,7 @@ class ModelStakeholder:
 
 
 class PersonStakeholder:
-    """`ask` puts one question to the person. An empty answer passes it over."""
+    """A human stakeholder. `ask` puts one question to them, and an empty answer skips it."""
 
     def __init__(self, ask: Callable[[str], str]) -> None:
         self._ask = ask
@@ -119,13 +121,13 @@ class PersonStakeholder:
         return [Completion(self._answers(meeting.questions)) for meeting in meetings]
 
     def _answers(self, questions: Sequence[str]) -> str:
-        """Each follows its question, since a bare "yes" would not say which it answers."""
+        """The person's answers, each after its question, since a bare "yes" would not say which it answers."""
         answers = ((question, self._ask(question).strip()) for question in questions)
         return "\n".join(f"{question} {answer}" for question, answer in answers if answer)
 
 
 def _discreet(reply: Completion, notes: str, task: str) -> str:
-    """Its first sentences, without those that quote the notes. Telling a small model not to quote is not enough."""
+    """A reply's first sentences, without those that quote the notes. Telling a small model not to is not enough."""
     headings = {run for line in _HEADING.findall(notes) for run in ngrams(tokenize(line), QUOTED_HEADING_WORDS)}
     secret = {*ngrams(tokenize(notes), QUOTED_WORDS), *headings, *map(tokenize, _STAGE_NUMBER.findall(notes))}
     secret -= _runs(task)

@@ -17,12 +17,12 @@ Score = Callable[[Sequence[Work]], Sequence[float | None]]
 
 
 def best(scores: Sequence[float | None]) -> int | None:
-    """The first of the highest."""
+    """The index of the first highest score, or None if there is no score."""
     return next((index for index in ranked(scores) if scores[index] is not None), None)
 
 
 def resampling_weights(scores: Sequence[float | None], temperature: float) -> list[float]:
-    """exp(score / τ), as probabilities."""
+    """The softmax of score / τ. A candidate with no score gets 0."""
     top = max((score for score in scores if score is not None), default=0.0)
     weights = [0.0 if score is None else math.exp((score - top) / temperature) for score in scores]
     return [weight / (sum(weights) or 1.0) for weight in weights]
@@ -35,6 +35,8 @@ def resample(scores: Sequence[float | None], temperature: float, seed: int) -> i
 
 @dataclass(frozen=True)
 class Steered:
+    """The result of a search on one task: its candidates, their scores, and the one chosen."""
+
     works: tuple[Work, ...]
     """The finished candidates, in folders inside the assignment's."""
     scores: tuple[float | None, ...]
@@ -49,7 +51,7 @@ class _Node:
 
 
 def candidates(assignment: Assignment, count: int) -> list[Assignment]:
-    """A candidate's seed does not depend on `count`, so the first four of eight are those of four."""
+    """`count` seeded copies of an assignment. The first four of eight are those of four."""
     return [_numbered(assignment, number) for number in range(1, count + 1)]
 
 
@@ -69,7 +71,7 @@ def steer(assignments: Sequence[Assignment], worker: Worker, score: Score, setti
 
 
 class _Search:
-    """Every list of lists here is [task][node]."""
+    """Runs one search method on all the tasks at once. Every list of lists here is [task][node]."""
 
     def __init__(
         self, assignments: Sequence[Assignment], worker: Worker, score: Score, settings: SteeringSettings
@@ -81,7 +83,7 @@ class _Search:
         return self._grow(self._roots(), self._settings.candidates, self._worker.finish)
 
     def beam(self) -> list[list[_Node]]:
-        """After each turn the best `width` go on, each in `branches` ways. Finished work competes for a place too."""
+        """Beam search: after each turn the best `width` go on, each in `branches` ways. Finished work competes too."""
         beams = self._roots()
         while any(going := [_going(beam) for beam in beams]):
             children = self._grow(going, self._settings.branches, self._worker.advance)
@@ -89,7 +91,7 @@ class _Search:
         return beams
 
     def tree(self) -> list[list[_Node]]:
-        """Best first: the best unfinished work at any depth branches next. If it leads at the end, it is finished."""
+        """Best-first search: the best unfinished work branches next. If it leads at the end, it is finished."""
         trees = self._roots()
         for _ in range(self._settings.expansions):
             chosen = [_top(_going(tree), 1) for tree in trees]

@@ -45,7 +45,7 @@ _PASSAGE = re.compile(r"\S[\s\S]{0,499}(?:\n|\Z)|\S.{0,499}\s|\S{1,500}")
 
 
 def split_call(text: str) -> tuple[str, str, str]:
-    """The tool, its argument and the content."""
+    """Parse a tool call into the tool, its argument and the content."""
     first, _, content = _unfenced(_NOT_IN_XML.sub("", text)).partition("\n")
     tool, _, argument = first.strip().partition(" ")
     return tool.lower(), argument.strip().strip("\"'`"), _unfenced(content)
@@ -57,14 +57,14 @@ class Tools:
         self._reference = lru_cache(maxsize=256)(_text)
 
     def usage(self, workdir: Workdir) -> str:
-        """Every token is read for each candidate, so it leaves out what can never be called."""
+        """The tools' descriptions for the system prompt. To save tokens, it leaves out what can never be called."""
         tools = [tool for tool in self._settings.tools if tool != "search" or workdir.references]
         types = ", ".join(f".{extension}" for extension in self._settings.file_types)
         ending = [DONE] if self._settings.turns > 1 else []
         return "\n".join(f"- {_USAGE[tool].format(types=types)}" for tool in (*tools, *ending))
 
     def shape(self, workdir: Workdir, *, last: bool) -> Shape:
-        """Only the calls that can help: no `done` before there is a file, and no reading in the last turn."""
+        """The `Shape` of the calls that can help: no `done` before there is a file, no reading in the last turn."""
         content, files = rf"\n\S[\s\S]{{{SHORTEST_CONTENT - 1},}}", [*workdir.references, *workdir.names]
         calls = {
             "write": (rf"write {_STEM}\.{one_of(self._settings.file_types)}", content),
@@ -80,7 +80,7 @@ class Tools:
         return Shape("|".join(map("".join, offered)), schema if self._settings.structured else None)
 
     def call(self, workdir: Workdir, tool: str, argument: str, content: str) -> str:
-        """What the worker is told. Raises `ToolError`."""
+        """Run a tool, and return what the worker is told. Raises `ToolError`."""
         if tool not in self._settings.tools:
             raise ToolError(f"There is no tool '{tool[:40]}'. {suggestion(tool, [*self._settings.tools, DONE])}")
         if tool == "read":
@@ -137,7 +137,7 @@ def _extension(name: str, allowed: Sequence[str]) -> str:
 
 
 def _python(workdir: Workdir, code: str) -> str:
-    """The code runs on copies, so that no link or device that it makes ever stands among the deliverables."""
+    """Run code in the sandbox, on copies of the files, so that no link or device of its making is delivered."""
     with TemporaryDirectory() as scratch:
         folder = Path(scratch, "work")
         folder.mkdir()
@@ -155,6 +155,6 @@ def _python(workdir: Workdir, code: str) -> str:
 
 
 def _unfenced(text: str) -> str:
-    """Without a fence round all of it. One that the token limit left open counts too."""
+    """The text without a code fence round all of it. One that the token limit left open counts too."""
     fenced = _FENCED.fullmatch(text.strip())
     return fenced[1] if fenced and "\n```" not in fenced[1] else text.strip()

@@ -67,7 +67,7 @@ def teach_manager(
 
 
 class ManagerEnv(ConsultationEnv, TrainingEnv[ConsultationEpisode]):
-    """Consultations as RL's episodes. The rubric's form, and not the sampling settings, limits the tokens."""
+    """The RL environment whose episodes are consultations. The rubric's form, not the sampling, limits the tokens."""
 
     def __init__(
         self,
@@ -126,12 +126,12 @@ def train_manager(
 
 
 def lowest_band(returns: Sequence[float], share: float) -> list[int]:
-    """The places of the lowest `share` of the returns, rounded down. Of equal ones, the earlier goes first."""
+    """The indices of the lowest `share` of the returns, rounded down. Of equal ones, the earlier goes first."""
     return sorted(range(len(returns)), key=returns.__getitem__)[: int(share * len(returns) + 1e-9)]
 
 
 class ReplayingGspo(Gspo):
-    """Groups wait until they are enough for their lowest `share` to hold one. The next step takes that share."""
+    """GSPO with prioritized replay: once the buffer's lowest `share` holds a group, the next step replays it."""
 
     def __init__(self, setup: Setup, share: float) -> None:
         super().__init__(setup)
@@ -148,7 +148,7 @@ class ReplayingGspo(Gspo):
         return [*fresh, *replayed]
 
     def token_losses(self, logprobs: Tensor, advantages: Tensor, trace: Trace) -> Tensor:
-        """A replayed group's ratio is against the weights that sampled it, so that clipping counts both visits."""
+        """GSPO's loss. A replayed group's ratio is to the weights that sampled it, so clipping counts both visits."""
         return super().token_losses(logprobs, advantages, replace(trace, old=trace.sampled()) if _old(trace) else trace)
 
     def observe(self, traces: Sequence[Trace]) -> dict[str, float]:

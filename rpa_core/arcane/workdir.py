@@ -69,7 +69,7 @@ class Workdir:
             shutil.copyfile(self.folder / name, folder / name, follow_symlinks=False)
 
     def take_from(self, folder: Path) -> list[str]:
-        """Make its own files those of a folder in which code has run. Gives the names of what it would not take."""
+        """Replace its files with those of a folder in which code has run. Returns the names that it refused."""
         entries = {path: path.lstat() for path in folder.iterdir() if not path.name.startswith(".")}
         taken, refused = set(), []
         for path, status in sorted(entries.items(), key=lambda entry: (entry[1].st_mtime_ns, entry[0])):
@@ -122,7 +122,7 @@ def docx_bytes(markdown: str) -> bytes:
 
 
 def pdf_bytes(markdown: str) -> bytes:
-    """In matplotlib's DejaVu Sans, since PDF's own fonts have only Latin-1. A character that it lacks becomes �."""
+    """Markdown as a PDF, in DejaVu Sans, since PDF's own fonts have only Latin-1. A missing character becomes �."""
     from fpdf import FPDF
     from fpdf.errors import FPDFException
     from matplotlib import get_data_path
@@ -143,14 +143,14 @@ def pdf_bytes(markdown: str) -> bytes:
 
 
 def csv_bytes(text: str) -> bytes:
-    """CSV has no types, so a cell that a spreadsheet would run gets an apostrophe before it."""
+    """Rows as a CSV file. A cell that a spreadsheet would run as a formula gets an apostrophe before it."""
     stream = io.StringIO()
     csv.writer(stream).writerows([f"'{cell}" if _FORMULA.match(cell) else cell for cell in row] for row in rows(text))
     return stream.getvalue().encode()
 
 
 def xlsx_bytes(text: str, *, formulas: bool = False) -> bytes:
-    """A line `# Name` begins a sheet."""
+    """CSV rows as a workbook. A line `# Name` begins a sheet."""
     from openpyxl import Workbook
 
     before, *named = _SHEET.split(text)
@@ -172,7 +172,7 @@ def xlsx_bytes(text: str, *, formulas: bool = False) -> bytes:
 
 
 def chart_bytes(text: str) -> bytes:
-    """From `bar: Title` or `line: Title`, and then rows: headings, and for each label its numbers."""
+    """A PNG chart from `bar: Title` or `line: Title`, and then rows: headings, and for each label its numbers."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
@@ -200,7 +200,7 @@ def chart_bytes(text: str) -> bytes:
 
 
 def rows(text: str) -> list[list[str]]:
-    """Comma-separated, or a Markdown table, which models often write when asked for CSV."""
+    """Parse CSV, or a Markdown table, which models often write when asked for CSV."""
     lines = [line for line in text.split("\n") if line.strip()]
     found: Sequence[Sequence[str]]
     if lines and all(line.startswith("|") for line in lines):

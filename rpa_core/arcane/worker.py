@@ -25,6 +25,8 @@ INSTRUCTIONS = "You do the user's task by writing files. Each reply is one call,
 
 @dataclass(frozen=True)
 class Assignment:
+    """A task for the worker, with its reference files, guiding rubric, folder and seed."""
+
     item: str
     task: str
     references: tuple[Path, ...]
@@ -43,6 +45,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Work:
+    """The worker's trajectory on one assignment: its tool calls, its files, and how it ended."""
+
     assignment: Assignment
     steps: tuple[Step, ...] = ()
     names: tuple[str, ...] = ()
@@ -105,7 +109,7 @@ class Worker:
         return ChatRequest((*opening, *work.turns), stable_seed(work.assignment.seed, taken), shape)
 
     def _task(self, work: Work) -> str:
-        """The rubric comes after the task, so that workers under different rubrics share their prompts' beginning."""
+        """The user's message. The rubric comes after the task, so that different rubrics share a prefix."""
         assignment, chosen = work.assignment, self._settings
         parts = [without_middle(assignment.task, chosen.task_characters)]
         if assignment.references and {"read", "search", "python"}.intersection(chosen.tools):
@@ -136,7 +140,7 @@ class Worker:
         return work if left else replace(work, ending="out of turns")
 
     def _call(self, workdir: Workdir, tool: str, argument: str, content: str, finished: bool) -> str:
-        """Half of a document is worth keeping, and half of a program is not."""
+        """Run a tool call. If the token limit cut it off, half a document is kept, and half a program is not."""
         if tool == DONE:
             if not workdir.names:
                 raise ToolError("You have written no file yet.")
@@ -154,6 +158,6 @@ def emptied(folder: Path) -> Path:
 
 
 def _guidance(criterion: Criterion) -> str:
-    """Its words, and never its code."""
+    """A criterion as a line of the worker's prompt: its words, and never its code."""
     parts = dict.fromkeys(filter(None, (criterion.name, wording(criterion), criterion.judge)))
     return " ".join(f"- ({criterion.weight:g} points) {' | '.join(parts)}".split())

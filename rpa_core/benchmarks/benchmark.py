@@ -62,6 +62,7 @@ class Average:
 @dataclass(frozen=True)
 class RuleScores:
     """The scores that need no judge: rows for each item, and corpus-level metrics."""
+
     rows: list[ScoreRow]
     corpus: dict[str, float] = field(default_factory=dict)
     """Figures of all the replies together."""

@@ -129,7 +129,7 @@ class ArcaneSettings(Settings):
     @model_validator(mode="before")
     @classmethod
     def _empty_sections(cls, values: Any) -> Any:
-        """A heading with nothing under it asks for the defaults."""
+        """Read a heading with nothing under it as asking for the defaults."""
         if not isinstance(values, dict):
             return values
         headings = ("tasks", "manager", "sft", "gspo", "steering")

@@ -70,12 +70,12 @@ class PromptSettings(Settings):
     """`unless_taught` saves [the explanation's](prompts.md) tokens for models that learn the form in SFT."""
 
     def style(self, *, taught: bool, form: Form | None = None) -> PromptStyle:
-        """`taught`: the model is an SFT stage, or comes after one. `form`: the model's own, if it has one."""
+        """A model's prompt style. `taught`: it is an SFT stage, or comes after one. `form`: its own, if it has one."""
         explain = self.explain_form == "always" or not taught
         return PromptStyle(
             max_tokens=self.max_tokens, long_profile=self.long_profile, explain_form=explain, form=form or self.form
         )
 
     def untaught(self, form: Form | None = None) -> PromptStyle:
-        """For a model that is evaluated as it is. It answers plainly, unless the user names a `form` that it knows."""
+        """The prompt style of a model that is evaluated as it is: plain, unless the user names a `form`."""
         return self.style(taught=False, form=form or "plain")

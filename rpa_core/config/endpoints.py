@@ -47,7 +47,7 @@ def read_key(variable: str | None, server: str) -> str | None:
 
 
 class Price(Settings):
-    """For a million tokens, in any currency."""
+    """An endpoint's prices for a million tokens, in any currency."""
 
     input: NonNegative
     """For a million tokens of prompts."""
@@ -89,7 +89,7 @@ class EndpointSettings(Settings):
         return f"'{self.model}' at {self.url}"
 
     def identity(self) -> dict[str, Any]:
-        """All of the endpoint that decides an answer."""
+        """The settings that decide an answer, for fingerprints and cache keys."""
         return {
             **({"id": self.id} if self.id else {"url": self.url}),
             "model": self.model,

@@ -47,7 +47,7 @@ class BenchmarkSettings(Settings):
     """The encoder of RoleMRC's BERTScore. `null` leaves BERTScore out."""
 
     def choice_of_items(self) -> dict[str, Any]:
-        """What decides the items. The rest only scores them, and must not have them answered again."""
+        """The settings that decide the items. The rest only score them, and must not have them answered again."""
         return self.model_dump(include={"name", "language", "max_items"})
 
     @model_validator(mode="after")
@@ -58,7 +58,7 @@ class BenchmarkSettings(Settings):
 
     @property
     def source(self) -> str:
-        """What the registry finds it by."""
+        """The name or `module:Class` by which the registry finds it."""
         return self.implementation or self.name
 
 

@@ -26,7 +26,7 @@ class _ReadingJudgeSettings(_JudgeSettings):
     """Of a worker's deliverables, all together. The rest is cut, and that is reported."""
 
     def sight(self) -> dict[str, Any]:
-        """How much of the deliverables it is shown, where that is not the default."""
+        """The settings that limit how much of the deliverables it is shown, where they are not the default."""
         return self.model_dump(include={"max_characters", "pages"}, exclude_defaults=True)
 
 
@@ -45,7 +45,7 @@ class EndpointJudgeSettings(EndpointSettings, _ReadingJudgeSettings):
     """For a model that sees: how many images, and pages of PDFs, go with the deliverables' text."""
 
     def asking(self) -> dict[str, Any]:
-        """What decides a verdict, beside the endpoint's identity and the case."""
+        """The settings that decide a verdict, beside the endpoint's identity and the case."""
         return self.model_dump(include={"temperature", "max_new_tokens", "structured"})
 
 
@@ -61,7 +61,7 @@ class LocalJudgeSettings(_ReadingJudgeSettings):
 
 
 class LightJudgeSettings(_JudgeSettings):
-    """Each model is a name on the Hugging Face hub, or a folder relative to the study's file."""
+    """The light judge's settings. Each model is a hub name, or a folder relative to the study's file."""
 
     kind: Literal["light"]
     """Regressions on small encoders, fitted to CharacterBench's labels."""

@@ -68,7 +68,7 @@ class _OneMethod(RlSettings):
         return None
 
     def study_warning(self, study: StudyTraits) -> str | None:
-        """How the rest of the study makes the method work otherwise than it is named."""
+        """A warning if the rest of the study makes the method work otherwise than its name says."""
         return None
 
     def fingerprinted(self, settings: dict[str, Any], study: StudyTraits) -> dict[str, Any]:
@@ -165,7 +165,7 @@ class CrpoSettings(_WithHistory):
         return f"the {empty} stream has no reward, so its share of the advantage goes to {other}."
 
     def fingerprinted(self, settings: dict[str, Any], study: StudyTraits) -> dict[str, Any]:
-        """`ratio` and `mean` count only when changed, and an empty stream is marked."""
+        """The settings to fingerprint: `ratio` and `mean` only when changed, and a mark for an empty stream."""
         default = {key for key in ("ratio", "mean") if settings[key] == CrpoSettings.model_fields[key].default}
         empty = {"empty_stream": "gives its share"} if self.dual_stream and len(study.streams) < 2 else {}
         return {key: value for key, value in settings.items() if key not in default} | empty
@@ -214,7 +214,7 @@ class OarPSettings(_Oar):
     display_name = "OAR-P"
 
     def extra_tokens(self, prompt: float, reply: float) -> float:
-        """It reads a reply again for each token of the thought, which is taken to be half of it."""
+        """The extra tokens: a reply is read again for each token of its thought, taken to be half of it."""
         return prompt + self.group_size * reply * (1 + reply / 2)
 
 
@@ -287,7 +287,7 @@ class MoaPpoSettings(MoaParts, _WithCritic):
 
 
 class CustomSettings(_OneMethod):
-    """A user's own, which a study names as `method: module:Class`."""
+    """The settings of a user's own method, which a study names as `method: module:Class`."""
 
     method: Literal["custom"]
     implementation: str
@@ -306,7 +306,7 @@ class CustomSettings(_OneMethod):
 
     @property
     def groups_characters(self) -> bool:
-        """Only when the study asks for them, so that no embedder is fetched for a method that never uses one."""
+        """Whether to cluster characters: only if the study asks, so that no embedder is fetched in vain."""
         return "character_groups" in self.model_fields_set or super().groups_characters
 
     def arguments(self) -> dict[str, Any]:

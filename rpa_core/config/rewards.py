@@ -89,7 +89,7 @@ def resolve_rewards(changes: Mapping[str, RewardSettings]) -> dict[str, RewardSe
 
 
 def is_probes(name: str, reward: RewardSettings) -> bool:
-    """A user's own function or rubric may have the same name."""
+    """Whether this is the built-in `probes` reward. A user's own function or rubric may have the same name."""
     return name == PROBES and not (reward.function or reward.rubric)
 
 

@@ -21,7 +21,7 @@ Phrases = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
 
 
 def compile_pattern(source: str, flags: int = 0) -> Any:
-    """Raises `ValueError` with the cause."""
+    """Compile a user's regular expression, within a size limit. Raises `ValueError` with the cause."""
     if len(source) > MAX_PARTS or _too_many_parts(source):
         raise ValueError(f"with its repeats written out, the pattern has more than {MAX_PARTS:,} parts")
     try:
@@ -44,7 +44,7 @@ def syntax_problem(code: str) -> str | None:
 
 
 class Check(Settings):
-    """Met when every condition that it has holds."""
+    """A declarative verifier, which is met when every condition that it has holds."""
 
     min_words: Whole | None = None
     """The fewest words. A Chinese character is a word."""
@@ -133,7 +133,7 @@ class Criterion(Settings):
         return self.out_of or abs(self.weight)
 
     def identity(self) -> str:
-        """What decides how far it is met, so a result outlasts a new name or weight."""
+        """A hash of what decides how far it is met, so that a cached result outlasts a new name or weight."""
         own = self.model_dump(mode="json", exclude_defaults=True, exclude={"name", "description", "weight"})
         return fingerprint(own | {"out_of": self.full_marks} if self.code else own)
 
@@ -187,7 +187,7 @@ class RubricStage(Settings):
 
     @property
     def impassable(self) -> bool:
-        """A gate above all its weights. Published rubrics may have one; a person's file is refused for it."""
+        """Whether it is a gate above all its weights. Published rubrics may have one; a user's file may not."""
         return (self.pass_points or 0) > self.attainable + 1e-9
 
     @model_validator(mode="after")
@@ -223,7 +223,7 @@ class Rubric(Settings):
         return sum(stage.cap for stage in self.staged() if stage.attainable)
 
     def identity(self) -> list[Any]:
-        """What decides its scores. Defaults are left out, so that a later version's new setting changes nothing."""
+        """The values that decide its scores, without defaults, so that a future setting changes nothing."""
         prose: Any = {"description": True, "criteria": {"__all__": {"description"}}}
         stages = [stage.model_dump(mode="json", exclude_defaults=True, exclude=prose) for stage in self.staged()]
         return [*stages, {"max_points": self.max_points}] if self.max_points else stages
@@ -241,7 +241,7 @@ class Rubric(Settings):
 
 
 def _too_many_parts(source: str) -> bool:
-    """The engine writes out a repeat's least count, so repeats inside each other multiply."""
+    """Whether a pattern expands past `MAX_PARTS`. The engine unrolls a repeat's minimum, so nested ones multiply."""
     sizes, last = [0.0], 0.0
     for part in _PART.finditer(source):
         if part[0] == "(":

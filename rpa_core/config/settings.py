@@ -22,7 +22,7 @@ def _not_boolean(value: Any) -> Any:
 
 
 def _check_name(name: str) -> str:
-    """A name becomes part of an asset key, a file name, and an MLflow model name, alias or metric."""
+    """Validate a name, which becomes part of an asset key, a file name, and an MLflow model name, alias or metric."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,63}", name):
         raise ValueError(
             f"'{name}' cannot be a name in Dagster and MLflow: use at most 64 letters, digits and underscores, "
@@ -34,7 +34,7 @@ def _check_name(name: str) -> str:
 
 
 def as_list(value: Any) -> Any:
-    """One value may stand where a list is expected."""
+    """Wrap a single value in a list, so that it may stand where one is expected."""
     return value if isinstance(value, list | tuple) else [value]
 
 

@@ -13,7 +13,7 @@ from rpa_core.types.form import Form
 
 
 class WritingSettings(Settings):
-    """What a teacher writes, whoever it is."""
+    """How much a teacher writes and how it samples, whichever model it is."""
 
     max_items: Count | None = None
     """How many training prompts it answers; by default, all. `rl.max_items` takes its prompts from the start of the
@@ -62,7 +62,7 @@ class DpoSettings(EpochSettings):
 
 
 class SftSettings(EpochSettings):
-    """What every supervised method has."""
+    """The settings that every supervised method has."""
 
     learning_rate: Positive = 2e-4
     """It warms up, then falls linearly to 0."""
@@ -168,7 +168,7 @@ class RarSettings(SftSettings):
     @model_validator(mode="before")
     @classmethod
     def _inherits_neither(cls, values: Any) -> Any:
-        """These two are what RAR is, so the shared settings must not replace them."""
+        """Set `form` and `learn_from` explicitly, so that the shared settings cannot replace them."""
         return {"form": "thought", "learn_from": "teacher", **values} if isinstance(values, dict) else values
 
     def sft(self) -> SftSettings:
@@ -205,7 +205,7 @@ class PreferenceSettings(DpoSettings):
         return None
 
     def inherited(self, shared: Mapping[str, Any], earlier: Mapping[str, "SupervisedSettings"]) -> dict[str, Any]:
-        """SFT's learning rate and epochs would wreck a model under DPO, so those stay its own."""
+        """The shared settings that it takes: not SFT's learning rate or epochs, which would wreck DPO's model."""
         usable = set(PreferenceSettings.model_fields) - {"learning_rate", "epochs"}
         start = self.start or next(iter(earlier), "base")
         form = {"form": earlier[start].form} if start in earlier and not self.form else {}

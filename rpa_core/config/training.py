@@ -41,7 +41,7 @@ class VllmSettings(Settings):
     @field_validator("url")
     @classmethod
     def _root_address(cls, url: str | None) -> str | None:
-        """Some of the server's routes lie outside /v1."""
+        """Strip /v1 from the address, since some of the server's routes lie outside it."""
         return url and url.removesuffix("/v1")
 
 
@@ -121,7 +121,7 @@ class OptimizerSettings(Settings):
 
 
 class RlSettings(OptimizerSettings):
-    """What every RL method has."""
+    """The settings that every RL method has."""
 
     start: Name | None = None
     """`base`, or one of `sft.methods`. By default the first of those, or `base` without any."""

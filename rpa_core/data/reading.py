@@ -29,6 +29,7 @@ class Rejected:
 @dataclass(frozen=True)
 class Reading:
     """What a reader returns: the prompts and cards, with counts, rejected records and warnings."""
+
     prompts: tuple[Prompt, ...]
     read: int
     """The records that were kept, repaired ones included. A record may give a prompt in each language."""

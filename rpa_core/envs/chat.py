@@ -25,6 +25,7 @@ from rpa_core.types.rollouts import Origin, Prompt, Rollout, Scores, Segment, Tu
 @dataclass
 class Episode:
     """One dialogue in a `ChatEnv`: a prompt, and the messages that follow it."""
+
     prompt: Prompt
     seed: int = 0
     """For an environment's own random choices."""

@@ -57,6 +57,7 @@ FILLERS = frozenset(wording["filler"] for wording in _WORDING.values())
 @dataclass(frozen=True)
 class PlantedFact:
     """A fact that the user states in the first turn, and that the model is later asked to recall."""
+
     statement: str
     question: str
     answer: str
@@ -77,6 +78,7 @@ def fact_for(opening: Prompt) -> PlantedFact:
 @dataclass(frozen=True)
 class Exchange:
     """One turn of the user's, and the model's answer to it."""
+
     said: str
     """The user's turn."""
     answer: Completion

@@ -36,6 +36,7 @@ def missing_ids(path: Path, known: Collection[str], found: Collection[str]) -> s
 @dataclass(frozen=True)
 class Answered:
     """The prompts that a file answers, with its replies."""
+
     prompts: list[Prompt]
     replies: list[ReplyRow]
     warnings: list[str]
@@ -44,6 +45,7 @@ class Answered:
 @dataclass(frozen=True)
 class Column:
     """One metric's mean and counts."""
+
     score: float | None
     items: int
     """Those in the mean, unparsed ones included."""

@@ -100,6 +100,7 @@ JudgePrompts = Callable[[Prompt, str], list[Question]]
 @dataclass(frozen=True)
 class Judged:
     """A judge's score rows for some replies, with its verdicts."""
+
     rows: list[ScoreRow]
     asked: list[tuple[Question, Verdict]]
     left_out: list[Question]

@@ -38,6 +38,7 @@ class ChatRequest:
 @dataclass(frozen=True)
 class Completion:
     """A chat model's response to one request, or why there is none."""
+
     text: str
     tokens: int = 0
     finished: bool = True

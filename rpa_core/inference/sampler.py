@@ -35,6 +35,7 @@ class Sampling:
 @dataclass(frozen=True)
 class Request:
     """A request for `count` rollouts of one tokenized prompt."""
+
     prompt: tuple[int, ...]
     count: int
     seed: int

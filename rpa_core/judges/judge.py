@@ -123,6 +123,7 @@ class Usage:
 
 class MeteredJudge(Judge, Protocol):
     """A `Judge` that reports its usage, and its limits on images and text."""
+
     @property
     def usage(self) -> Usage: ...
 

@@ -87,6 +87,7 @@ class _Attention(torch.autograd.Function):
 
 class BlockRow(SharedRow):
     """A `SharedRow` whose attention runs block by block, for a CPU."""
+
     @cached_property
     def blocks(self) -> list[tuple[slice, Tensor, Tensor]]:
         """Each block's query positions, key positions and mask. A masked key pads an odd count of keys to even."""

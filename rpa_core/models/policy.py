@@ -61,10 +61,7 @@ def _odd_adapter(network: Any) -> str | None:
 
 
 class Policy:
-    """A causal language model that scores tokens.
-
-    It computes in `dtype`; trained weights may be kept in a wider one.
-    """
+    """A causal language model that scores tokens. It computes in `dtype`; trained weights may have a wider one."""
 
     def __init__(self, network: Any, dtype: torch.dtype, share_prompt: bool = True) -> None:
         self.network, self.dtype = network, dtype

@@ -41,7 +41,7 @@ def trained_part(rubric: Rubric) -> Rubric:
 
 
 def without_lines(rubric: Rubric, lines: Container[str]) -> Rubric:
-    """No trained criterion is left with one of these as an example."""
+    """The rubric with these lines removed from the examples of its trained criteria."""
 
     def cleared(criterion: Criterion) -> Criterion:
         if criterion.classifier != "likeness":
@@ -59,7 +59,7 @@ def without_lines(rubric: Rubric, lines: Container[str]) -> Rubric:
 
 
 def refuse_unusable(rubric: Rubric) -> None:
-    """Each criterion becomes a reward of its own, which rules some rubrics out."""
+    """Raise unless each of the rubric's criteria can be a reward of its own."""
     held_out = held_out_stages(rubric)
     if not any(stage.attainable for stage in rubric.staged() if stage not in held_out):
         raise UserError(f"outside the stage '{HELD_OUT}', no criterion has a positive weight")
@@ -79,6 +79,8 @@ def refuse_unusable(rubric: Rubric) -> None:
 
 @dataclass(frozen=True)
 class PreferenceCount:
+    """In how many pairs a rubric preferred the character's own line."""
+
     preferred: int = 0
     """The pairs in which the character's own line scored higher. A tie is not one."""
     pairs: int = 0
@@ -104,20 +106,20 @@ class CharacterLines:
         return self._by_character.get(character, [])[:OWN_LINES]
 
     def others(self, character: str) -> list[Prompt]:
-        """The other characters take turns, so that the most talkative does not stand for them all."""
+        """Other characters' lines, round-robin, so that the most talkative does not stand for them all."""
         names = sorted(self._by_character.keys() - {character}, key=lambda name: stable_seed(character, name))
         lines = (line for n in range(OWN_LINES) for name in names for line in self._by_character[name][n : n + 1])
         return list(islice(lines, OTHER_LINES))
 
 
 def verify_lines(rubric: Rubric, card: Card, lines: Sequence[Prompt], verifiers: Verifiers) -> list[Shares]:
-    """Each line as this character's answer in the line's own dialogue, so that fitting the question favours nobody."""
+    """Verify each line as this character's answer in the line's own dialogue, so that relevance favours nobody."""
     groups = [(card.prompt(line.item, line.turns), [line.reference or ""]) for line in lines]
     return [shares for (shares,) in verify(rubric, groups, verifiers)]
 
 
 def tally(rubric: Rubric, own: Sequence[Shares], others: Sequence[Shares]) -> PreferenceCount:
-    """Every own line against every other. A line with an unscored criterion is in no pair."""
+    """Compare every own line with every other. A line with an unscored criterion is in no pair."""
     pairs = list(product(_scores(rubric, own), _scores(rubric, others)))
     return PreferenceCount(sum(first > second + 1e-9 for first, second in pairs), len(pairs))
 
@@ -131,6 +133,8 @@ def constant_criteria(verified: Sequence[Mapping[str, float | None]]) -> list[st
 
 @dataclass(frozen=True)
 class RubricCheck:
+    """How well one character's rubric tells its lines from other characters' and an assistant's."""
+
     lines: int
     """The character's own, in the check."""
     other: PreferenceCount
@@ -158,7 +162,7 @@ def check_rubrics(
     assistant: Sequence[Prompt],
     verifiers: Verifiers,
 ) -> dict[str, RubricCheck]:
-    """A line that some rubric has as an example is in no pair: it would be recognised, and not judged."""
+    """Check each character's rubric. Lines that are some rubric's examples are left out: they would be recognised."""
     examples = {text for rubric in rubrics.values() for c in rubric.every_criterion() for text in c.examples}
 
     def lines(prompts: Sequence[Prompt], *, written: Sequence[bool]) -> CharacterLines:

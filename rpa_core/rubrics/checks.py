@@ -16,7 +16,7 @@ _TABLES = ("xlsx", "xlsm", "xls", "ods", "csv", "tsv")
 
 
 def run_check(check: Check, text: str) -> float | None:
-    """1 or 0. None when the pattern backtracks past its time."""
+    """Apply a check to a text: 1 or 0, or None when the pattern times out."""
     try:
         return float(next(_text_faults(check, text), None) is None)
     except TimeoutError:
@@ -24,7 +24,7 @@ def run_check(check: Check, text: str) -> float | None:
 
 
 def check_files(check: Check, deliverables: Sequence[Deliverable]) -> Result:
-    """Conditions on words apply to all the files' text together. What only an unread file could decide is unscored."""
+    """Apply a check to the files, and to all their text together. What only an unread file could decide is unscored."""
     whole = [given for given in deliverables if not given.broken]
     unread = [given for given in whole if not given.text]
     types = {_SPELLINGS.get(given.extension, given.extension) for given in whole}
@@ -74,6 +74,6 @@ def _labels(names: Iterable[str]) -> set[str]:
 
 
 def _says(text: str, phrase: str) -> bool:
-    """Whole words in any letter case. A phrase with no word in it, such as `!`, is looked for as it is."""
+    """Whether the text has the phrase, as whole words in any case. One with no word, such as `!`, is taken as it is."""
     wanted = tokenize(phrase)
     return wanted in ngrams(tokenize(text), len(wanted)) if wanted else phrase in text

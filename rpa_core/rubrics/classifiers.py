@@ -35,7 +35,7 @@ def role_knowledge(prompt: Prompt, replies: Sequence[str], embed: Embed) -> list
 
 
 def role_style(prompt: Prompt, replies: Sequence[str], embed: Embed) -> list[float]:
-    """A third each for the first person, no assistant's habits, and a finished sentence; less for repetition."""
+    """Style by rule: a third each for first person, no assistant habits and a finished sentence; cut by repetition."""
     return [
         fmean([not _FIRST_PERSON.isdisjoint(tokenize(r)), not speaks_as_assistant(r), ends_a_sentence(r)])
         * unrepeated(r)
@@ -72,7 +72,7 @@ def likeness(examples: Sequence[str], prompt: Prompt, replies: Sequence[str], em
 
 
 def own_words(words: Sequence[str], replies: Sequence[str]) -> list[float]:
-    """A half for one of the words, and half of what is left for each other one, so that a list of them gains little."""
+    """Use of the character's words: 1 - 0.5^count, so that a list of them gains little; cut by repetition."""
     wanted = {tokens for word in words if (tokens := tokenize(word))}
     orders = {len(tokens) for tokens in wanted}
     return [(1 - 0.5 ** len(wanted & _runs(reply, orders))) * unrepeated(reply) for reply in replies]
@@ -119,13 +119,13 @@ def _relatedness(replies: Sequence[str], targets: Sequence[str], embed: Embed, n
 
 
 def _runs(reply: str, orders: set[int]) -> set[tuple[str, ...]]:
-    """Its runs of words. `ship's` holds `ship` too."""
+    """The reply's n-grams of these orders. `ship's` holds `ship` too."""
     words = tokenize(reply)
     return {run for order in orders for run in ngrams(words, order)} | {(word.partition("'")[0],) for word in words}
 
 
 def uncopied(reply: str, source: str) -> float:
-    """The share of the reply's runs of words that the source does not have."""
+    """The share of the reply's n-grams that the source does not have."""
     words = tokenize(reply)
     if not words:
         return 0.0

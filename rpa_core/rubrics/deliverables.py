@@ -38,11 +38,13 @@ _STATES: dict[State, str] = {
 
 
 class TooLarge(Exception):
-    """Which limit a file is past."""
+    """Raised for a file that is past a limit. The message says which."""
 
 
 @dataclass(frozen=True)
 class Content:
+    """What a format's reader extracts from a file."""
+
     text: str
     note: str = ""
     sheets: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -147,6 +149,8 @@ READERS: dict[str, Callable[[Path], Content]] = {
 
 @dataclass(frozen=True)
 class Deliverable:
+    """One of a worker's files: its text, or why there is none."""
+
     name: str
     """Its path in the folder."""
     path: Path
@@ -168,7 +172,7 @@ class Deliverable:
 
     @property
     def broken(self) -> bool:
-        """The fault is the worker's. Any other file that gives no text may still be good work."""
+        """Whether it is unreadable by the worker's fault. Any other file with no text may still be good work."""
         return self.state in ("empty", "corrupt", "not_a_file")
 
     @property
@@ -179,7 +183,7 @@ class Deliverable:
 
 
 def read_file(path: Path, name: str | None = None) -> Deliverable:
-    """A link is not followed: code in the sandbox can make one to any path of the user's."""
+    """Read one file as a `Deliverable`. A link is not followed: sandboxed code can make one to any path."""
     name = _text(name or path.name)
     try:
         found = path.lstat()
@@ -205,7 +209,7 @@ def read_file(path: Path, name: str | None = None) -> Deliverable:
 
 
 def read_deliverables(folder: Path, order: Sequence[str] = ()) -> tuple[Deliverable, ...]:
-    """Those that `order` names come first, and the rest by name. The first is a code rule's primary output."""
+    """Read a folder's files: those in `order`, then the rest by name. The first is a code rule's primary output."""
     if not folder.is_dir():
         raise UserError(f"{folder}: {'expected a folder of deliverables' if folder.exists() else 'no such folder'}")
     found: list[Path] = []
@@ -228,7 +232,7 @@ def read_deliverables(folder: Path, order: Sequence[str] = ()) -> tuple[Delivera
 
 
 def _headings(rows: Sequence[Sequence[str]]) -> tuple[str, ...]:
-    """The cells down to the first of the fullest rows, since a title may stand above a table."""
+    """A table's headings: the cells down to the first of the fullest rows, since a title may stand above it."""
     filled = [cells for row in rows if (cells := [cell.strip() for cell in row if cell.strip()])][:HEADING_ROWS]
     last = filled.index(max(filled, key=len)) if filled else 0
     return tuple(cell for row in filled[: last + 1] for cell in row)
@@ -280,5 +284,5 @@ def _check_unpacked(path: Path) -> None:
 
 
 def _text(text: str) -> str:
-    """A name or a PDF may hold half of a surrogate pair, which nothing can store."""
+    """Replace lone surrogates, which a name or a PDF may hold, and nothing can store."""
     return text.encode(errors="replace").decode()

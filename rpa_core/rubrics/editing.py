@@ -1,4 +1,4 @@
-"""Working on a rubric itself: other weights, fewer criteria, a criterion in words, and faults of its shape."""
+"""Editing and linting a rubric: changing its weights, shortening it, and finding faults in its structure."""
 
 from collections.abc import Mapping
 
@@ -12,7 +12,7 @@ FEWEST_WORDS = 3
 
 
 def reweigh(rubric: Rubric, weights: Mapping[str, float]) -> Rubric:
-    """Caps and thresholds keep their proportion to the weights, or they would undo the edit. Weight 0 leaves out."""
+    """The rubric with new weights; 0 drops a criterion. Caps and thresholds scale too, or they would undo the edit."""
     names = [criterion.name for criterion in rubric.every_criterion()]
     if unknown := [name for name in weights if name not in names]:
         raise UserError(f"the rubric has no criterion '{unknown[0]}'. {suggestion(unknown[0], names)}")
@@ -26,7 +26,7 @@ def reweigh(rubric: Rubric, weights: Mapping[str, float]) -> Rubric:
 
 
 def shortened(rubric: Rubric, judged_per_stage: int | None, *, code_rules: bool) -> Rubric:
-    """Each stage keeps its heaviest judged criteria, and they take over the weight of what it loses."""
+    """The rubric with only each stage's heaviest judged criteria, which take over the weight of those dropped."""
     weights: dict[str, float] = {}
     for stage in rubric.staged():
         judged = sorted((one for one in stage.criteria if one.judge and one.weight > 0), key=lambda one: -one.weight)
@@ -40,7 +40,7 @@ def shortened(rubric: Rubric, judged_per_stage: int | None, *, code_rules: bool)
 
 
 def wording(criterion: Criterion) -> str:
-    """What a person reads to learn what it asks."""
+    """A criterion in words, for a person to read."""
     if text := criterion.description or criterion.judge:
         return text
     if criterion.check:
@@ -56,7 +56,7 @@ def count_problem(rubric: Rubric, least: int, most: int) -> str | None:
 
 
 def shares_problem(rubric: Rubric) -> str | None:
-    """The stages are told by their order, since published rubrics name them freely."""
+    """Why the stages' shares of the weight are off, or None. Stages go by order, since their names vary."""
     stages = rubric.staged()
     if len(stages) != len(STAGE_SHARES):
         return f"it should have {len(STAGE_SHARES)} stages, and has {len(stages)}"

@@ -16,7 +16,7 @@ FORMAT = 1
 
 
 def load_rubric(name: str, folder: Path | None = None) -> Rubric:
-    """Values are read as text, so that a forbidden word may be `no` or `100`."""
+    """Load a shipped rubric or a YAML file. Values are read as text, so that a forbidden word may be `no` or `100`."""
     shipped = Path(__file__).parent / "shipped" / f"{name}.yaml"
     path = shipped if name in SHIPPED_RUBRICS else (folder or Path()) / name
     # `Path.exists` raises for a name that is too long, such as a question typed in the file's place.
@@ -30,7 +30,7 @@ def parse_rubric(text: str, name: str = "the rubric") -> Rubric:
 
 
 def dump_rubric(rubric: Rubric) -> str:
-    """Defaults are left out, but for the weights, which are there to be edited."""
+    """The rubric as YAML. Defaults are left out, but for the weights, which are there to be edited."""
     values = rubric.model_dump(mode="json", exclude_defaults=True)
     for written, stage in zip(values.get("stages", [values]), rubric.staged(), strict=True):
         written["criteria"] = [
@@ -41,7 +41,7 @@ def dump_rubric(rubric: Rubric) -> str:
 
 
 def save_rubric(rubric: Rubric, file: Path) -> None:
-    """A file that exists may hold a person's edits, and is refused."""
+    """Write a rubric to a new file. One that exists may hold a person's edits, and is refused."""
     try:
         with file.open("x", encoding="utf-8") as written:
             written.write(dump_rubric(rubric))
@@ -67,7 +67,7 @@ class _Dumper(yaml.SafeDumper):
         super().increase_indent(flow, indentless=False)
 
     def analyze_scalar(self, scalar: str) -> Any:
-        """PyYAML would put a whole program on one line for a space at a line's end, which a block keeps well."""
+        """Allow block style despite trailing spaces, for which PyYAML would put a whole program on one line."""
         analysis = super().analyze_scalar(scalar)
         if "\n" in scalar:
             analysis.allow_block = super().analyze_scalar(scalar.replace(" ", "_")).allow_block

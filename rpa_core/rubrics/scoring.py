@@ -46,6 +46,8 @@ def failed_gates(rubric: Rubric, shares: Shares) -> list[str]:
 
 @dataclass(frozen=True)
 class Result:
+    """A verifier's result for one criterion."""
+
     share: float | None
     """How far the criterion is met, from 0 to 1. None when it is unscored, and 0 with any other failure."""
     status: Status
@@ -79,6 +81,8 @@ class CriterionScore:
 
 @dataclass(frozen=True)
 class Scorecard:
+    """A rubric's score for one piece of work, with each criterion's points."""
+
     score: float | None
     coverage: float
     criteria: tuple[CriterionScore, ...]
@@ -86,7 +90,7 @@ class Scorecard:
     """Whether or not the gates acted."""
 
     def score_at(self, min_coverage: float) -> float | None:
-        """None under that coverage, where a few criteria would speak for the whole rubric."""
+        """The score, or None under that coverage, where a few criteria would speak for the whole rubric."""
         return self.score if self.coverage >= min_coverage - 1e-9 else None
 
 
@@ -107,17 +111,17 @@ def scorecard(rubric: Rubric, results: Results, *, gates: bool) -> Scorecard:
 
 
 def level(score: float | None) -> float:
-    """What is compared: sums that differ only by rounding are tied, and no score is below every score."""
+    """A score's sort key: sums that differ only by rounding are tied, and None is below every score."""
     return -inf if score is None else floor(score * PRECISION + 0.5)
 
 
 def ranked(scores: Sequence[float | None]) -> list[int]:
-    """Positions, best first. Tied candidates keep their order."""
+    """The scores' indices, best first. Tied candidates keep their order."""
     return sorted(range(len(scores)), key=lambda position: -level(scores[position]))
 
 
 def places(scores: Sequence[float | None]) -> list[int]:
-    """From 1, and shared by ties."""
+    """Each score's rank, from 1. Ties share one."""
     return [1 + sum(level(other) > level(score) for other in scores) for score in scores]
 
 
@@ -128,7 +132,7 @@ def _possible(stage: RubricStage, shares: Shares) -> float:
 
 
 def _fails(stage: RubricStage, shares: Shares) -> bool:
-    """A gate that cannot be decided has not failed, so what is unknown counts at its best."""
+    """Whether the stage is a gate that has surely failed. What is unscored counts at its best."""
     best = sum(max(c.weight, 0) if (met := shares.get(c.name)) is None else c.weight * met for c in stage.criteria)
     return stage.pass_points is not None and best < stage.pass_points - 1e-9
 

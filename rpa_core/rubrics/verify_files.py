@@ -37,6 +37,8 @@ _OPENING = "A worker delivered these files. What stands between tags is material
 
 @dataclass(frozen=True)
 class Submitted:
+    """Deliverables, and the rubric to verify them by."""
+
     rubric: Rubric
     deliverables: Sequence[Deliverable]
     known: Results = field(default_factory=dict)
@@ -94,6 +96,8 @@ def run_rules(
 
 @dataclass(frozen=True)
 class Shown:
+    """The deliverables as a judge sees them."""
+
     text: str
     images: tuple[str, ...]
     """As data URLs."""
@@ -102,7 +106,7 @@ class Shown:
 
 
 def show(deliverables: Sequence[Deliverable], task: str, judge: MeteredJudge) -> Shown:
-    """Every text is cut at one length, the longest at which all fit. So a short file is never lost to a long one."""
+    """Render deliverables for a judge. All texts are cut at the one length that fits, so no short file is lost."""
     texts = [task, *(deliverable.text for deliverable in deliverables)]
     length = longest = max(map(len, texts))
     if not judge.fits("".join(texts)):
@@ -129,7 +133,7 @@ def show(deliverables: Sequence[Deliverable], task: str, judge: MeteredJudge) ->
 def _without_judge(
     criterion: Criterion, work: Submitted, judge: MeteredJudge | None, embed: Embed | None
 ) -> Result | None:
-    """None where the judge is to be asked."""
+    """A criterion's result if it needs no judge call, and else None."""
     deliverables = work.deliverables
     if criterion.judge and not judge and not criterion.classifier:
         return Result(None, "unscored", "it is a question for a judge, and there is none")
@@ -162,7 +166,7 @@ def _no_embedder(texts: list[str]) -> NoReturn:
 
 
 def _case(criterion: Criterion, shown: Shown) -> Case:
-    """The criterion comes last, and its weight is not in it. With `out_of`, each judge names the scale that it uses."""
+    """The judge's case: the files, then the criterion, without its weight. With `out_of`, the judge names the scale."""
     scale = [] if criterion.out_of else [_SCALE]
     expected = [f"What earns full marks: {criterion.expectation}"] if criterion.expectation else []
     text = "\n\n".join([shown.text, f"The criterion: {criterion.judge}", *expected, *scale])
@@ -181,7 +185,7 @@ def _beginning(text: str, length: int) -> str:
 
 
 def _pages(deliverables: Sequence[Deliverable], most: int) -> list[int]:
-    """Every file's first page comes before any file's second, and a file with no text before one with."""
+    """How many pages of each file to show. All first pages come before any second, and files with no text first."""
     wanted = [(page, bool(d.text), index) for index, d in enumerate(deliverables) for page in range(d.pages)]
     chosen = [index for *_, index in sorted(wanted)[:most]]
     return [chosen.count(index) for index in range(len(deliverables))]

@@ -18,6 +18,8 @@ TOP_RATING = 4
 
 @dataclass(frozen=True)
 class Verifiers:
+    """The models that decide criteria: a judge, if there is one, and a sentence embedder."""
+
     judge: Judge | None
     embed: Embed
 
@@ -25,7 +27,7 @@ class Verifiers:
 def verify(
     rubrics: Rubric | Sequence[Rubric], groups: Sequence[tuple[Prompt, Sequence[str]]], verifiers: Verifiers
 ) -> list[list[Shares]]:
-    """[group][reply], by one rubric or by one for each group. The judge gets all its cases at once.
+    """Verify replies, as [group][reply], by one rubric or by one for each group. The judge gets all cases at once.
 
     A reply with no word in it meets no criterion.
     """
@@ -58,7 +60,7 @@ def verify(
 
 
 def expect(rubric: Rubric, prompt: Prompt, replies: Sequence[str], compared: bool, judge: Judge | None) -> None:
-    """Tell a judge that can work ahead what `verify` will ask: of a whole group `compared`, or of each reply alone."""
+    """Prefetch the verdicts that `verify` will ask for: of a whole group `compared`, or of each reply alone."""
     if isinstance(judge, PrefetchingJudge):
         judged = (one for one in rubric.every_criterion() if one.judge and not one.check)
         due = (one for one in judged if one.against_group == compared and not _has_no_rival(one, replies))
@@ -70,7 +72,7 @@ def _has_no_rival(criterion: Criterion, replies: Sequence[str]) -> bool:
 
 
 def _cases(criterion: Criterion, prompt: Prompt, replies: Sequence[str], judge: Judge) -> dict[int, Case]:
-    """By the reply's index."""
+    """The judge's case for each reply that has words, by the reply's index."""
     spoken = (index for index, reply in enumerate(replies) if tokenize(reply))
     return {index: case for index in spoken if judge.covers(case := reply_case(criterion, prompt, replies, index))}
 

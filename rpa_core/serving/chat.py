@@ -23,6 +23,7 @@ Watcher = Callable[[Words], None]
 @dataclass(frozen=True)
 class Steering:
     """Best-of-N sampling: how many candidates to draw, and the function that scores them."""
+
     candidates: int
     score: Callable[[Prompt, Sequence[str]], Sequence[float | None]]
 

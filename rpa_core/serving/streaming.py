@@ -10,6 +10,7 @@ _TAG_BEGINNINGS = [tag[:end] for tag in (THINK, END_THINK, BOX) for end in range
 @dataclass(frozen=True)
 class Words:
     """The thought and the reply that a user is shown."""
+
     thought: str = ""
     reply: str = ""
 

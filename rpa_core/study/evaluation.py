@@ -70,7 +70,7 @@ def language_names(languages: Iterable[Language]) -> str:
 
 @contextmanager
 def as_value_error() -> Iterator[None]:
-    """Pydantic gives a `ValueError` its place in the file."""
+    """Re-raise a `UserError` as a `ValueError`, which pydantic gives its place in the file."""
     try:
         yield
     except UserError as error:

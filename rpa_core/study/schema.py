@@ -31,7 +31,7 @@ BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exc
 
 
 def descriptions(model: type[BaseModel]) -> dict[str, str]:
-    """Markdown on one line, whose links start from `docs/`. A field that is declared again keeps its parent's text.
+    """Each field's docstring as one line of Markdown, with links from `docs/`. A redeclared field keeps its parent's.
 
     Pydantic's `use_attribute_docstrings` would parse the source whenever the settings are imported, in every command.
     """
@@ -59,10 +59,10 @@ def rubric_schema() -> Schema:
 
 
 class _AsWritten(GenerateJsonSchema):
-    """Adds the short forms. Each is learnt by giving its validator a value, so none can differ from the loader's."""
+    """A schema generator that adds the short forms. It learns each from its validator, so none can differ from it."""
 
     def generate_inner(self, schema: Any) -> Schema:
-        """Pydantic leaves a bound that follows a validator under its own name, which an editor would pass over."""
+        """Rename the bounds that pydantic leaves under its own names after a validator, which editors ignore."""
         written = super().generate_inner(schema)
         for bound in BOUNDS.keys() & written.keys():
             written[BOUNDS[bound]] = written.pop(bound)
@@ -98,7 +98,7 @@ class _AsWritten(GenerateJsonSchema):
         return {name: value for name, value in written.items() if name not in ("title", "description")}
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> Schema:
-        """An editor would paste a section's default, with every key of it."""
+        """Drop a section's default, which an editor would paste with every key of it."""
         written = super().default_schema(schema)
         default = written.get("default")
         first = default[0] if isinstance(default, list) and default else default
@@ -118,7 +118,7 @@ class _AsWritten(GenerateJsonSchema):
 
 
 class _AsText(_AsWritten):
-    """A rubric is read as text, so `no` and `100` are words there, whatever an editor takes them for."""
+    """A schema generator whose strings may be numbers or booleans too, since a rubric reads `no` and `100` as text."""
 
     def str_schema(self, schema: core_schema.StringSchema) -> Schema:
         return super().str_schema(schema) | {"type": ["string", "number", "boolean"]}

@@ -109,7 +109,7 @@ class Study(Settings):
     @model_validator(mode="before")
     @classmethod
     def _empty_sections(cls, values: Any) -> Any:
-        """A heading with nothing under it asks for the defaults. A stage is left out by leaving out its heading."""
+        """Read a heading with nothing under it as the defaults. A stage is left out by leaving out its heading."""
         if not isinstance(values, dict):
             return values
         return {key: {} if value is None and key in _SECTIONS else value for key, value in values.items()}

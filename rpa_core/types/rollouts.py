@@ -84,6 +84,7 @@ class Prompt:
 @dataclass(frozen=True)
 class Segment:
     """A run of a rollout's tokens that are all in the loss, or all masked."""
+
     tokens: tuple[int, ...]
     trained: bool = True
     """False for tokens that the policy reads but did not write, such as another speaker's turn."""

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Collection:
+    """A downloadable set of files, and its place in `RPA_DATA_DIR`."""
+
     title: str
     layout: str
     """The files' folder in `RPA_DATA_DIR`."""
@@ -49,17 +51,17 @@ GOLD_RUBRICS = Collection(
 
 
 def locate_gdpval(data_dir: Path | None, cache: Path, *, download: bool = True) -> Path:
-    """The Parquet file."""
+    """Find or download GDPVal's Parquet file."""
     return find_files(_locate(GDPVAL, data_dir, cache, download), GDPVAL)[0]
 
 
 def locate_gold_rubrics(data_dir: Path | None, cache: Path, *, download: bool = True) -> Path:
-    """The folder of the JSON Lines files."""
+    """Find or download the gold rubrics, and return the folder of their JSON Lines files."""
     return _locate(GOLD_RUBRICS, data_dir, cache, download)
 
 
 def reference_files(task: "GdpvalTask", parquet: Path, *, download: bool = False) -> tuple[dict[str, Path], list[str]]:
-    """Those that are at hand by name, and the paths of those that are not. They lie beside the file or its folder."""
+    """A task's reference files by name, and the paths of those absent. They lie beside `parquet` or its folder."""
     roots = [parquet.absolute().parent.parent, parquet.absolute().parent]
     present: dict[str, Path] = {}
     absent = []
@@ -77,7 +79,7 @@ def reference_files(task: "GdpvalTask", parquet: Path, *, download: bool = False
 
 
 def files_under(folder: Path, collection: Collection) -> list[Path]:
-    """`folder` is the files' own, or any above it up to one laid out like `RPA_DATA_DIR`."""
+    """The collection's files in `folder`, which is theirs or any above it up to one laid out like `RPA_DATA_DIR`."""
     layout = Path(collection.layout).parts
     for start in range(len(layout) + 1):
         found = folder.joinpath(*layout[start:]).glob(collection.pattern)
@@ -127,7 +129,7 @@ def _fetch(url: str, target: Path, sha256: str | None, advice: str) -> None:
 
 
 class _NotParquet(Exception):
-    """No hash of the file is known to us, so its last bytes must show that all of it came."""
+    """Raised for a download without Parquet's last bytes. No hash of the file is known, so only those are checked."""
 
 
 def _download_whole(url: str, temporary: str, store: Any) -> None:

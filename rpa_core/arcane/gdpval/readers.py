@@ -40,7 +40,7 @@ def as_points(value: Any, name: str, default: float | None = None) -> float:
 
 
 def unique_name(name: str, taken: set[str]) -> str:
-    """Adds it to `taken`."""
+    """The name, numbered if it is in `taken`. Adds the result to `taken`."""
     unique, count = name, 1
     while unique in taken:
         count += 1
@@ -148,7 +148,7 @@ def read_gold_rubrics(path: Path) -> GoldRubrics:
 
 
 def find_rubric(path: Path, task: str | None) -> Rubric:
-    """A YAML file holds one rubric, whatever `task` is. In a folder, gold rubrics come before GDPVal's own."""
+    """Load a task's rubric from YAML, which holds just one, or from gold rubrics, or else from GDPVal's file."""
     if not path.exists():
         raise UserError(f"{path}: no such file or folder")
     suffix = "" if path.is_dir() else path.suffix.lower()
@@ -203,7 +203,7 @@ def _task(row: dict[str, Any]) -> GdpvalTask:
 
 
 def _rubric(written: Any) -> Rubric | None:
-    """One stage, with a statement for the judge in each criterion. That of a penalty says what is wrong."""
+    """Parse GDPVal's `rubric_json` into one stage of judged criteria. A penalty's statement says what is wrong."""
     try:
         items = json.loads(written) if isinstance(written, str) and written.strip() else written
     except (ValueError, RecursionError) as error:
@@ -293,7 +293,7 @@ def _criterion(written: dict[str, Any], place: str, names: set[str], repaired: l
 
 
 def _unescape(code: str) -> str:
-    """One round, of what JSON would have escaped. A pattern's own `\\d` or `\\b` stays."""
+    """Undo one round of JSON's escapes. A pattern's own `\\d` or `\\b` stays."""
     return re.sub(r"""\\([nt"'\\])""", lambda found: {"n": "\n", "t": "\t"}.get(found[1], found[1]), code)
 
 

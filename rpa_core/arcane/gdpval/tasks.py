@@ -15,6 +15,8 @@ from rpa_core.types.rows import read_rows
 
 @dataclass(frozen=True)
 class GoldTask:
+    """A GDPVal task with its gold rubric."""
+
     id: str
     occupation: str
     prompt: str
@@ -24,7 +26,7 @@ class GoldTask:
     """The published one."""
 
     def as_prompt(self) -> Prompt:
-        """For the training loops. It holds nothing of the gold rubric."""
+        """The task as a `Prompt` for the training loops. It holds nothing of the gold rubric."""
         return Prompt(self.id, "", "", "", (Turn("user", self.prompt),))
 
 
@@ -41,7 +43,7 @@ def read_tasks(path: Path) -> list[GoldTask]:
 
 
 def choose_tasks(tasks: Sequence[GoldTask], settings: TaskSettings, *, trains: bool) -> dict[Split, list[GoldTask]]:
-    """By the stated order and nothing else, so that no score can have a part in it."""
+    """Choose each split's tasks, by the stated order and nothing else, so that no score can have a part in it."""
 
     def place(task: GoldTask) -> tuple[int, str]:
         return len(task.prompt) if settings.order == "shortest" else stable_seed(settings.seed, task.id), task.id

@@ -43,6 +43,7 @@ _WORDING = {
 @dataclass(frozen=True)
 class DimensionPrompt:
     """The question and the rating levels that a judge is given for one dimension."""
+
     question: str
     levels: tuple[str, ...]
     """From 1 to the top label."""

@@ -89,6 +89,7 @@ def stored_reply(record: dict[str, Any], language: Language) -> str:
 @dataclass(frozen=True)
 class Labelled:
     """A reply in the test files, with its human label."""
+
     prompt: Prompt
     """Without its reference, which is the reply itself where that has the top label."""
     reply: str

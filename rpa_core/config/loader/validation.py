@@ -37,7 +37,7 @@ class Problem:
 
 
 def problems(error: ValidationError, model: type[BaseModel]) -> list[Problem]:
-    """One problem a mistake: findings that only follow from another are left out."""
+    """Pydantic's errors as one problem for each mistake. Those that only follow from another are left out."""
     findings = error.errors()[:MAX_FINDINGS]
     found = []
     for finding in findings:
@@ -48,7 +48,7 @@ def problems(error: ValidationError, model: type[BaseModel]) -> list[Problem]:
 
 
 def refuse_newer(file: YamlFile, kind: str, latest: int) -> None:
-    """Call it before validating: the file's other keys may be right in its own format."""
+    """Raise if the file's `format` is newer than `latest`. Call it first: its other keys may be right in that one."""
     written_for = str(file.values.get("format"))
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", written_for) and float(written_for) > latest:
         raise UserError(
@@ -124,7 +124,7 @@ def _cause(finding: ErrorDetails, root: type[BaseModel], owner: type[BaseModel])
 
 
 def _offer(key: str, root: type[BaseModel], owner: type[BaseModel]) -> str:
-    """The nearest key of this place. When none is near and the key is right elsewhere, it is likely misindented."""
+    """A suggestion for an unknown key: the nearest one here, or where it belongs if it is likely misindented."""
     nearest = suggestion(key, owner.model_fields)
     homes = list(dict.fromkeys(_homes(key, root, "")))
     if not homes:

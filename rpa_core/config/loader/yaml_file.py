@@ -45,13 +45,13 @@ class _TooMany(yaml.YAMLError):
 
 
 class TextLoader(yaml.SafeLoader):
-    """Keeps every value as it was typed: a reply of `No`, `3.10` or `null` is text. Only a blank is nothing."""
+    """A YAML loader that keeps every value as text, even `No`, `3.10` or `null`. Only a blank is nothing."""
 
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
     _values = 0
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
-        """Stops as soon as there are too many values. A tag could make a set, bytes or a date, which nothing takes."""
+        """Compose a node, refusing too many values, and tags, which could make a set, bytes or a date."""
         is_key = isinstance(parent, yaml.MappingNode) and index is None
         self._values += not is_key
         if self._values > MAX_VALUES:
@@ -127,7 +127,7 @@ def read_yaml(path: Path, max_megabytes: int = 1, loader_class: type[TextLoader]
 
 
 def parse_yaml(text: str, path: Path, loader_class: type[TextLoader] = SettingsLoader) -> YamlFile:
-    """`path` only names the text in messages."""
+    """Parse a text that holds one mapping. `path` only names it in messages."""
     try:
         loader = loader_class(text)
         root = loader.get_single_node()

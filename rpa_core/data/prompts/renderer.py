@@ -23,6 +23,7 @@ LOST = "lost_evidence"
 @dataclass(frozen=True)
 class Rendered:
     """A prompt as tokens and as text, and how it was truncated."""
+
     tokens: tuple[int, ...]
     text: str
     dropped_turns: int = 0
@@ -38,6 +39,7 @@ class Rendered:
 @dataclass(frozen=True)
 class Example:
     """An SFT example: a prompt's and a target's tokens, with the loss mask."""
+
     prompt: Rendered
     tokens: tuple[int, ...]
     """The prompt's tokens, then the target's."""

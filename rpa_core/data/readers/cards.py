@@ -42,6 +42,7 @@ CardLoader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile(r"^(~|null
 @dataclass(frozen=True)
 class ReadCard:
     """A parsed `Card`, with its profile's parts and the reader's notices."""
+
     card: Card
     parts: Mapping[str, str]
     """The profile, by field and in order."""
@@ -96,10 +97,7 @@ def language_of(text: str) -> Language:
 
 
 def read_card(values: Mapping[Any, Any], *, plain: bool = False) -> ReadCard:
-    """Parse a card's fields.
-
-    An unknown one, such as `age`, joins a `plain` character's profile, and is else ignored.
-    """
+    """Parse a card's fields. An unknown one, such as `age`, is ignored, or joins a `plain` character's profile."""
     if plain:
         _check_size(values)
     data, notices = (_data(values), []) if plain or "spec" in values else as_card_fields(_data(values))
@@ -178,6 +176,7 @@ def read_card(values: Mapping[Any, Any], *, plain: bool = False) -> ReadCard:
 @dataclass(frozen=True)
 class Filed:
     """A card, and the file that it came from."""
+
     card: Card
     written_name: str
     """The name in the file, which a namesake may have too."""
@@ -191,6 +190,7 @@ class Filed:
 
 class CardIndex:
     """Finds cards by name, nickname or file name."""
+
     def __init__(self, cards: Iterable[Filed]) -> None:
         self._names: defaultdict[str, list[Filed]] = defaultdict(list)
         self._other_names: defaultdict[str, list[Filed]] = defaultdict(list)

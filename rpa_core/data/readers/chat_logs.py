@@ -92,6 +92,7 @@ class LogMessage:
 @dataclass(frozen=True)
 class Log:
     """A parsed chat log: its messages, names and settings, before it is matched with a card."""
+
     lines: tuple[LogMessage, ...]
     character: str = ""
     user: str = ""

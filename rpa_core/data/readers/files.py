@@ -83,6 +83,7 @@ def holds_dialogues(file: Path) -> bool:
 @dataclass(frozen=True)
 class Bad:
     """A file or record that could not be read, and why."""
+
     reason: str
     kind: Kind | None
     """None where the file is too broken to tell."""

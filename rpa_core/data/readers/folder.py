@@ -22,6 +22,7 @@ from rpa_core.types.rollouts import Prompt
 @dataclass
 class Cast:
     """All that was read from a user's folder: cards, chats, their items, and problems."""
+
     filed: list[Filed] = field(default_factory=list)
     chats: list[Chat] = field(default_factory=list)
     prompts: list[Prompt] = field(default_factory=list)

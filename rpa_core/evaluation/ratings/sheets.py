@@ -150,8 +150,7 @@ def _transcript(talk: Transcript) -> str:
 
 
 def _inert(text: str) -> str:
-    """Escape spreadsheet formulas in CSV, also after each ; tab or line break, where another separator starts a cell.
-    """
+    """Escape spreadsheet formulas in CSV, also after each ; tab or newline, where another separator starts a cell."""
     return re.sub(r'(^|[;\t\r\n])(?=[ "]*[=+\-@])', r"\1'", text)
 
 

@@ -44,6 +44,7 @@ class Paired:
 @dataclass(frozen=True)
 class Bounds:
     """A confidence interval, and the minimum detectable effect."""
+
     low: float
     high: float
     detectable: float
@@ -107,6 +108,7 @@ def outcome_of(bounds: Bounds | None, better: Better) -> Outcome:
 @dataclass(frozen=True)
 class SignedRanks:
     """The result of Wilcoxon's signed-rank test."""
+
     wins: int
     losses: int
     ties: int

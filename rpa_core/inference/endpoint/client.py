@@ -45,6 +45,7 @@ _CONTROL_TOKEN = re.compile(
 @dataclass
 class Traffic:
     """Counts of an endpoint's calls and tokens."""
+
     calls: int = 0
     """Every request sent, retries included."""
     input_tokens: int = 0

@@ -38,6 +38,7 @@ class EngineRequest:
 @dataclass(frozen=True)
 class Drawn:
     """One completion from vLLM: its tokens, and their log-probabilities if asked for."""
+
     tokens: Sequence[int]
     logprobs: Sequence[float] | None
 

@@ -32,6 +32,7 @@ NO_WHOLE_WEIGHTS = "cannot take whole weights. Start it with VLLM_SERVER_DEV_MOD
 
 class Client:
     """An HTTP client for `vllm serve`."""
+
     def __init__(self, settings: "VllmSettings") -> None:
         assert settings.url
         self.url, self.label, self._timeout = (

@@ -39,6 +39,7 @@ _ACTION = re.compile(r"\([^()]*\)|（[^（）]*）|\*[^*]*\*")
 @dataclass(frozen=True)
 class Network:
     """A pretrained model's folder, and a hash of its files."""
+
     folder: Path
     identity: str
     """Names the content of its files."""
@@ -47,6 +48,7 @@ class Network:
 @dataclass(frozen=True)
 class Networks:
     """The embedding and entailment models behind the features, with their outputs cached on disk."""
+
     cache: Path
     embedder: Network
     entailment_model: Network

@@ -1,4 +1,4 @@
-"""The sandbox from outside: what is in sight in it, and what comes back from it."""
+"""Launching the bubblewrap sandbox: what is mounted in it, and parsing what comes back from it."""
 
 import json
 import math
@@ -45,7 +45,7 @@ class NoSandbox(UserError):
 
 @dataclass(frozen=True)
 class Limits:
-    """For each rule or script."""
+    """The CPU time and memory that each rule or script may use."""
 
     seconds: int = 10
     megabytes: int = 2048
@@ -76,7 +76,7 @@ def run_sandboxed(
     preload: Sequence[str] = (),
     folder: Path | None = None,
 ) -> list[SandboxExit]:
-    """`read_only` maps paths inside to files outside. With a `folder` to write in, `code` is scripts; else rules."""
+    """Run code as rules, or as scripts given a `folder` to write in. `read_only` maps paths inside to files outside."""
     job: dict[str, object] = {
         "code": code,
         "preload": preload,
@@ -103,6 +103,8 @@ def run_sandboxed(
 
 @dataclass(frozen=True)
 class Ran:
+    """The status and the output of a sandboxed script."""
+
     status: Literal["ok", "error", "timeout", "memory", "disk"]
     output: str
     """What it printed, and then why it failed."""
@@ -111,7 +113,7 @@ class Ran:
 def run_python(
     code: str, folder: Path, read_only: Mapping[str, Path] | None = None, limits: Limits = DEFAULT_LIMITS
 ) -> Ran:
-    """`folder` is the working directory, and `read_only` appears under /reference. Links that it leaves stay there."""
+    """Run a script in the sandbox, in `folder`, with `read_only` under /reference. Links that it makes stay there."""
     references = {f"/reference/{name}": path for name, path in (read_only or {}).items()}
     # Matplotlib starts a thread to list its fonts, which only the server may do.
     preload = ["matplotlib.pyplot"] if re.search(r"matplotlib|pylab|\.(plot|hist|boxplot)\b", code) else []
@@ -160,7 +162,7 @@ def _command(read_only: Mapping[str, Path], folder: Path | None) -> list[str]:
 
 
 def _ending(line: dict[str, str], limits: Limits) -> SandboxExit:
-    """The server wrote `line`, but the code itself may have written its `answer`."""
+    """Parse one line of the sandbox's output. The server wrote it, but the code may have written its `answer`."""
     printed = line["printed"]
     if line["stopped"] == "timeout":
         return SandboxExit("timeout", f"it ran past its limit of {limits.seconds} s", printed=printed)

@@ -51,6 +51,7 @@ class StepSettings:
 @dataclass(frozen=True)
 class Batch:
     """The scored groups of one RL step."""
+
     groups: Sequence[Group]
     """What the method chose to learn from."""
     first_draw: Sequence[Group]
@@ -69,6 +70,7 @@ class UpdateResult:
 
 class Learner:
     """A policy with its optimizer and RL method: `collect` samples a step's groups, and `learn` trains on them."""
+
     def __init__(self, policy: Policy, sampler: Sampler, method: Method, settings: StepSettings) -> None:
         self.policy, self.sampler, self.method, self.settings = policy, sampler, method, settings
         self.clock = StepClock(policy.device)
