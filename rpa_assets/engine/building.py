@@ -34,7 +34,7 @@ LEANER = (
 
 
 def current_manifest(stage: Stage, run: Resolution) -> Manifest | None:
-    """The stage's manifest, unless it is damaged or no longer stands, or an input has since changed."""
+    """The stage's manifest, or None if the stage is unbuilt, damaged or outdated, or an input has since changed."""
     folder = run.folder(stage)
     manifest = folder.manifest()
     if manifest and all(manifest.inputs.get(role) == build for role, build in _input_builds(stage, run).items()):
@@ -48,7 +48,7 @@ def is_complete(stage: Stage, run: Resolution) -> bool:
 
 
 def refuse_low_yield(manifest: Manifest) -> None:
-    """Figures from under half of the items are no result. The stage stays, so that the next run asks for the rest."""
+    """Fail if under half of the items have a result. The stage stays stored, so the next run retries the rest."""
     counts = {name: count for name, count in manifest.facts.items() if isinstance(count, int)}
     missing = counts.get("unscored", 0)
     items = next((counts[name] for name in ("items", "consultations", "candidates") if name in counts), 0)
@@ -58,13 +58,13 @@ def refuse_low_yield(manifest: Manifest) -> None:
 
 
 def prepare_build(stage: Stage, run: Resolution) -> None:
-    """Clear away what the build must not start from. The caller holds the stage's lock."""
+    """Discard damaged files, and a partial build whose inputs have changed. The caller holds the stage's lock."""
     folder = run.folder(stage)
     if damage := folder.damage():
         more = f", as are {len(damage) - 1} more files" if damage[1:] else ""
         log.warning("%s%s. Its stage is built again.", damage[0], more)
         folder.discard(damage)
-    # In a name, which cannot be cut short.
+    # The inputs' hash goes in the file's name, since a crash can truncate its content.
     begun_from = folder.partial / f".inputs-{fingerprint(_input_builds(stage, run))}"
     if any(folder.partial.glob(".inputs-*")) and not begun_from.exists():
         log.warning("An input has been built again since this stage was interrupted, so it starts from the beginning.")
@@ -74,7 +74,7 @@ def prepare_build(stage: Stage, run: Resolution) -> None:
 
 
 def build_stage(stage: Stage, run: Resolution, progress: Progress) -> None:
-    """The caller holds the stage's lock."""
+    """Build the stage in this process or its ranks, and commit it with a manifest. The caller holds its lock."""
     run.refuse_changes(stage)
     folder = run.folder(stage)
     folder.partial.mkdir(parents=True, exist_ok=True)
@@ -109,7 +109,7 @@ def build_stage(stage: Stage, run: Resolution, progress: Progress) -> None:
 
 
 def varying_inputs(stage: Stage) -> dict[str, Stage]:
-    """By role, the inputs whose being built again can outdate the stage."""
+    """The non-deterministic inputs, by role. Rebuilding one of them can outdate the stage."""
     read: dict[str, Stage] = {}
     for role, given in stage.inputs().items():
         read |= {role: given} if isinstance(given, Stage) else {f"{role}_{of}": one for of, one in given.inputs.items()}
@@ -118,7 +118,7 @@ def varying_inputs(stage: Stage) -> dict[str, Stage]:
 
 @dataclass(frozen=True, eq=False)
 class DivisibleStage(Stage):
-    """Its shards do the costly part. Its own `build` then finds that part done, and writes what it always does."""
+    """A stage that can be sharded. The shards do the costly part, and its own `build` then reuses their work."""
 
     @property
     @abstractmethod
@@ -131,7 +131,7 @@ class DivisibleStage(Stage):
     def build_shard(self, shard: "ShardStage", run: Resolution, folder: Path, progress: Progress) -> None: ...
 
     def shards(self, run: Resolution) -> list["ShardStage"]:
-        """None if one job does it all."""
+        """The shards to build in parallel. Empty if one job does it all."""
         count = min(self.most_shards, len(self.prompts(run))) if self.most_shards > 1 else 1
         return [ShardStage(self.label, self, index, count) for index in range(count)] if count > 1 else []
 
@@ -141,6 +141,7 @@ class DivisibleStage(Stage):
 
 @dataclass(frozen=True, eq=False)
 class ShardStage(Stage):
+    """One slice of a `DivisibleStage`'s prompts, built as a job of its own."""
     whole: DivisibleStage
     index: int
     count: int
@@ -167,7 +168,7 @@ class ShardStage(Stage):
         return self.whole.sources()
 
     def prompts(self, run: Resolution) -> list[Prompt]:
-        """A character's prompts begin alike, so they stay together."""
+        """This shard's slice of the prompts, sorted by character so that shared prefixes stay together."""
         prompts = sorted(self.whole.prompts(run), key=lambda prompt: prompt.character)
         return prompts[len(prompts) * self.index // self.count : len(prompts) * (self.index + 1) // self.count]
 
@@ -177,13 +178,13 @@ class ShardStage(Stage):
 
 
 def shard_facts(shards: Sequence[ShardStage], run: Resolution) -> dict[str, int | float | str]:
-    """A manifest's own `seconds` are only those of putting the shards together."""
+    """The shards' count and total seconds. The stage's own `seconds` cover only merging them."""
     seconds = sum(run.folder(shard).finished().seconds for shard in shards)
     return {"shards": len(shards), "shard_seconds": round(seconds, 2)} if shards else {}
 
 
 def _build(stage: Stage, run: Resolution, progress: Progress) -> Outcome:
-    """Memory can also run out where there is no batch to halve: in loading a model, or in the optimizer."""
+    """Call `stage.build`, and turn running out of memory (in loading, or in the optimizer) into a `UserError`."""
     for source in stage.sources().values():
         source.watch(run.workspace)
     try:
@@ -201,13 +202,13 @@ def _part(part: Part, run: Resolution) -> dict[str, Any]:
 
 
 def _input_builds(stage: Stage, run: Resolution) -> dict[str, str]:
-    """Which edition of each input it read, where another build of the same fingerprint could differ."""
+    """The `edition` of each non-deterministic input, which tells apart two builds of one fingerprint."""
     manifests = {role: run.folder(given).manifest() for role, given in varying_inputs(stage).items()}
     return {f"{role}_build": manifest.edition for role, manifest in manifests.items() if manifest}
 
 
 def _varies(stage: Stage) -> bool:
-    """Training twice need not give the same weights, and a server may answer what it failed to before."""
+    """Whether two builds can differ: training is not deterministic, and a server may answer what once failed."""
     return bool(stage.devices) or any(isinstance(source, EndpointSource) for source in stage.sources().values())
 
 

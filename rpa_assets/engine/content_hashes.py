@@ -1,4 +1,4 @@
-"""Naming prompts and cards by what they hold, so that an edit outdates only the stages that read what it changed."""
+"""Content hashes of prompts and cards, so that an edit outdates only the stages that read what it changed."""
 
 import hashlib
 import json
@@ -23,7 +23,7 @@ CHARACTERS = (*TRAINING, "heldout", "cards")
 
 
 def digest(records: Iterable[Any]) -> str:
-    """Of dataclasses. Empty fields are left out, so that a new optional field changes no digest."""
+    """A hash of dataclass records. Empty fields are left out, so that a new optional field changes no digest."""
     hashed = hashlib.sha256()
     for record in records:
         hashed.update(json.dumps(record, sort_keys=True, default=_filled_fields).encode())
@@ -39,7 +39,7 @@ def content_name(settings: Mapping[str, Any], digests: Mapping[str, str], stems:
 
 
 def remembered(workspace: Workspace, key: Any, compute: Callable[[], dict[str, str]]) -> dict[str, str]:
-    """Every step and command needs the digests, and reading the data for them can take many seconds."""
+    """Cache the digests from `compute` on disk. Every step and command needs them, and they can take many seconds."""
     note = workspace.downloads / "digests" / f"{fingerprint(key)}.json"
     with suppress(OSError, ValueError):
         digests, checksum = json.loads(note.read_bytes())
@@ -54,9 +54,9 @@ def remembered(workspace: Workspace, key: Any, compute: Callable[[], dict[str, s
 
 
 def earlier_names(workspace: Workspace) -> dict[str, list[str]]:
-    """For a content's name, those that it has in stages stored without the fact `content`, the latest last.
+    """Map each content hash to its fingerprints in stages stored without the fact `content`, the latest last.
 
-    Such stages named a split by the bytes of all the data's files. The models trained on it still hold.
+    Such stages fingerprint a split by the bytes of all the data's files. The models trained on it stay valid.
     """
     with suppress(OSError, ValueError):
         return json.loads(workspace.earlier_names.read_bytes())
@@ -81,7 +81,7 @@ def earlier_names(workspace: Workspace) -> dict[str, list[str]]:
 
 
 def keep_earlier_names(workspace: Workspace) -> None:
-    """They must outlast the folders that they were read from, which a cleaning may delete."""
+    """Save `earlier_names` to a file, since `rpa clean` may delete the folders that they are read from."""
     if not workspace.earlier_names.exists() and (names := earlier_names(workspace)):
         write_text(workspace.earlier_names, json.dumps(names))
 

@@ -1,4 +1,4 @@
-"""One file lock for each GPU, or one for the CPU. The kernel frees a lock when its holder dies."""
+"""Finding and leasing devices: a file lock for each GPU, or one for the CPU, freed when its holder dies."""
 
 import fcntl
 import itertools
@@ -18,6 +18,7 @@ POLL_SECONDS = 0.5
 
 @dataclass(frozen=True)
 class Lease:
+    """The devices that a job holds: the environment that selects them, and their locks."""
     environment: dict[str, str]
     descriptors: tuple[int, ...]
     """The locks. A process that inherits them holds the devices until it, too, is gone."""
@@ -76,7 +77,7 @@ def lease_devices(
 
 
 def _take_all_or_none(locks: Path, devices: list[str], count: int) -> dict[str, int]:
-    """A job that kept some devices while it waited for the rest could deadlock with another."""
+    """Lock `count` devices, or none: keeping some while waiting for the rest could deadlock with another job."""
     held: dict[str, int] = {}
     for device in devices:
         if (descriptor := _try_lock(locks / f"device-{device.replace('/', '_')}.lock")) is not None:

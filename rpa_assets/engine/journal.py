@@ -1,4 +1,4 @@
-"""What a run's steps and workers tell people: in Dagster's log, and in a file that `rpa run` follows."""
+"""A run's progress and messages: sent to Dagster's log, and to a journal file that `rpa run` follows."""
 
 import json
 import logging
@@ -27,7 +27,7 @@ class JournalEntry:
 
 
 def write_entry(entry: JournalEntry) -> None:
-    """One appending write a line, so that the lines of several processes do not mix."""
+    """Append an entry to the journal in a single write, so that the lines of several processes do not mix."""
     if path := os.environ.get(JOURNAL_VARIABLE):
         # On a full disk, the failure to report is that of the work, and not that of its journal.
         with suppress(OSError), Path(path).open("ab", buffering=0) as file:
@@ -35,7 +35,7 @@ def write_entry(entry: JournalEntry) -> None:
 
 
 def new_entries(file: BinaryIO) -> Iterator[JournalEntry]:
-    """The whole lines that were added since the last call."""
+    """The entries in the complete lines added since the last call."""
     while line := file.readline():
         if not line.endswith(b"\n"):
             file.seek(-len(line), os.SEEK_CUR)

@@ -23,7 +23,7 @@ PATIENCE_SECONDS = 20
 
 @cache
 def running_code() -> dict[str, Any]:
-    """`commit` is None for a wheel. `modified` says that the checkout differs from its commit."""
+    """The commit (None for a wheel), whether the checkout is `modified`, and Python's and the libraries' versions."""
     libraries = {}
     for name in LIBRARIES:
         with suppress(PackageNotFoundError):
@@ -36,7 +36,7 @@ def running_code() -> dict[str, Any]:
 
 
 def commit_of(checkout: Path) -> tuple[str | None, bool]:
-    """With whether the packages in it have been edited since."""
+    """A checkout's commit, and whether its packages have uncommitted changes."""
     # Git would look further up, and give the commit of a user's project that only holds our installed copy.
     if not (checkout / ".git").exists():
         return None, False
@@ -47,7 +47,7 @@ def commit_of(checkout: Path) -> tuple[str | None, bool]:
 
 
 def running_hardware(gpus: Sequence[str]) -> dict[str, Any]:
-    """`gpus` are those in use, as CUDA_VISIBLE_DEVICES names them."""
+    """This machine's processor, memory and GPUs. `gpus` are those in use, as CUDA_VISIBLE_DEVICES names them."""
     query = ["nvidia-smi", "--query-gpu=index,uuid,name,driver_version", "--format=csv,noheader"]
     cards = [card for line in _output(query).splitlines() if len(card := line.split(", ")) == 4] if gpus else []
     names = {key: name for index, uuid, name, _ in cards for key in (index, uuid)}
@@ -62,7 +62,7 @@ def running_hardware(gpus: Sequence[str]) -> dict[str, Any]:
 
 
 def _processor() -> str:
-    """On Linux, `platform` gives only the architecture."""
+    """The CPU's model name. On Linux, `platform` gives only the architecture."""
     with suppress(OSError):
         if found := re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
             return found[1].strip()
@@ -70,7 +70,7 @@ def _processor() -> str:
 
 
 def _output(command: Sequence[str]) -> str:
-    """Empty if the program is missing or fails: no stage is lost for want of a fact about it."""
+    """A command's stdout, or "" if it is missing or fails: missing provenance must not fail a stage."""
     try:
         return subprocess.run(
             command, capture_output=True, text=True, errors="replace", check=True, timeout=PATIENCE_SECONDS

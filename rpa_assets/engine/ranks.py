@@ -37,7 +37,7 @@ class RankFailed(Exception):
 
 
 def run_ranks(count: int, work: Callable[[Progress], Result], progress: Progress) -> Result:
-    """`work` is done by `count` ranks that have joined each other. A single one is this process."""
+    """Run `work` on `count` ranks of one process group, and return rank 0's result. A single rank is this process."""
     if count == 1:
         return work(progress)
     with tempfile.TemporaryDirectory(prefix="rpa-ranks-") as folder:
@@ -52,7 +52,10 @@ def _as_rank(work: Callable[[Progress], Result], count: int, meeting: Path, inde
 
 
 def side_by_side(count: int, work: Callable[[int, Progress], Result], progress: Progress) -> Result:
-    """What `work` gives in the first process, whose progress and notes are passed on. Warnings come from all."""
+    """Run `work` in `count` processes.
+
+    Only the first's result, progress and notes come back, but everyone's warnings.
+    """
     gpus = visible_gpus()
     if 0 < len(gpus) < count:
         raise UserError(f"a stage needs {count} GPUs, and {len(gpus)} are visible")
@@ -121,7 +124,7 @@ def _lost(processes: Sequence[BaseProcess], index: int) -> RankFailed:
 
 
 class _Teller(logging.Handler):
-    """The one writer of a rank's line, so that its threads' messages do not mix."""
+    """Sends a rank's messages and logs down its pipe, under a lock so that its threads' messages do not mix."""
 
     def __init__(self, line: Connection) -> None:
         super().__init__()

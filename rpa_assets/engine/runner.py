@@ -38,6 +38,7 @@ Launch = Callable[[Stage, Resolution, Callable[[JournalEntry], None], threading.
 
 @dataclass(frozen=True)
 class StageRunner:
+    """Resolves a run's sources, and builds each stage that is not cached, under the stage's lock."""
     workspace: Workspace
     run_id: str = field(default_factory=lambda: uuid4().hex)
     launch: Launch | None = None
@@ -85,7 +86,7 @@ def sources_of(stages: Iterable[Stage]) -> list[Source]:
 
 
 def study_rows(stages: Iterable[Stage], run: Resolution) -> list[StudyStage]:
-    """The places of the stored stages in their study, as the results record them."""
+    """A `StudyStage` row for each stored stage, which links its key in the study to its fingerprint."""
     return [
         StudyStage(at.key, stage.kind, run.fingerprint(stage), at.model, at.seed, at.method, at.benchmark, at.part)
         for stage in stages
@@ -94,7 +95,7 @@ def study_rows(stages: Iterable[Stage], run: Resolution) -> list[StudyStage]:
 
 
 def _build_shards(shards: Sequence[ShardStage], run: Resolution, launch: Launch, progress: Progress) -> None:
-    """Side by side, under their stage's lock. When one fails the others go on, so the next run has only that one."""
+    """Build the shards in parallel, under their stage's lock. If one fails the others go on, so only it is redone."""
     tally, cancelled = _Tally(shards, run, progress), threading.Event()
 
     def build(shard: ShardStage) -> None:
@@ -115,7 +116,7 @@ def _build_shards(shards: Sequence[ShardStage], run: Resolution, launch: Launch,
 
 
 class _Tally:
-    """The shards' progress, as that of their one stage."""
+    """Sums the shards' progress into that of their stage."""
 
     def __init__(self, shards: Sequence[ShardStage], run: Resolution, progress: Progress) -> None:
         self._items, self._progress = len(shards[0].whole.prompts(run)), progress
@@ -163,12 +164,12 @@ def require_inputs(stage: Stage, run: Resolution, coming: Set[str] = frozenset()
 
 
 def writing_lock(stage: Stage, run: Resolution) -> BaseFileLock:
-    """The worker's own. The stage's lock dies with its step, and a worker takes a moment longer."""
+    """The lock that a worker holds as it writes. The stage's lock dies with its step, a moment before the worker."""
     return run.workspace.lock(f"{stage.kind}-{run.fingerprint(stage)}-writing")
 
 
 def await_writer(stage: Stage, run: Resolution) -> None:
-    """For the holder of the stage's lock, before it looks at the stage's folders."""
+    """Wait for an earlier run's worker to end. Call it with the stage's lock, before reading the stage's folders."""
     lock = writing_lock(stage, run)
     try:
         lock.acquire(timeout=2)

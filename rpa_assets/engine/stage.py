@@ -33,6 +33,7 @@ class Label:
 
 @dataclass(frozen=True)
 class Outcome:
+    """What `Stage.build` reports for the manifest."""
     facts: dict[str, int | float | str] = field(default_factory=dict)
     """Counts and final figures. While `unscored` is above 0, each run builds the stage again."""
     warnings: Sequence[str] = ()
@@ -53,6 +54,7 @@ class Audit:
 
 @dataclass(frozen=True, eq=False)
 class Stage(ABC):
+    """One cached step of a study. Its kind, version, settings, inputs and sources decide its fingerprint."""
     label: Label
 
     kind: ClassVar[str]
@@ -67,7 +69,10 @@ class Stage(ABC):
 
     @property
     def devices(self) -> int:
-        """With any, the stage is built in a worker process that holds them. With none, in Dagster's step."""
+        """How many GPUs it needs.
+
+        With any, it is built in a worker process that holds them; with 0, in Dagster's step.
+        """
         return 0
 
     @property
@@ -93,11 +98,11 @@ class Stage(ABC):
         return False
 
     def stands(self, manifest: Manifest, run: "Resolution") -> bool:
-        """False for a stored build whose facts show that today's code would give another result."""
+        """Whether a stored build is still valid: False if its facts show that this code would give another result."""
         return True
 
     def digests(self, run: "Resolution") -> Mapping[str, str]:
-        """By its stem, the digest of each file whose content can be told without building the stage."""
+        """The content hash, by file stem, of each file whose content is known without building the stage."""
         return {}
 
     @abstractmethod
@@ -124,7 +129,7 @@ class UnstoredStage(Stage):
 
 
 def in_order(stages: Iterable[Stage]) -> list[Stage]:
-    """The stages and all that they need, each once and after its inputs."""
+    """The stages and all that they need, each once, in topological order."""
     ordered: dict[Stage, None] = {}
 
     def add(stage: Stage) -> None:
@@ -151,7 +156,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Resolution:
-    """What one run found behind each source's name. Every fingerprint and folder follows from it."""
+    """A run's resolved sources. Every stage's fingerprint and folder follows from them."""
 
     workspace: Workspace
     sources: Mapping[Source, Resolved]
@@ -188,7 +193,7 @@ class Resolution:
         return earlier_names(self.workspace)
 
     def refuse_changes(self, stage: Stage) -> None:
-        """A stage can start hours into a run, and last hours more, while its sources are edited."""
+        """Raise `UserError` if one of the stage's sources has changed since the run resolved it, maybe hours ago."""
         for source in stage.sources().values():
             source.refuse_change(self.workspace, self.sources[source])
 
@@ -200,16 +205,18 @@ class Resolution:
 
 
 def as_loaded(stages: Iterable[Stage], workspace: Workspace) -> Resolution:
-    """What can be told without a network or the user's code. Its fingerprints are Dagster's code versions."""
+    """Resolve the sources without the network or the user's code. The fingerprints are Dagster's code versions."""
     sources = dict.fromkeys(source for stage in in_order(stages) for source in stage.sources().values())
     return Resolution(workspace, {source: source.glance(workspace) for source in sources})
 
 
 class Markdown(str):
+    """A metadata value that the UI renders as Markdown."""
     pass
 
 
 class Link(str):
+    """A metadata value that the UI renders as a URL."""
     pass
 
 

@@ -45,7 +45,7 @@ class ArcanePlan:
         return tuple(warning for model in judges if (warning := family_warning(model, name)))
 
     def stages(self) -> list[Stage]:
-        """Each condition's last, in the order in which the report compares them."""
+        """Each condition's grades stage, in the order in which the report compares them."""
         study = self._study.name
         graded = [self._graded("none", Label("", "", study, "none"), None)]
         for name, label, manager in self._managers():
@@ -55,7 +55,7 @@ class ArcanePlan:
         return [*graded, replace(last, cautions=self.warnings())]
 
     def _managers(self) -> Iterator[tuple[str, Label, AnyModel]]:
-        """Each one's part of a key, its label, and its model."""
+        """Yield each manager, given or trained: its part of a key, its label, and its model."""
         study, arcane, file = self._study, self._arcane, self._file
         for index, chosen in enumerate(arcane.managers):
             model = named_model(chosen, UNSTYLED, file, ("arcane", "managers", index))

@@ -17,6 +17,7 @@ ONLY_STUDY_VARIABLE = "RPA_ONLY_STUDY"
 
 @dataclass(frozen=True)
 class Broken:
+    """A study file that fails to load, with its error."""
     file: Path
     error: str
 
@@ -48,7 +49,8 @@ def find_plan(given: str) -> Plan:
 
 
 def refuse_taken_name(plan: Plan, workspace: Workspace) -> None:
-    """A name has one leaderboard, one report and one set of aliases, which a second file would take over."""
+    """Raise `UserError` if another file has the study's name here: it would lose its leaderboard, report and aliases.
+    """
     name = plan.study.name
     try:
         holder = workspace.remembered_study(name)
@@ -67,7 +69,7 @@ def refuse_taken_name(plan: Plan, workspace: Workspace) -> None:
 
 
 def _may_be_called(file: Path, name: str) -> bool:
-    """By its file's name, or by a `name` in it, which may be in UTF-16."""
+    """Whether a file may hold the study `name`, judging by its stem or its text, which may be in UTF-16."""
     if name in (file.stem, _usable(file.stem)):
         return True
     try:
@@ -105,5 +107,5 @@ def _load(files: list[Path]) -> dict[str, Plan | Broken]:
 
 
 def _usable(name: str) -> str:
-    """A study may be broken by its very name, and still needs a key."""
+    """Make a name valid as a Dagster key. A study may be broken by its very name, and still needs one."""
     return re.sub(r"[^A-Za-z0-9]+", "_", name)[:LONGEST_NAME] if not re.fullmatch(r"\w{1,63}", name, re.A) else name

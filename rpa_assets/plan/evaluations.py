@@ -25,6 +25,7 @@ from rpa_core.types.errors import UserError
 
 
 class Evaluations:
+    """Plans the stages that evaluate a model on the study's benchmarks and conversations."""
     def __init__(
         self, file: Path, study: Study, split: SplitStage, rewards: Rewards, judges: Mapping[str, StudyJudge]
     ) -> None:
@@ -32,7 +33,7 @@ class Evaluations:
         self.decoding = study.evaluate.decoding(trained_tokens(study))
 
     def of(self, name: str, label: Label, model: AnyModel) -> Iterator[Stage]:
-        """`name` is the model's part of each key, and `label` names it in the results."""
+        """The stages that evaluate one model. `name` is its part of each key, and `label` names it in the results."""
         study = self.study
         for key in self.split.benchmarks:
             own = replace(label, key=f"replies/{study.name}/{name}/{key}", description=f"{name}'s replies on {key}.")
@@ -72,7 +73,7 @@ class Evaluations:
 def scoring_stages(
     replies: RepliesStage, rewards: Rewards, judges: Mapping[str, StudyJudge], study: Study
 ) -> list[Stage]:
-    """Each comes after its inputs. A stage of examples is the same object for every model of a study."""
+    """The stages that score these replies, each after its inputs. All of a study's models share a stage of examples."""
     split, key = replies.split, replies.benchmark
     benchmark, chosen, file, keys = split.benchmark(key), split.benchmarks[key], split.study_file, split.keys_of(key)
     if benchmark.of_cards:

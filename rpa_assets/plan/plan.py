@@ -28,6 +28,7 @@ LONGEST_NAME = 63
 
 @dataclass(frozen=True)
 class Plan:
+    """A loaded study with all its stages."""
     file: Path
     study: Study
     stages: tuple[Stage, ...]
@@ -62,7 +63,7 @@ class Plan:
 
 
 def load_plan(file: Path) -> Plan:
-    """Reads the YAML and nothing else."""
+    """Load a study's file and plan its stages. It reads no data and no model."""
     study, file = load_study(file), file.absolute()
     judges = study_judges(study, file)
     if study.arcane:

@@ -48,7 +48,7 @@ def preflight_problems(plan: Plan, run: Resolution, launcher: Launcher | None = 
 
 
 def missing_software(plan: Plan) -> list[str]:
-    """What the study's workers would lack on this machine. A cluster's nodes are asked the same."""
+    """A message for each program or library that workers would lack here. A cluster's nodes run the same check."""
     found = _missing_sandbox(plan) + missing_vllm(plan)
     if _quantizes(plan) and not find_spec("bitsandbytes"):
         found.append(f"{plan.file}: `tuning: qlora` needs bitsandbytes; install this project with the extra `qlora`")
@@ -138,7 +138,7 @@ def _needs(stage: Stage) -> Iterator[_Need]:
 
 
 def _check_server(client: "Client", needs: Sequence[_Need], run: Resolution) -> None:
-    """It must have one of the study's models. The others are sampled where their stages run."""
+    """Check that the vLLM server has one of the study's models, and can serve it. The others are sampled locally."""
     from rpa_core.inference.vllm.server import NO_WHOLE_WEIGHTS
 
     has = client.model["root"]
@@ -176,7 +176,7 @@ def _has_whole_weights(model: Model) -> bool:
 
 
 def _rank(model: Model, base: Weights) -> int:
-    """Of the adapter that the server would be given, or 0."""
+    """The LoRA rank of the adapter that the server would be given, or 0."""
     adapter: dict[str, Any] | None
     if model.trained:
         adapter = {"peft_type": "LORA", "r": model.trained.lora.rank} if model.trained.settings().get("lora") else None
@@ -186,7 +186,7 @@ def _rank(model: Model, base: Weights) -> int:
 
 
 def _try_an_adapter(client: "Client", rank: int, workspace: Path) -> None:
-    """One that changes nothing shows that the server loads adapters, of this rank, and from the workspace."""
+    """Load and unload a no-op adapter, to check that the server takes adapters of this rank from the workspace."""
     import numpy as np
     from safetensors.numpy import save
 

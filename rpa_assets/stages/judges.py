@@ -42,9 +42,10 @@ Keys = tuple[str, ...]
 
 @dataclass(frozen=True, eq=False)
 class LightJudgeStage(Stage):
+    """Fits the light judge's regressions on CharacterBench's English human labels."""
     labels: Source
     models: Mapping[str, ModelSource]
-    """By their names in the settings."""
+    """The models that give its features, by their names in the settings."""
 
     kind = "light_judge"
     version = 1
@@ -85,7 +86,7 @@ class LightJudgeStage(Stage):
 
 
 def light_judge_stage(chosen: LightJudgeSettings, name: str, study: str | None, file: Path | None) -> LightJudgeStage:
-    """A judge from the command line has no study, and may have no file."""
+    """The stage that fits a light judge. One from the command line has no study, and may have no file."""
     models = {
         role: ModelSource(
             model,
@@ -120,7 +121,7 @@ class StudyJudge(ABC):
     @classmethod
     @abstractmethod
     def create(cls, name: str, chosen: Any, study: str | None, file: Path | None, keys: Keys) -> Self:
-        """`file` and `keys` say where the settings stand. A judge from the command line may have neither."""
+        """Make it from its settings. `file` and `keys` locate those; a judge from the command line may have neither."""
 
     @abstractmethod
     def _open(self, run: Resolution, fresh: bool) -> MeteredJudge: ...
@@ -135,11 +136,11 @@ class StudyJudge(ABC):
         return None
 
     def refusal(self, benchmark: Benchmark | None = None, language: str = "en", templates: bool = False) -> str | None:
-        """Why it cannot rate a benchmark or, with none, a rubric's free questions."""
+        """Why it cannot rate a benchmark or, with none, a rubric's free questions. None if it can."""
         return None
 
     def calibration_languages(self, asked: Sequence[Language]) -> Sequence[Language]:
-        """Those in which it is measured against people, of the ones in which the study uses it."""
+        """The languages in which to calibrate it against human labels, of those in which the study uses it."""
         return asked if self.chosen.calibrate else ()
 
     def settings(self) -> dict[str, Any]:
@@ -157,17 +158,18 @@ class StudyJudge(ABC):
         return self
 
     def fingerprint(self, run: Resolution) -> str:
-        """What the judge is, whatever a study calls it. Scores are comparable only under one."""
+        """A hash of the judge, whatever a study calls it. Scores are comparable only under the same one."""
         fit = next(map(run.fingerprint, self.inputs().values()), None)
         return fingerprint([self.settings(), self.source and run.sources[self.source].identity, fit])
 
     def open(self, run: Resolution, *, fresh: bool = False) -> MeteredJudge:
-        """With `fresh`, it neither reads nor writes the workspace's verdicts."""
+        """Load or connect to the judge. With `fresh`, it neither reads nor writes the workspace's verdict cache."""
         judge = self._open(run, fresh)
         return judge if self.recorded is None else Recording(judge, self.recorded)
 
 
 class EndpointKind(StudyJudge):
+    """A judge behind an API endpoint."""
     remedy = "give it a new `id`"
 
     @classmethod
@@ -186,6 +188,7 @@ class EndpointKind(StudyJudge):
 
 
 class LocalKind(StudyJudge):
+    """A judge whose weights are loaded on this machine."""
     source: ModelSource
     devices = 1
     remedy = "give it another `dtype`"
@@ -208,6 +211,7 @@ class LocalKind(StudyJudge):
 
 @dataclass(frozen=True, eq=False)
 class LightKind(StudyJudge):
+    """The light judge: regressions that a `LightJudgeStage` fits."""
     fit: LightJudgeStage = field(kw_only=True)
     devices = 1
 
@@ -221,7 +225,7 @@ class LightKind(StudyJudge):
         return "the light judge rates only CharacterBench in English, and reads no templates or rubrics"
 
     def calibration_languages(self, asked: Sequence[Language]) -> Sequence[Language]:
-        """Always, since the features of its labelled replies are cached."""
+        """English, whether or not the study asks, since the features of its labelled replies are cached."""
         return ("en",)
 
     def inputs(self) -> Mapping[str, Stage]:
@@ -235,6 +239,7 @@ class LightKind(StudyJudge):
 
 
 class PanelKind(StudyJudge):
+    """A panel of the study's other judges."""
     @classmethod
     def create(cls, name: str, chosen: PanelSettings, study: str | None, file: Path | None, keys: Keys) -> Self:
         if study is None:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """An input of the type *model*: pretrained weights, or the last stage that trained them."""
+    """A model with local weights: pretrained ones, or the output of the last stage that trained them."""
 
     base: ModelSource | RegisteredSource
     style: PromptStyle
@@ -45,6 +45,7 @@ class Model:
 
 @dataclass(frozen=True, eq=False)
 class ServedModel:
+    """A model behind an API endpoint."""
     base: EndpointSource
     style: PromptStyle
 
@@ -56,7 +57,7 @@ AnyModel = Model | ServedModel
 
 
 def named_model(chosen: ChatModelSettings, style: PromptStyle, file: Path, keys: tuple[str | int, ...]) -> AnyModel:
-    """`keys` say where the study's file has the settings."""
+    """The model that these settings name. `keys` locate them in the study's file, for error messages."""
     if chosen.endpoint:
         return ServedModel(EndpointSource.of(chosen.endpoint, (file, (*keys, "endpoint"))), style)
     assert chosen.source
@@ -66,7 +67,7 @@ def named_model(chosen: ChatModelSettings, style: PromptStyle, file: Path, keys:
 
 
 def style_of(model: AnyModel, run: Resolution) -> PromptStyle:
-    """A registered model is prompted as it was trained, which only a run can know."""
+    """The model's prompt style. A registered model keeps that of its training, which only a run can look up."""
     if isinstance(model.base, RegisteredSource):
         return model.base.style(run.sources[model.base]) or model.style
     return model.style
@@ -74,7 +75,7 @@ def style_of(model: AnyModel, run: Resolution) -> PromptStyle:
 
 @dataclass(frozen=True, eq=False)
 class ChatModelSpec:
-    """A model, with all else that decides its answers."""
+    """A model with its decoding and compute settings: all that decides its completions."""
 
     model: AnyModel
     decoding: DecodingSettings
@@ -92,7 +93,7 @@ class ChatModelSpec:
         return {**self.decoding.in_effect(), "prompt": style, **thought}
 
     def answerable(self, run: Resolution, prompts: Sequence[Prompt]) -> list[Prompt]:
-        """A server gets each prompt whole."""
+        """Drop the memory prompts whose evidence would be truncated away. A server gets each prompt whole."""
         if isinstance(self.model, ServedModel) or not any(map(asks_about_memory, prompts)):
             return list(prompts)
         from rpa_core.data.prompts.renderer import Renderer
@@ -101,13 +102,13 @@ class ChatModelSpec:
         return Renderer.from_folder(folder, style, self.decoding.max_new_tokens).answerable(prompts)
 
     def kept_in(self, run: Resolution, role: str = "answers") -> str:
-        """The name of the file of its answers."""
+        """The name of the file that caches its completions."""
         # Weights that were trained again have their old fingerprint, and must not inherit the old answers.
         builds = (run.folder(given).finished().edition for given in self.model.inputs().values())
         return f"{'-'.join([role, *builds])}.jsonl"
 
     def open(self, stage: Stage, run: Resolution, folder: Path, role: str = "answers") -> CachedModel:
-        """Open the model with the answers of the stage's last build, and of an interrupted one in `folder`."""
+        """Open the model, with the cached completions of the stage's last build or of an interrupted one."""
         name = self.kept_in(run, role)
         if (run.path(stage) / name).exists() and not (folder / name).exists():
             with appearing(folder / name) as temporary:

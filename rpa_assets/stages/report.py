@@ -24,6 +24,7 @@ FROM item_scores WHERE study = ? AND score IS NOT NULL GROUP BY ALL
 
 @dataclass(frozen=True, eq=False)
 class ReportStage(UnstoredStage):
+    """Writes the study's leaderboard and HTML report, and logs its models' mean scores to MLflow."""
     study: str
     description: str
     stages: Sequence[Stage]
@@ -53,7 +54,7 @@ class ReportStage(UnstoredStage):
         return {"leaderboard": Markdown(leaderboard_markdown(run.workspace, self.study)), "report": path}
 
     def _track_scores(self, run: Resolution) -> None:
-        """Done once here, since each evaluation's step would pay for importing MLflow."""
+        """Log the models' mean scores to MLflow. Done once here, or each evaluation's step would import MLflow."""
         with querying(run.workspace, [self.study]) as query:
             means, measures = query(MEANS, [self.study]), read_measures(query, [self.study])
         try:
@@ -68,7 +69,7 @@ class ReportStage(UnstoredStage):
 
 
 def _score_key(row: Row, measures: Measures) -> str:
-    """It names the items and how they are scored, so only like scores share a key."""
+    """A mean's MLflow metric key. It names the items and how they are scored, so only comparable scores share one."""
     item_set = f"{row['items']}-items-{fingerprint(measures(row))[:6]}"
     language = None if row["language"] == "en" else row["language"]
     return "/".join(filter(None, (row["benchmark"], row["metric"], row["judge"], language, item_set)))

@@ -29,6 +29,7 @@ EMBEDDING_CLASSIFIERS = ("role_knowledge", "instruction_following", "likeness")
 
 
 class Rewards:
+    """A study's reward settings: what they add to a stage's fingerprint, and how to open them as a `RewardVector`."""
     def __init__(
         self,
         resolved: dict[str, RewardSettings],
@@ -95,7 +96,7 @@ class Rewards:
         )
 
     def questions(self, for_a_character: int) -> dict["StudyJudge", int]:
-        """How many each judge is asked about one reply, if a character's own rubric has so many."""
+        """How many questions each judge gets about one reply, if a character's rubric has `for_a_character`."""
         counts = dict.fromkeys(self._judges.values(), 0)
         for name, reward in self.resolved.items():
             if reward.judge in self._judges:
@@ -105,7 +106,7 @@ class Rewards:
         return counts
 
     def judge_ids(self, run: Resolution) -> dict[str, str]:
-        """What each judge is and what it is asked, by its name in the study."""
+        """A hash of each judge and of the rubrics that it is asked, by its name in the study."""
         ids = {}
         for name, judge in self._judges.items():
             asking = (own for own in self._rubrics if self.resolved[own].judge == name)
@@ -118,7 +119,7 @@ class Rewards:
         return {name: judge.open(run) for name, judge in self._judges.items()}
 
     def vector(self, run: Resolution, judges: Mapping[str, "MeteredJudge"] | None = None) -> "RewardVector":
-        """A stage that reports what its judges used gives them, from `open_judges`."""
+        """Open the rewards as a `RewardVector`. To report the judges' usage, pass them in from `open_judges`."""
         from rpa_core.characters.reward import ProbeRewards
         from rpa_core.rewards.rubrics import CharacterRewards, RubricReward
         from rpa_core.rewards.vector import RewardVector
@@ -151,7 +152,7 @@ class Rewards:
 
 
 def judges_outcome(judges: Mapping[str, "MeteredJudge"]) -> Outcome:
-    """What the rewards' judges used, and why they failed."""
+    """The usage of the rewards' judges as facts, and their failures as warnings."""
     usages = {name: judge.usage.over_ranks() for name, judge in judges.items()}
     used = sum(usages.values(), Usage()).facts() if judges else {}
     return Outcome(used, [f"{name}: {line}" for name, usage in usages.items() for line in usage.warnings()])

@@ -74,7 +74,7 @@ class DataFiles(Source):
         return {"name": self.name} | (published_revision(resolved, self.name) if self.data.published else {})
 
     def _cards(self) -> Path:
-        """Shipped cards give way to a user's folder of their name, unless all studies share them."""
+        """The cards' path. A user's folder overrides shipped cards of the same name, unless all studies share them."""
         if self.name in DATA_SOURCES and (self.data.shared or not self.as_path.exists()):
             return SHIPPED / self.name
         if not self.as_path.exists():
@@ -114,12 +114,12 @@ class TemplateFiles(Source):
 
 
 def published_revision(resolved: Resolved, name: str) -> dict[str, str]:
-    """A download lies in `<name>/<commit>`. Of files that the user put in place, only the content is known."""
+    """A data set's revision, from its download folder `<name>/<commit>`. Files in RPA_DATA_DIR have none."""
     downloaded = re.search(rf"/downloads/{name}/([0-9a-f]{{40}}|main)(/|$)", resolved.path.as_posix())
     return {"revision": downloaded[1]} if downloaded else {"from": "RPA_DATA_DIR"}
 
 
 def data_folder() -> Path | None:
-    """None when the files are downloaded."""
+    """The folder that RPA_DATA_DIR names, or None if the files are to be downloaded."""
     given = os.environ.get("RPA_DATA_DIR")
     return Path(given).expanduser().absolute() if given else None

@@ -34,7 +34,7 @@ def quirks_of(folder: Path) -> tuple[str, ...]:
 
 
 def needed_files(names: Iterable[str]) -> list[str]:
-    """Configuration, tokenizer and one copy of the weights. An embedder keeps modules in folders like `1_Pooling`."""
+    """Select the config, the tokenizer and one copy of the weights, with an embedder's folders like `1_Pooling`."""
     paths = [
         path
         for path in map(PurePosixPath, sorted(names))
@@ -79,7 +79,7 @@ def check_weights(folder: Path, name: str) -> None:
 
 
 def adapter_files(folder: Path, name: str) -> list[Path]:
-    """Neeko's gates lie beside its adapter, so every file of tensors counts."""
+    """An adapter's config and all its tensor files, since Neeko's gates lie beside the adapter."""
     files = [folder / ADAPTER, *sorted(folder.glob("*.safetensors")), *folder.glob("adapter_model.bin")]
     if not any(file.stem == "adapter_model" for file in files):
         raise UserError(f"'{name}' has no weights: expected adapter_model.safetensors in {folder}")
@@ -101,7 +101,7 @@ def base_of(adapter: Path) -> tuple[str, str | None]:
 
 
 def window_of(folder: Path) -> int | None:
-    """The most tokens of a prompt and its reply together, if the configuration says."""
+    """The model's context length (prompt and reply together), if its configuration gives one."""
     configuration = _read_json(folder / "config.json")
     return (configuration.get("text_config") or configuration).get("max_position_embeddings")
 
@@ -113,7 +113,7 @@ def _refuse_cut_off(files: Iterable[Path]) -> None:
 
 
 def _is_cut_off(file: Path) -> bool:
-    """A safetensors file is the length of its header, a JSON header with each tensor's offsets, and the tensors."""
+    """Whether a safetensors file has a broken header, or is shorter than the header's tensor offsets say."""
     size = file.stat().st_size
     with file.open("rb") as stream:
         length = int.from_bytes(stream.read(8), "little")

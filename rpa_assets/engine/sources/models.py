@@ -119,7 +119,7 @@ class ModelSource(Source):
 
 @dataclass(frozen=True)
 class ModelOrAdapterSource(ModelSource):
-    """An adapter resolves to its base's folder. It has no revision, since its own files can change under a run."""
+    """A model or an adapter. An adapter resolves to its base's folder, with no revision: its files can change."""
 
     def find(self, workspace: Workspace, *, download: bool) -> Resolved:
         if self.revision or not self._is_adapter():

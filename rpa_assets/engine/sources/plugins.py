@@ -1,7 +1,7 @@
 """A user's own code as a source: a reward function or a class, with the files that it reads.
 
-Each is noted with the content that it first had, and counts in the code's identity whenever it differs from that.
-So finding one more file outdates nothing, an edit to it does, and an edit that is taken back loses nothing.
+Each file is recorded with its first content, and counts in the code's identity whenever it differs from that. So
+finding one more file outdates nothing, an edit to it does, and an edit that is taken back loses nothing.
 """
 
 import inspect
@@ -104,6 +104,7 @@ class EnvSource(FunctionSource):
 
 
 class Reads:
+    """Tracks the files that a user's code reads and writes, through an audit hook, for the code's identity."""
     def __init__(self, workspace: Workspace, folder: Path, name: str, code_identity: str) -> None:
         self._workspace, self._folder, self._name = workspace, folder.resolve(), name
         self._code_identity, self._notes = code_identity, workspace.reads / f"{code_identity}.jsonl"
@@ -157,7 +158,7 @@ class Reads:
         return {places: state for places, state in first.items() if not self._is_written(self._locate(places))}, damaged
 
     def _note(self, path: Path, state: str | None) -> None:
-        """What lies outside the study's folder may move with it, or stay."""
+        """Record a file's state. One outside the study's folder may move with it or stay, so both paths are kept."""
         places = [os.path.relpath(path, self._folder), *([] if path.is_relative_to(self._folder) else [str(path)])]
         if self._workspace.root.exists():
             self._notes.parent.mkdir(exist_ok=True)
@@ -170,7 +171,7 @@ class Reads:
         return next(filter(os.path.exists, paths), paths[0])
 
     def _state(self, path: Path) -> str | None:
-        """None for what is absent: the code may do otherwise once it is there."""
+        """A hash of a file or of a folder's listing. None if absent: the code may do otherwise once it is there."""
         with suppress(OSError):
             if path.is_dir():
                 entries = (one for one in path.iterdir() if not one.name.startswith((".", "__pycache__")))
@@ -183,7 +184,7 @@ class Reads:
         return not self._written.isdisjoint((path, *path.parents))
 
     def _is_foreign(self, path: Path) -> bool:
-        """Libraries and the system are in no fingerprint. Nor are hidden files, which hold keys and caches."""
+        """Whether to ignore a path: libraries, the system, the workspace, and hidden files (keys and caches)."""
         roots = (root for root in (*SYSTEM, self._workspace.root) if not self._folder.is_relative_to(root))
         hidden = (
             part for part in Path(os.path.relpath(path, self._folder)).parts if part.strip(".") and part[0] == "."
@@ -217,7 +218,7 @@ def _hook(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def _hear_writes(connection: sqlite3.Connection, database: Path, listeners: Iterable[Reads]) -> None:
-    """SQLite opens its files out of Python's sight. A statement that writes makes the database a log or a cache."""
+    """Mark a database as written (a log or a cache) once a statement writes: audit hooks miss SQLite's own I/O."""
 
     def authorize(action: int, *_: str | None) -> int:
         for listener in listeners if action in SQL_WRITES else ():
@@ -241,7 +242,7 @@ def _files_on_stack(frame: FrameType | None) -> Iterator[str]:
 
 
 def _touched(event: str, arguments: tuple[Any, ...], *, importing: bool) -> tuple[Path, bool] | None:
-    """The path, and whether it is written."""
+    """The path that an audit event touches, and whether it is written. None if the event does not count."""
     given = arguments[1 if event == "os.rename" else 0]
     if not isinstance(given, str | bytes | os.PathLike):
         return None

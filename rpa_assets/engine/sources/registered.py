@@ -31,7 +31,7 @@ def is_registered(name: str) -> bool:
 
 @dataclass(frozen=True)
 class RegisteredSource(Source):
-    """It resolves to a small file that says where the weights are, so that no worker needs MLflow."""
+    """A registered version. It resolves to a small file that locates the weights, so that no worker needs MLflow."""
 
     def find(self, workspace: Workspace, *, download: bool) -> Resolved:
         parse_uri(self.name)
@@ -79,7 +79,7 @@ class _Lookup:
     download: bool
 
     def weights(self) -> tuple[Weights, str]:
-        """With their identity."""
+        """Fetch the version's weights, and return them with their identity."""
         artifact = self.client.get_model_version_download_uri(self.version.name, self.version.version)
         folder = fetch(self.workspace, artifact, download=self.download)
         refuse_damaged(self.workspace, folder, self.origin)

@@ -99,7 +99,10 @@ class RubricFolder(Source):
             log.warning("%d rubrics, such as %s, %s: see %s", len(passed), passed[0], cause, self.as_path / DRAFTS)
 
     def keep(self, stem: str, rubric: Rubric) -> Path:
-        """As the author's own, beside the criteria that they hold out. A file with any edit is first set aside."""
+        """Save a rubric as the author's own, keeping their held-out criteria.
+
+        A file with any edit is backed up first.
+        """
         file = self.read().get(stem)
         path = file.path if file else self.as_path / f"{stem}.yaml"
         merged = RubricFile(path, file.rubric, _digest(file.rubric)).over(rubric) if file else rubric
@@ -111,7 +114,7 @@ class RubricFolder(Source):
 
 
 def file_stems(characters: Iterable[str]) -> dict[str, str]:
-    """Names that would share a file are told apart by a digest."""
+    """A file stem for each character. Names that would share a file are told apart by a digest."""
     plain = {name: re.sub(r"[\W_]+", "-", name.casefold())[:_LONGEST_STEM].strip("-") for name in characters}
     sharing = Counter(plain.values())
     return {

@@ -21,7 +21,7 @@ from rpa_core.types.hashing import fingerprint
 
 @contextmanager
 def placed(study_file: Path, *keys: str | int) -> Iterator[None]:
-    """Start the message of a mistake with the setting that led to it."""
+    """Prefix a `UserError` raised inside with the place of the setting in the study's file."""
     try:
         yield
     except UserError as error:
@@ -30,6 +30,7 @@ def placed(study_file: Path, *keys: str | int) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Resolved:
+    """What a source's name stands for in one run: its identity and its path."""
     identity: str
     """What enters fingerprints: a hub commit or a hash of content, never a path."""
     path: Path
@@ -39,12 +40,13 @@ class Resolved:
     """What a model needs special handling for."""
 
     def as_used(self, asks_questions: bool) -> str:
-        """The identity, with the handling that decides a stage's result."""
+        """The identity, plus those of the model's quirks that affect the stage's result."""
         return " ".join([self.identity, *(one for one in self.quirks if asks_questions or one != "thinking")])
 
 
 @dataclass(frozen=True)
 class Source(ABC):
+    """Weights, data or code that a study names, and that can change behind the name."""
     name: str
     folder: Path | None
     """The study's folder, where relative names start. None for what every study shares."""
@@ -57,24 +59,24 @@ class Source(ABC):
 
     @abstractmethod
     def find(self, workspace: Workspace, *, download: bool) -> Resolved:
-        """Raises `UserError` unless a stage could use it. Without `download`, nothing goes over the network."""
+        """Locate it, or raise `UserError` if no stage could use it. Without `download`, it uses no network."""
 
     def glance(self, workspace: Workspace) -> Resolved:
-        """What loading the definitions knows: the identity of local files, and of anything else the name."""
+        """Resolve it cheaply, for loading the definitions: local files by their identity, anything else by name."""
         with suppress(UserError, OSError):
             if found := self.find_local(workspace):
                 return found
         return Resolved(f"{self.name}@{getattr(self, 'revision', None)}", Path())
 
     def find_local(self, workspace: Workspace) -> Resolved | None:
-        """None unless it lies in the user's files. It must be quick, and run none of the user's code."""
+        """Resolve it if it lies in the user's files, or return None. It must be quick, and run no user code."""
         return None
 
     def watch(self, workspace: Workspace) -> None:  # noqa: B027  (most have nothing to watch)
-        """Called in each process that is about to use it."""
+        """Start tracking the files that it reads. Called in each process that is about to use it."""
 
     def refuse_change(self, workspace: Workspace, resolved: Resolved) -> None:
-        """What a stage read would otherwise be stored under the fingerprint of something else."""
+        """Raise `UserError` if it changed since it was resolved, or a result would get the wrong fingerprint."""
         if resolved.revision is None and self.resolve(workspace, download=False) != resolved:
             raise UserError(
                 f"'{self.name}' changed after this run began. "
@@ -99,7 +101,7 @@ def content_identity(workspace: Workspace, files: Iterable[Path], root: Path) ->
 
 
 def quick_identity(workspace: Workspace, files: Iterable[Path], root: Path) -> str:
-    """The same, but a large file counts by its size and time: hashing weights can take minutes."""
+    """Like `content_identity`, but a large file counts by its size and mtime: hashing weights can take minutes."""
     statuses = {file: file.stat() for file in sorted(files)}
     large = {
         file: (one.st_size, one.st_mtime_ns) for file, one in statuses.items() if one.st_size >= REMEMBER_FROM_BYTES
@@ -126,7 +128,7 @@ def require_all(sources: Iterable[Source], find: Callable[[Source], Resolved]) -
 
 
 def resolve_once(source: Source, workspace: Workspace, run_id: str) -> Resolved:
-    """The run's first step to ask resolves the source. The others read its answer, so they all agree."""
+    """Resolve a source once for a run. The first step to ask stores the answer, so that all steps agree."""
     answer = workspace.runs / run_id / f"{fingerprint(repr(source))}.json"
     answer.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(answer.with_suffix(".lock")):

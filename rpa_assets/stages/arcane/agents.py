@@ -24,7 +24,7 @@ Role = Literal["teacher", "stakeholder", "worker", "judge"]
 
 @dataclass(frozen=True, eq=False)
 class Agents:
-    """Each stage names the roles that it asks, and only those enter its fingerprint."""
+    """The model for each role, and the judge. Only the roles that a stage names enter its fingerprint."""
 
     arcane: ArcaneSettings
     models: Mapping[Role, AnyModel]
@@ -32,7 +32,7 @@ class Agents:
     compute: ComputeSettings
 
     def devices(self, *roles: Role) -> int:
-        """Local models share one."""
+        """How many devices these roles need. Local models share one."""
         local = any(isinstance(self.models.get(role), Model) for role in roles)
         return max(int(local), self.judge.devices if "judge" in roles else 0)
 
@@ -55,7 +55,7 @@ class Agents:
 
 
 class OpenAgents:
-    """The cast at work in one stage. Roles that name one model share its weights."""
+    """Opens the agents' chat models for one stage, on first use. Roles that name one model share its weights."""
 
     def __init__(self, cast: Agents, run: Resolution) -> None:
         self._cast, self._run = cast, run

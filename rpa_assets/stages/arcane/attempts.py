@@ -27,10 +27,11 @@ AT_ONCE = 64
 
 @dataclass(frozen=True)
 class Attempt:
+    """The stored record of one candidate."""
     guide: str
     """A digest of the rubric that the worker saw."""
     folder: str
-    """Inside the stage's."""
+    """Relative to the stage's folder."""
     files: Sequence[str]
     """In the order in which they were written."""
     steps: Sequence[Mapping[str, Any]]
@@ -39,6 +40,7 @@ class Attempt:
 
 @dataclass(frozen=True, eq=False)
 class AttemptsStage(Stage):
+    """Has the worker make candidates for each held-out task, under one condition's rubrics."""
     split: TaskSplitStage
     cast: Agents
     rubrics: RubricsStage | None
@@ -67,7 +69,7 @@ class AttemptsStage(Stage):
         return self.cast.sources(*self.roles)
 
     def read(self, run: Resolution, task: str) -> list[Attempt]:
-        """A task that has no rubric to work to has none."""
+        """A task's stored candidates. Empty if the task has no rubric to work to."""
         folders = (run.path(self) / task / str(number + 1) for number in range(self.cast.arcane.candidates))
         return [attempt for folder in folders if (attempt := _recorded(folder))]
 
@@ -94,7 +96,7 @@ class AttemptsStage(Stage):
         return Outcome({**facts, **agents.facts(), **judging}, warnings + (judge.usage.warnings() if judge else []))
 
     def _assignments(self, run: Resolution, folder: Path) -> list["Assignment"]:
-        """Every condition meets the same random numbers. No other rubric stands in for one that is missing."""
+        """The candidates to make, with the same seeds in every condition. A task that lacks its rubric gets none."""
         from rpa_core.arcane.rewards import assignment
         from rpa_core.arcane.steering import candidates
 
@@ -134,7 +136,7 @@ def _stands(earlier: Attempt | None, given: "Assignment") -> bool:
 
 
 def _recorded(folder: Path) -> Attempt | None:
-    """None also for a record that is cut short, so that its work is done again."""
+    """A candidate's record. None if it is absent or truncated, so that its work is done again."""
     try:
         return Attempt(**json.loads(folder.with_suffix(".json").read_bytes()))
     except (FileNotFoundError, ValueError):

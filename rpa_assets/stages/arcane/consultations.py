@@ -1,4 +1,4 @@
-"""The stages that hold one consultation for each task: a teacher's, and a manager's, which synthesise rubrics."""
+"""The stages with one consultation for each task: a teacher's demonstrations, and a manager's rubric synthesis."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -27,6 +27,7 @@ FILE = "consultations.jsonl"
 
 @dataclass(frozen=True, eq=False)
 class ConsultationsStage(Stage):
+    """A stage that stores one consultation for each task."""
     split: TaskSplitStage
     cast: Agents
 
@@ -40,7 +41,7 @@ class ConsultationsStage(Stage):
         tasks: Sequence[GoldTask],
         consult: Callable[[Sequence[GoldTask]], Sequence[Consultation]],
     ) -> list[Consultation]:
-        """Writes each task's consultation. A later build holds again only those that a server's failure ended."""
+        """Run and store each task's consultation. A later build repeats only those that a server's failure ended."""
         earlier = self.read(run) if current_manifest(self, run) else {}
         held = {item: one for item, one in earlier.items() if one.status != "failed"}
         held |= {one.item: one for one in consult([task for task in tasks if task.id not in held])}
@@ -50,7 +51,7 @@ class ConsultationsStage(Stage):
 
 
 def consulted(consultations: Sequence[Consultation]) -> Outcome:
-    """The fact `unscored` counts a server's failures, so that the next run tries those again."""
+    """The consultations' counts and warnings. `unscored` counts a server's failures, so the next run retries them."""
     total, failed = len(consultations), [one for one in consultations if one.status == "failed"]
     unparsed = [one for one in consultations if one.status == "unparsed"]
     causes = {"failed, and the next run holds them again": failed, "do not parse": unparsed}
@@ -80,6 +81,7 @@ def spoken_turns(consultation: Consultation) -> list[tuple[str, str]]:
 
 @dataclass(frozen=True, eq=False)
 class DialoguesStage(ConsultationsStage):
+    """Has the teacher write, for each training task, a dialogue that leads to its gold rubric: the SFT data."""
     kind = "dialogues"
     version = 1
     tools = ("huggingface",)
@@ -119,6 +121,7 @@ class DialoguesStage(ConsultationsStage):
 
 @dataclass(frozen=True, eq=False)
 class RubricsStage(ConsultationsStage):
+    """Has a manager consult the stakeholder and write a rubric for each held-out task, or takes the gold ones."""
     manager: AnyModel | None
     """None for the gold rubrics."""
 

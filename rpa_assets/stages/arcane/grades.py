@@ -28,6 +28,7 @@ LONGEST_TEXT = 4000
 
 @dataclass(frozen=True, eq=False)
 class GradesStage(ItemScoresStage):
+    """Grades each candidate by its proxy rubric and by the gold rubric, and scores each task."""
     attempts: AttemptsStage
     cautions: tuple[str, ...] = ()
     """What the report should say about the study's judge."""
@@ -93,7 +94,7 @@ class GradesStage(ItemScoresStage):
     def _graded(
         self, run: Resolution, tasks: Sequence[TaskCandidates], judge: MeteredJudge, progress: Progress
     ) -> list[TaskCandidates]:
-        """A task at a time, so that only its deliverables are in memory."""
+        """Grade the candidates a task at a time, so that only its deliverables are in memory."""
         graded = []
         for done, task in enumerate(tasks):
             progress(done, len(tasks))
@@ -162,7 +163,10 @@ def write_candidates(
     facts: Mapping[str, int | float | str] | None = None,
     warnings: Sequence[str] = (),
 ) -> Outcome:
-    """Each task was to have `count` candidates. The judge is the one that the gold rubrics were put to."""
+    """Write the tables of rubrics, candidates and criteria, and the item scores.
+
+    Each task was to have `count` candidates. `judge` is the one that graded by the gold rubrics.
+    """
     candidates = [_candidate_row(task, one, gates) for task in tasks for one in task.candidates]
     tables: dict[str, Sequence[Any]] = {
         "task_rubrics": [_task_row(task, gates) for task in tasks],

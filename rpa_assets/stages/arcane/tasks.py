@@ -21,7 +21,7 @@ from rpa_core.types.rollouts import Split
 
 @dataclass(frozen=True)
 class GdpvalSource(Source):
-    """It resolves to the table of tasks. Reference files are downloaded only when a study uses them."""
+    """GDPVal's table of tasks. Reference files are downloaded only when a study uses them."""
 
     def find(self, workspace: Workspace, *, download: bool) -> Resolved:
         from rpa_core.arcane.gdpval.downloads import locate_gdpval
@@ -55,6 +55,7 @@ TASKS, GOLD = GdpvalSource("gdpval", None), GoldRubricsSource("gold_rubrics", No
 
 @dataclass(frozen=True, eq=False)
 class GdpvalStage(Stage):
+    """Ingests GDPVal's tasks, each with its gold rubric."""
     kind = "gdpval"
     version = 1
     tools = ("python",)
@@ -71,7 +72,7 @@ class GdpvalStage(Stage):
         return outcome
 
     def join(self, run: Resolution) -> tuple[list[GoldTask], Outcome]:
-        """A task whose reference files are not all here is left out: work without them is not work on that task."""
+        """Pair each task with its gold rubric. A task that lacks a reference file is left out: it cannot be done."""
         from rpa_core.arcane.gdpval.downloads import reference_files
         from rpa_core.arcane.gdpval.readers import read_gdpval, read_gold_rubrics
 
@@ -110,6 +111,7 @@ GDPVAL = GdpvalStage(Label("data/gdpval", "GDPVal's tasks, each with its gold ru
 
 @dataclass(frozen=True, eq=False)
 class TaskSplitStage(Stage):
+    """Chooses each split's tasks, checks them for leakage, and copies in their reference files."""
     study_file: Path
     chosen: TaskSettings
     trains: bool
@@ -126,14 +128,14 @@ class TaskSplitStage(Stage):
         return {"data": GDPVAL}
 
     def training(self) -> Part:
-        """Without the held-out tasks, so that more of those retrain nothing."""
+        """The train and validation tasks alone, so that adding held-out tasks retrains nothing."""
         return Part(self, self.chosen.model_dump(exclude={"heldout"}), {"data": GDPVAL})
 
     def heldout(self) -> Part:
         return Part(self, self.chosen.model_dump(exclude={"train", "validation"}), {"data": GDPVAL})
 
     def read(self, run: Resolution, split: Split) -> list[GoldTask]:
-        """Their reference files are given by absolute path."""
+        """A split's tasks, with absolute paths to their reference files."""
         folder = run.path(self).absolute()
         return [
             replace(task, reference_files=tuple(str(folder / name) for name in task.reference_files))
@@ -175,7 +177,7 @@ class TaskSplitStage(Stage):
         return Outcome(facts, warnings)
 
     def _stored(self, task: GoldTask, run: Resolution, folder: Path) -> GoldTask:
-        """With its gold rubric as the study applies it, and its files in the stage, so that the workspace can move."""
+        """Copy the task's files into the stage, so that the workspace can move, and shorten its gold rubric as set."""
         from rpa_core.arcane.gdpval.downloads import reference_files
         from rpa_core.arcane.gdpval.readers import GdpvalTask
 

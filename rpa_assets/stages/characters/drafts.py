@@ -37,6 +37,7 @@ SAMPLES = 3
 
 @dataclass(frozen=True, eq=False)
 class DraftsStage(Stage):
+    """Has the manager consult a simulated author, and draft a rubric for each character."""
     split: SplitStage
     manager: AnyModel
     author: AnyModel
@@ -91,7 +92,7 @@ class DraftsStage(Stage):
         return Outcome({**facts, **manager.facts()}, _unparsed_warning(unparsed))
 
     def present(self, run: Resolution) -> dict[str, Any]:
-        """The editable files appear here, so that they are there to mend when the check refuses one."""
+        """Write the editable rubric files, before their check, so that one that fails it is there to repair."""
         self.editable.offer(self.read(run))
         held = [Consultation.from_json(row) for row in read_rows(run.path(self) / "drafts.jsonl")][:SAMPLES]
         return {"editable_rubrics": self.editable.as_path, "consultations": verbatim(map(_transcript, held))}

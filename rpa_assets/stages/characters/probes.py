@@ -20,6 +20,7 @@ VALIDATION_CHATS = 1 / 3
 
 @dataclass(frozen=True, eq=False)
 class Probing:
+    """Makes a split's probe prompts for SFT, RL and validation, and opens the models that check the replies."""
     split: SplitStage
     chosen: ProbeSettings
 
@@ -42,7 +43,7 @@ class Probing:
         return make_seeds(cast, self.chosen.sft_pairs, shared_cast=self.split.by_dialogue)
 
     def for_rl(self, run: Resolution, method: MethodSettings, seed: int) -> list[Prompt]:
-        """The split's own items, and so many probes that no step needs one again."""
+        """RL's prompts: the split's own items, and enough probes that no step repeats one."""
         cast, own = self.split.read_cast(run, "train"), self.split.read(run, "train")
         each = math.ceil(method.steps / len(cast)) * math.ceil(method.groups_per_step / 2 / len(KINDS))
         probes = make_probes(cast, "train", each * len(cast), shared_cast=self.split.by_dialogue, seed=seed)
@@ -58,5 +59,5 @@ class Probing:
 
 
 def unanswered(prompts: Sequence[Prompt]) -> list[Prompt]:
-    """A probe's answer may guide a method. A reward for overlap with it would teach its stock phrases."""
+    """Remove the probes' references. They may guide a method, but an overlap reward would teach their stock phrases."""
     return [replace(prompt, reference=None) if prompt.probe else prompt for prompt in prompts]

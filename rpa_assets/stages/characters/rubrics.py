@@ -46,6 +46,7 @@ _FIGURES = {
 
 @dataclass(frozen=True, eq=False)
 class CharacterRubricsStage(Stage):
+    """Merges the authors' edits with the drafts, and checks that each rubric prefers its character's lines."""
     drafts: DraftsStage
     embedder: ModelSource
     judge: StudyJudge | None
@@ -85,7 +86,7 @@ class CharacterRubricsStage(Stage):
         return Verifiers(judge, Embedder(run.sources[self.embedder].path))
 
     def scorer(self, run: Resolution) -> Callable[[Prompt, Sequence[str]], list[float | None]]:
-        """Scores replies by the whole rubric of their prompt's character."""
+        """A function that scores replies by the whole rubric of their prompt's character."""
         if not run.knows(self) or current_manifest(self, run) is None:
             raise UserError(f"the rubrics are not built from the present cards and edits: `rpa run {self.label.study}`")
         rubrics, verifiers = self.read(run), self.verifiers(run, self.judge.open(run) if self.judge else None)
@@ -166,7 +167,7 @@ def _without_held_out_lines(
     cards: Sequence[Card],
     splits: Mapping[Split, Sequence[Prompt]],
 ) -> dict[str, Rubric]:
-    """An author's file outlasts the split that its examples came from: one more chat can move them out of training."""
+    """Remove held-out lines from the rubrics' examples: one more chat can move an example out of training."""
     shown = {prompt.reference for prompt in splits["train"]} | {text for card in cards for text in card.greetings}
     lines = {prompt.reference for prompt in splits["heldout"] if prompt.reference and prompt.reference not in shown}
     cleared = {}

@@ -25,6 +25,7 @@ ITEMS = "model_written.jsonl"
 
 @dataclass(frozen=True, eq=False)
 class SyntheticDialoguesStage(DataStage):
+    """Adds dialogues that a teacher and a simulated user write from the cards to the study's own data."""
     data: DataStage
     splitting: DataSettings
     writing: DialogueSettings
@@ -107,6 +108,6 @@ def described(cards: Sequence[Card], data: DataSettings) -> list[Card]:
 
 
 def shown_items(own: Sequence[Prompt], data: DataSettings) -> list[Prompt]:
-    """Those of users' items that a teacher or a manager may see."""
+    """The user's own items that a teacher or a manager may see: those of the train split."""
     in_language = any(prompt.language == data.language for prompt in own)
     return split_prompts(own, data, needed=())["train"] if in_language else []

@@ -25,6 +25,7 @@ SHOWN_WARNINGS = 10
 
 @dataclass(frozen=True, eq=False)
 class DataStage(Stage):
+    """Reads a data set's files, and stores its prompts, cards and rejected records."""
     source: DataFiles
 
     kind = "data"
@@ -44,7 +45,7 @@ class DataStage(Stage):
         return Part(self, {}, {"data": self}, DATA)
 
     def digests(self, run: Resolution) -> Mapping[str, str]:
-        """None for published data, which nobody edits, nor for what models write."""
+        """Content hashes of the prompts and cards. Empty for published data, which nobody edits, and synthetic data."""
         if self.source.data.has_cards and not self.writes:
             # The build names the mistake.
             with suppress(UserError):
@@ -59,7 +60,7 @@ class DataStage(Stage):
         return read_prompts(run.path(self) / "prompts.jsonl")
 
     def cards(self, run: Resolution) -> list[Card]:
-        """Every character, those that are known only from their items too."""
+        """A card for every character, including those known only from their items."""
         file = run.path(self) / "cards.jsonl"
         cards = read_cards(file) if file.exists() else []
         names = {card.name for card in cards}
@@ -98,7 +99,7 @@ def _digests(reading: Reading) -> dict[str, str]:
 
 @lru_cache(maxsize=1)
 def _reading(source: DataFiles, resolved: Resolved, workspace: Workspace) -> Reading:
-    """Studies that share their data are loaded one after the other."""
+    """Read the files, and cache the last result: studies that share their data are loaded one after the other."""
     source.refuse_change(workspace, resolved)
     reading = source.read(resolved)
     source.refuse_change(workspace, resolved)

@@ -40,6 +40,7 @@ Reader = Callable[[DataStage], Reading]
 
 @dataclass(frozen=True, eq=False)
 class SplitStage(Stage):
+    """Splits the study's data, chooses each benchmark's items, and checks them for leakage."""
     study_file: Path
     data: DataStage | None
     """None when nothing uses the study's own data. Its splits are then empty."""
@@ -143,7 +144,7 @@ class SplitStage(Stage):
         return read_prompts(run.path(self) / f"cast_{split}.jsonl")
 
     def rehearse(self, read: Reader) -> tuple[dict[str, list[Prompt]], list[str]]:
-        """The prompts of each of the stage's files, checked for leaks, and its warnings, with nothing built."""
+        """A dry run: the prompts of each of the stage's files, checked for leaks, and its warnings."""
         read = cache(read)
         if not (self.data and self.data.writes):
             return self._divide(read)
@@ -197,7 +198,7 @@ class SplitStage(Stage):
         return files | {f"cast_{split}": cast for split, cast in casts.items() if split != "heldout"}, warnings
 
     def _left_unscored(self, files: Mapping[str, list[Prompt]]) -> list[str]:
-        """Someone who trains nothing may expect all of their data to be scored."""
+        """Warn if only part of the data is scored, since someone who trains nothing may expect all of it to be."""
         own = [key for key in self.benchmarks if key in SPLITS]
         scored, items = sum(len(files[f"items_{key}"]) for key in own), sum(len(files[split]) for split in SPLITS)
         remedy = "To score all, give each character `split: heldout`, and set no `max_items`."
@@ -231,7 +232,7 @@ class SplitStage(Stage):
 
 
 def plan_split(file: Path, study: Study, *, trains: bool) -> SplitStage:
-    """Whether the study `trains` changes what is needed and checked, and never a benchmark's items."""
+    """A study's split stage, with its data stages. `trains` changes what is required and checked, never the items."""
     data, source = study.data, find_data_source(study.data.source, file.parent)
     if not source.has_dialogues:
         raise UserError(f"{place(file, 'data', 'source')}: {data.source} has no dialogues to train on")
@@ -262,5 +263,5 @@ def plan_split(file: Path, study: Study, *, trains: bool) -> SplitStage:
 
 @cache
 def shared_data(name: str) -> DataStage:
-    """One stage for a name, whoever asks for it."""
+    """The stage of a data set that all studies share: the same object for every caller."""
     return DataStage(Label(f"data/{name}", f"The {name} data, as prompts."), DataFiles(name, None))

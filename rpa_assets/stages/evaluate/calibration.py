@@ -21,6 +21,7 @@ ROWS = "calibrations.jsonl"
 
 @dataclass(frozen=True, eq=False)
 class CalibrationStage(Stage):
+    """Measures a judge's correlation with CharacterBench's human labels, for each dimension."""
     judge: StudyJudge
     language: Language
     max_items: int | None
@@ -95,7 +96,7 @@ def calibration_stages(study: Study, judges: Mapping[str, StudyJudge]) -> list[C
 
 
 def _languages(study: Study, judge: str) -> list[Language]:
-    """Those in which the judge rates CharacterBench, or else the study's own."""
+    """The languages in which the judge rates CharacterBench, or else the study's own."""
     rated = {
         benchmark.language or study.data.language
         for benchmark in study.evaluate.benchmarks

@@ -26,6 +26,7 @@ from rpa_core.types.rows import SplitBy, append_rows, read_rows
 
 @dataclass(frozen=True, eq=False)
 class ConversationsStage(Stage):
+    """Generates one model's multi-turn conversations with a simulated user."""
     chat_model: ChatModelSpec
     user: ChatModelSpec
     split: SplitStage
@@ -86,12 +87,13 @@ class ConversationsStage(Stage):
 
 
 def read_conversations(folder: Path) -> list[Conversation]:
-    """Those in a stage's folder."""
+    """Read the conversations in a stage's folder."""
     return TypeAdapter(list[Conversation]).validate_python(list(read_rows(folder / "conversations.jsonl")))
 
 
 @dataclass(frozen=True, eq=False)
 class ConversationScoresStage(ItemScoresStage):
+    """A stage that scores stored conversations."""
     conversations: ConversationsStage
 
     @property
@@ -104,6 +106,7 @@ class ConversationScoresStage(ItemScoresStage):
 
 @dataclass(frozen=True, eq=False)
 class TurnScoresStage(ConversationScoresStage):
+    """Scores each turn of the conversations by the metrics that need no judge."""
     kind = "turns"
     version = 2
 
@@ -114,6 +117,7 @@ class TurnScoresStage(ConversationScoresStage):
 
 @dataclass(frozen=True, eq=False)
 class DriftStage(ConversationScoresStage):
+    """Has a judge rate persona drift over the turns of the conversations."""
     judge: StudyJudge
 
     kind = "drift"

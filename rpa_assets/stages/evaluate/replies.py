@@ -30,6 +30,7 @@ SAMPLES = 3
 
 @dataclass(frozen=True, eq=False)
 class RepliesStage(DivisibleStage):
+    """Generates one model's replies to one benchmark's items."""
     model: AnyModel
     split: SplitStage
     benchmark: str
@@ -64,7 +65,7 @@ class RepliesStage(DivisibleStage):
         )
 
     def _left_no_room_to_think(self, manifest: Manifest | None) -> bool:
-        """A manifest without `LOST` is of replies for which a server's thought counted against the reply's tokens."""
+        """Whether a server's thinking may have cut replies short: without `LOST`, it shared their token limit."""
         served = isinstance(self.model, ServedModel)
         return bool(served and manifest and LOST not in manifest.facts and manifest.facts.get("unfinished"))
 
@@ -84,7 +85,10 @@ class RepliesStage(DivisibleStage):
         return [ReplyRow(**row) for row in read_rows(run.path(self) / "replies.jsonl")]
 
     def answered(self, run: Resolution) -> tuple[list[Prompt], list[ReplyRow]]:
-        """Without the items that were left out. A comparison counts those as missing, unless both models lack them."""
+        """The answered prompts, and their replies.
+
+        A comparison counts others as missing, unless both models lack them.
+        """
         replies = self.read(run)
         items = {reply.item for reply in replies}
         return [prompt for prompt in self.prompts(run) if prompt.item in items], replies
@@ -122,7 +126,7 @@ class RepliesStage(DivisibleStage):
 def without_trained(
     model: AnyModel, items: Sequence[Prompt], run: Resolution, *, by_dialogue: bool
 ) -> tuple[list[Prompt], list[str]]:
-    """The items that the model has not seen, and what the user should know."""
+    """The items that the model was not trained on, and warnings about any that are left out."""
     if isinstance(model, ServedModel):
         return list(items), []
     source = model.base

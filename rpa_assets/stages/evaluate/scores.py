@@ -58,9 +58,10 @@ def write_scores(
     final: Set[str] = frozenset(),
     split_by: SplitBy = "character",
 ) -> Outcome:
-    """The fact `unscored` counts the items that have no score for either cause, so that the next run tries both.
+    """Write `item_scores.jsonl`, and return its counts and warnings.
 
-    It leaves out the `final` items, which are unscored for a cause that no run mends.
+    The fact `unscored` counts the items whose scoring or model call failed, so that the next run retries both. It
+    leaves out the `final` items, which no rerun can score.
     """
     (folder / "item_scores.jsonl").unlink(missing_ok=True)
     append_rows(folder / "item_scores.jsonl", (replace(row, split_by=split_by) for row in rows))
@@ -82,6 +83,7 @@ def write_scores(
 
 @dataclass(frozen=True, eq=False)
 class ReplyScoresStage(ItemScoresStage):
+    """A stage that scores stored replies."""
     replies: RepliesStage
 
     @property
@@ -98,6 +100,7 @@ class ReplyScoresStage(ItemScoresStage):
 
 @dataclass(frozen=True, eq=False)
 class ScoresStage(ReplyScoresStage):
+    """Scores replies by the benchmark's rule-based metrics and, where they apply, by the study's rewards."""
     rewards: Rewards | None
     """None where the study's rewards are no metrics of the benchmark."""
     guarded: bool = False
@@ -108,7 +111,7 @@ class ScoresStage(ReplyScoresStage):
 
     @property
     def devices(self) -> int:
-        """An embedder in the step would fight a worker for the cores, so it waits for a device too."""
+        """One for a local judge, or for an embedder, which in the step would compete with a worker for the cores."""
         return max(self.rewards.devices, int(self.rewards.embeds)) if self.rewards else 0
 
     def settings(self) -> dict[str, Any]:
@@ -151,6 +154,7 @@ class ScoresStage(ReplyScoresStage):
 
 @dataclass(frozen=True, eq=False)
 class LikelihoodStage(ItemScoresStage):
+    """Scores multiple-choice items by the model's likelihood of each option."""
     model: Model
     split: SplitStage
     benchmark: str
@@ -205,6 +209,7 @@ class BertScoreStage(ReplyScoresStage):
 
 @dataclass(frozen=True, eq=False)
 class ProbeScoresStage(ReplyScoresStage):
+    """Scores the replies to probes, and the guard metrics on ordinary conversation."""
     probing: Probing
 
     kind = "eval"
@@ -233,7 +238,7 @@ class ProbeScoresStage(ReplyScoresStage):
         return write_scores(folder, rows + score_degeneracy(chats, said), split_by=self.split_by)
 
     def _logprobs(self, chats: Sequence[Prompt], run: Resolution) -> list[float | None]:
-        """A server does not give them."""
+        """The model's log-likelihood of each reference. All None for a server, which does not give them."""
         if not isinstance(model := self.replies.model, Model):
             return [None] * len(chats)
         from rpa_core.benchmarks.likelihood import likelihood_of_references
@@ -244,7 +249,7 @@ class ProbeScoresStage(ReplyScoresStage):
 def _constant_facts(
     prompts: Sequence[Prompt], vector: "RewardVector", rewards: Rewards, out_of_reach: Set[str]
 ) -> dict[str, float | str]:
-    """Judges and users' functions may cost money, so the search asks neither."""
+    """The best constant reply and its rewards, as a baseline. It skips judges and users' functions, which may cost."""
     from rpa_core.evaluation.metrics.rewards import best_constant_output
 
     costly = {*vector.judged, *(name for name, reward in rewards.resolved.items() if reward.function)}
@@ -277,7 +282,7 @@ def _guards(
 
 
 def _with_servers(row: ScoreRow, judges: Mapping[str, MeteredJudge]) -> ScoreRow:
-    """A reward rests on several verdicts, so its row names every model that its judges' servers reported."""
+    """Fill in the row's `served_by` with every model that its judges' servers reported: a reward has many verdicts."""
     if not row.judge:
         return row
     served = {model for name in row.judge.split("+") for model in judges[name].usage.served_by}

@@ -35,6 +35,7 @@ AGAIN = "That could not be read. Write the five examples again, briefly: five li
 
 @dataclass(frozen=True, eq=False)
 class ExamplesStage(Stage):
+    """Has an endpoint write, for each question, an example answer at each score, for the judge's prompt."""
     split: SplitStage
     benchmark: str
     rubrics: TemplateFiles
@@ -57,14 +58,14 @@ class ExamplesStage(Stage):
         return {"templates": self.rubrics, "writer": self.writer}
 
     def read(self, run: Resolution) -> dict[str, str]:
-        """By item."""
+        """Each question's example answers, by item."""
         files = {
             prompt.item: _file(run.path(self), prompt.item) for prompt in self.split.read_items(run, self.benchmark)
         }
         return {item: file.read_text(encoding="utf-8") for item, file in files.items() if file.exists()}
 
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
-        """Each question's examples are a file, written as they arrive, so nothing is paid for twice."""
+        """Write each question's examples to a file as they arrive, so that nothing is paid for twice."""
         rubrics = read_rubrics(run.sources[self.rubrics].path)
         prompts = self.split.read_items(run, self.benchmark)
         for item, examples in self.read(run).items():
@@ -97,6 +98,7 @@ class ExamplesStage(Stage):
 
 @dataclass(frozen=True, eq=False)
 class JudgePromptSpec:
+    """The templates, records and example answers from which a benchmark's judge prompts are made."""
     split: SplitStage
     key: str
     templates: TemplateFiles | None = None
@@ -125,7 +127,7 @@ class JudgePromptSpec:
 
 @cache
 def judge_prompts_of(split: SplitStage, key: str) -> JudgePromptSpec:
-    """One for all of a study's models and judges, so that they share one stage of examples."""
+    """A benchmark's `JudgePromptSpec`. It is cached, so that all models and judges share one stage of examples."""
     chosen, file, study = split.benchmarks[key], split.study_file, split.label.study
     name, language = chosen.name, chosen.language or "en"
     if chosen.templates:
@@ -149,6 +151,7 @@ class _Asked:
 
 @dataclass(frozen=True, eq=False)
 class VerdictsStage(ReplyScoresStage, DivisibleStage):
+    """Has one judge rate one model's replies to one benchmark."""
     judge: StudyJudge
     judge_prompts: JudgePromptSpec
 
@@ -161,12 +164,12 @@ class VerdictsStage(ReplyScoresStage, DivisibleStage):
 
     @property
     def most_shards(self) -> int:
-        """A server's calls are concurrent already, and the light judge keeps no verdicts."""
+        """Only a local judge is sharded: a server's calls are concurrent, and the light judge caches no verdicts."""
         return self.replies.compute.shards if self.judge.caches_locally else 1
 
     @property
     def judge_name(self) -> str:
-        """With other templates a judge is another instrument, to which its calibration does not apply."""
+        """The judge's name in the results. Other templates get another name, since its calibration does not apply."""
         return f"{self.judge.name} (upstream templates)" if self.benchmark.templates else self.judge.name
 
     def settings(self) -> dict[str, Any]:
@@ -182,7 +185,7 @@ class VerdictsStage(ReplyScoresStage, DivisibleStage):
         return self.replies.answered(run)[0]
 
     def build_shard(self, shard: ShardStage, run: Resolution, folder: Path, progress: Progress) -> None:
-        """Its verdicts are left in the judge's cache."""
+        """Judge the shard's replies, leaving the verdicts in the judge's cache."""
         prompts = shard.prompts(run)
         items = {prompt.item for prompt in prompts}
         replies = [reply for reply in self.replies.read(run) if reply.item in items]
@@ -205,7 +208,7 @@ class VerdictsStage(ReplyScoresStage, DivisibleStage):
         return write_scores(folder, rows, facts, warnings, split_by=self.split_by)
 
     def cases(self, run: Resolution) -> list[Case]:
-        """Those that were put to the judge."""
+        """The cases that were put to the judge."""
         judge_prompts = self.judge_prompts.open(run)
         cases = {
             (prompt.item, question.metric): question.case
@@ -215,7 +218,7 @@ class VerdictsStage(ReplyScoresStage, DivisibleStage):
         return [cases[row["item"], row["metric"]] for row in read_rows(run.path(self) / "asked.jsonl")]
 
     def verdicts(self, run: Resolution) -> list[Verdict]:
-        """In the order of `cases`."""
+        """The judge's verdicts, in the order of `cases`."""
         return [Verdict(**row["verdict"]) for row in read_rows(run.path(self) / "asked.jsonl")]
 
 

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class TrainingStage(Stage):
+    """A stage that trains a model from `start`, and tracks it in MLflow."""
     start: Model
     split: SplitStage
     style: PromptStyle
@@ -35,7 +36,7 @@ class TrainingStage(Stage):
 
     @property
     def devices(self) -> int:
-        """A local judge or agent shares each rank's."""
+        """One GPU for each rank. A local judge or agent shares it."""
         return self.gpus
 
     @property

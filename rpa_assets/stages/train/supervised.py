@@ -64,7 +64,7 @@ class SftStage(TrainingStage):
 
 @dataclass(frozen=True, eq=False)
 class PreferencesStage(Stage):
-    """It only counts, so that a study with no pair hears so at once, and not after its SFT."""
+    """Counts the data's preference pairs, so that a study with none fails at once, and not after its SFT."""
 
     split: SplitStage
 
@@ -76,7 +76,7 @@ class PreferencesStage(Stage):
         return {"data": self.split.training()}
 
     def read(self, run: Resolution) -> list[Pair]:
-        """The train split's alone, in a seeded order."""
+        """The train split's preference pairs, in a seeded order."""
         return preferences(balanced_order(self.split.read(run, "train"), 0))
 
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
@@ -92,13 +92,13 @@ class PreferencesStage(Stage):
         return Outcome({"pairs": counts["train"]})
 
     def present(self, run: Resolution) -> dict[str, Any]:
-        """This is no fact of the stage, which outlasts an edit to the held-out split."""
+        """Count the pairs in the other splits. It is no stored fact, since the stage outlasts held-out edits."""
         return {"pairs_kept_back": sum(len(preferences(self.split.read(run, split))) for split in SPLITS[1:])}
 
 
 @cache
 def plan_preferences(study: str, split: SplitStage) -> PreferencesStage:
-    """One stage for a split, however many models and seeds read it."""
+    """A split's `PreferencesStage`: the same object, however many models and seeds read it."""
     return PreferencesStage(Label(f"preferences/{study}", "Users' chosen and rejected replies.", study), split)
 
 

@@ -55,7 +55,7 @@ class _Writing(Stage):
         return ChatModelSpec(self.teacher, decoding, self.compute)
 
     def _chosen(self, run: Resolution, split: Split) -> list[Prompt]:
-        """In the order that RL takes its `max_items` from, so that those prompts come first."""
+        """The prompts for the teacher, in the order from which RL takes its `max_items`, so that those come first."""
         most = self.writing.max_items if split == "train" else self.writing.validation_items
         return balanced_order(self.split.read(run, split), 0)[:most]
 
@@ -86,6 +86,7 @@ class _Writing(Stage):
 
 @dataclass(frozen=True, eq=False)
 class TeacherStage(_Writing):
+    """Has the teacher write a thought and a reply for each training and validation prompt."""
     probing: Probing | None = None
     """With it, the teacher answers SFT's probes too. An answer that fails its check gives way to the rule's."""
 
@@ -125,6 +126,7 @@ class TeacherStage(_Writing):
 
 @dataclass(frozen=True, eq=False)
 class PairsStage(_Writing):
+    """Has the teacher write RAR's preference pairs for the training prompts."""
     kind = "pairs"
     version = 1
 
