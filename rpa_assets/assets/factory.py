@@ -111,7 +111,7 @@ def _stage_asset(stage: Stage, plan: Plan | None, loaded: Resolution) -> AssetsD
 
 
 def _broken_asset(name: str, broken: Broken) -> AssetsDefinition:
-    """Stands in for the study's report, so that its error shows in the UI, and selecting it fails."""
+    """A failing asset in place of a broken study's report, so that its error shows in the UI."""
 
     @asset(
         key=["report", name],

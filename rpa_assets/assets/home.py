@@ -35,7 +35,7 @@ def prepare_home(workspace: Workspace) -> Path:
 
 
 def _create(home: Path, databases: list[str]) -> None:
-    """In another folder, since a kill would leave some of the tables, which Dagster would take for all."""
+    """Create the databases in a scratch folder and move them in: Dagster would take a half-made one for complete."""
     from dagster import DagsterInstance
 
     with TemporaryDirectory(prefix=".", suffix=".tmp", dir=home) as scratch:

@@ -65,7 +65,10 @@ def nightly_definitions(catalog: Catalog) -> Definitions:
 
 
 def nightly_schedule(job: str) -> ScheduleDefinition:
-    """A bad value gives way to its default, and is told: an error here would hide every study, and stop the gate."""
+    """The daily schedule.
+
+    A bad time or zone warns and takes its default: an error would hide every study and the gate.
+    """
     mistakes = []
     try:
         hour, minute = _time(os.environ.get(AT, "").strip() or DEFAULT_AT)
@@ -123,7 +126,7 @@ def _run(context: AssetExecutionContext, catalog: Catalog) -> Iterator[Materiali
 
 
 def _findings(night: Night, name: str, catalog: Catalog) -> Findings:
-    """One study's failure leaves the others their night."""
+    """Evaluate one study. Its failure becomes a finding, so that the other studies still run."""
     findings = Findings()
     try:
         evaluate_study(night, plan_of(name, night.workspace, catalog), findings)

@@ -1,4 +1,4 @@
-"""Has a worker build a stage through Dagster Pipes, passes on what it writes, and decides what came of it."""
+"""Builds a stage in a worker through Dagster Pipes, relays its output, and retries if its machine is lost."""
 
 import base64
 import json
@@ -34,7 +34,10 @@ ATTEMPTS = 3
 
 
 class Relay(PipesMessageReader):
-    """Dagster's own reader keeps its file open and takes half a line for a message. Neither suits shared storage."""
+    """Relays a worker's Pipes messages, journal and output from their files.
+
+    Dagster's own reader keeps its file open and takes half a line for a message. Neither suits shared storage.
+    """
 
     def __init__(self, folder: Path, hear: Callable[[JournalEntry], None]) -> None:
         self.journal, self._messages, self._output = folder / "journal.jsonl", folder / "pipes.jsonl", folder / OUTPUT
@@ -78,7 +81,7 @@ def launch(
     hear: Callable[[JournalEntry], None] = write_entry,
     cancelled: threading.Event | None = None,
 ) -> None:
-    """Return once the stage is complete. Its manifest says so, whatever the exit status and the messages say.
+    """Build a stage in a worker. Its manifest decides success, whatever the exit status and the messages say.
 
     `hear` is given the worker's journal. `cancelled` stops a launch in a thread, which no interrupt reaches.
     """

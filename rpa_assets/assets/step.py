@@ -64,7 +64,7 @@ def reporting(context: AssetExecutionContext, key: str) -> Iterator[None]:
 def run_step(
     context: AssetExecutionContext, stage: Stage, plan: Plan | None
 ) -> Iterator[MaterializeResult[None] | AssetCheckResult]:
-    """`plan` is None for a stage that belongs to no one study."""
+    """Materialize one stage's asset, and yield its checks. `plan` is None for a stage that studies share."""
     check = stage.check[0] if stage.check else None
     with reporting(context, stage.label.key):
         runner = runner_of(context)
@@ -126,7 +126,7 @@ def start_study(runner: StageRunner, launcher: Launcher, plan: Plan, run: Resolu
 
 
 def refuse_empty_selection(context: AssetExecutionContext) -> None:
-    """Dagster takes a selector that matches nothing for no selector, and runs every asset. `*` lists them all."""
+    """Fail if the selection matches nothing, for which Dagster would run every asset. `*` lists them all."""
     if context.job_name == "__ASSET_JOB" and not context.run.asset_selection:
         raise UserError(
             "The selection matches no asset, so nothing was run. "
@@ -135,7 +135,7 @@ def refuse_empty_selection(context: AssetExecutionContext) -> None:
 
 
 def refuse_run_config(context: AssetExecutionContext) -> None:
-    """Dagster lets any config through to an asset that declares none. Every step refuses, so that nothing is built."""
+    """Fail every step if the run has op config, which Dagster lets through to an asset that declares none."""
     steps: Any = context.run.run_config.get("ops") or {}
     for step, given in steps.items():
         if config := (given or {}).get("config"):
@@ -146,7 +146,7 @@ def refuse_run_config(context: AssetExecutionContext) -> None:
 
 
 def end_with_the_run() -> None:
-    """A step would outlive a run that is killed, and its worker would train on."""
+    """Exit this step when its run's process dies. Otherwise it would outlive a kill, and its worker train on."""
     run = multiprocessing.parent_process()
     if run is None:
         return

@@ -16,7 +16,7 @@ LIBRARIES = (
     *("torch", "transformers", "tokenizers", "peft", "trl", "accelerate", "numpy", "vllm", "bitsandbytes"),
     *("sentence-transformers", "scikit-learn", "sacrebleu", "rouge-score", "openai"),
 )
-"""Those that can change a figure."""
+"""The libraries whose version can change a figure."""
 CHECKOUT = Path(__file__).parents[2]
 PATIENCE_SECONDS = 20
 

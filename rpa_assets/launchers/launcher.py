@@ -1,4 +1,4 @@
-"""`Launcher`: what a launcher is given, and what it gives back. It imports no Dagster."""
+"""`Launcher`: what a launcher is given, and what it gives back."""
 
 import logging
 import shutil
@@ -27,7 +27,7 @@ OUTPUT = "output.log"
 
 @contextmanager
 def job_folder(run: "Resolution", *, remote: bool) -> Iterator[Path]:
-    """A local one is outside the workspace, so that a worker can still say that the workspace's disk is full."""
+    """A job's temporary folder. A local one is outside the workspace, so a worker can still report a full disk."""
     runs = run.workspace.runs
     with tempfile.TemporaryDirectory(prefix="job-", dir=runs if remote else None, ignore_cleanup_errors=True) as folder:
         if remote:
@@ -73,6 +73,7 @@ class Gpus:
 
 
 class Launcher(Protocol):
+    """Runs jobs on devices: on this machine, or on a Ray cluster."""
     remote: bool
 
     def gpus(self) -> Gpus: ...

@@ -29,7 +29,7 @@ class LocalLauncher:
         return len(visible_gpus()) or 1
 
     def inspect(self, stages: Sequence[Stage], run: Resolution, missing: Callable[[], list[str]]) -> None:
-        """There is no other machine."""
+        """Do nothing: there is no other machine to check."""
 
     def run(self, job: Job) -> JobExit:
         locks, count = job.run.workspace.locks, job.stage.devices

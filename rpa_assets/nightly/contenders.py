@@ -36,17 +36,18 @@ Role = Literal["champion", "former champion", "tracked"]
 
 @dataclass(frozen=True)
 class StudyModel:
+    """A model that a study trains or lists."""
     name: str
     """With its seed, where there are several."""
     pooled: str
     """Its name on the leaderboard."""
     model: AnyModel
     alias: str | None = None
-    """Of its latest version, if the study trains it."""
+    """The MLflow alias of its latest version, if the study trains it."""
 
 
 def watched_studies(workspace: Workspace, catalog: Catalog) -> list[str]:
-    """Those with a champion, even a lost one, or a list to track."""
+    """The studies to evaluate at night: those with a champion, even a lost one, or with `nightly.track`."""
     if only := os.environ.get(ONLY, "").replace(",", " ").split():
         return list(dict.fromkeys(only))
     entries = {name: _entry(name, workspace, catalog) for name in (*catalog, *workspace.remembered_studies())}
@@ -81,7 +82,7 @@ def study_models(plan: Plan) -> list[StudyModel]:
 
 
 def models_called(name: str, plan: Plan) -> list[StudyModel]:
-    """One, or each seed's."""
+    """The study's models of this name: one, or one for each seed."""
     models = study_models(plan)
     if found := [model for model in models if name in (model.name, model.pooled)]:
         return found
@@ -90,6 +91,7 @@ def models_called(name: str, plan: Plan) -> list[StudyModel]:
 
 @dataclass(frozen=True)
 class NightlyModel:
+    """A model that the nightly job evaluates, with its role."""
     name: str
     role: Role
     model: AnyModel
@@ -99,13 +101,13 @@ class NightlyModel:
 
     @property
     def title(self) -> str:
-        """What tells it from the night's others."""
+        """Its name, with the version and the role that make it unique in the night."""
         title = f"{self.name} v{self.version}" if self.version else self.name
         return title if self.role == "tracked" else f"{title} ({self.role})"
 
 
 class NightlyModels:
-    """Each alias is read once, so a promotion during the night changes nothing in it."""
+    """A study's champion, former champion and tracked models. Aliases are read once, so a promotion cannot race."""
 
     def __init__(self, client: "MlflowClient", workspace: Workspace, plan: Plan, run_id: str) -> None:
         self._client, self._workspace, self._plan, self._run_id = client, workspace, plan, run_id

@@ -25,7 +25,7 @@ def copy_fingerprint(model: Model, run: Resolution) -> str:
 
 
 def register_copy(client: "MlflowClient", workspace: Workspace, study: str, name: str, model: Model) -> str:
-    """The version, which is an earlier one if it holds the same."""
+    """Register a copy of the model, and return its version: an existing one if that has the same content."""
     run = Resolution(workspace, {model.base: model.base.resolve(workspace, download=True)})
     stage = StageFolder(workspace, KIND, copy_fingerprint(model, run))
     with stage.lock():
@@ -42,7 +42,7 @@ def register_copy(client: "MlflowClient", workspace: Workspace, study: str, name
 
 
 def _link_files(model: Model, run: Resolution, folder: Path) -> dict[str, str]:
-    """Returns the manifest's inputs: for an adapter, the identity of its base."""
+    """Symlink the model's files into `folder`. Returns the manifest's inputs: for an adapter, its base's identity."""
     weights = model.weights(run)
     folder.mkdir(parents=True)
     files = [file for file in weights.adapter.iterdir() if file.is_file()] if weights.adapter else None

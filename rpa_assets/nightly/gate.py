@@ -21,7 +21,7 @@ ADVISORY = {"sensitivity"}
 
 @dataclass
 class Findings:
-    """One study's night, in sentences."""
+    """One study's nightly failures, warnings and results, as sentences."""
 
     failures: dict[str, list[str]] = field(default_factory=lambda: {check: [] for check in CHECKS})
     warnings: list[str] = field(default_factory=list)
@@ -42,7 +42,7 @@ def check_coverage(rows: Sequence[Row], least: float, findings: Findings) -> Non
 def check_regressions(
     run: Query, rows: Sequence[Row], pairs: Sequence[tuple[Side, Side]], settings: NightlySettings, findings: Findings
 ) -> None:
-    """Each pair is a model and the one that it must be no worse than. They are corrected as one family."""
+    """Record a failure wherever a pair's first model is worse than its second. They are corrected as one family."""
     failures, measured = findings.failures["no_regression"], {row["metric"] for row in rows}
     for metric in settings.metrics or ():
         if measured and metric not in measured:
@@ -75,7 +75,7 @@ def check_regressions(
 
 
 def _hidden_regression(one: Comparison, comparisons: int) -> str | None:
-    """Missing items widen an interval, which must not let a model through."""
+    """Describe a regression that missing items hide by widening the confidence interval, or return None."""
     first, second = one.names()
     if clearly_more(one.missing - one.second_missing, one.missing - one.first_missing, comparisons):
         return f"{first} has clearly more items without a score than {second}."

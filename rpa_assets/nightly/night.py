@@ -1,4 +1,4 @@
-"""One study's night: its contenders go through the study's own evaluation stages, and then the gate."""
+"""One study's nightly run: its models go through the study's own evaluation stages, and then the gate."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -24,6 +24,7 @@ from rpa_assets.tracking.store import registry
 
 @dataclass(frozen=True)
 class Night:
+    """One run of the nightly job."""
     runner: StageRunner
     run_at: datetime
 
@@ -37,7 +38,7 @@ class Night:
 
 
 def evaluate_study(night: Night, plan: Plan, findings: Findings) -> None:
-    """Adds to `findings` as it goes, so that they outlast a stage that fails."""
+    """Evaluate a study's nightly models and apply the gate. It fills `findings` as it goes, in case a stage fails."""
     with registry(night.workspace) as client:
         lineup = NightlyModels(client, night.workspace, plan, night.run_id)
     findings.warnings += lineup.warnings
@@ -59,14 +60,17 @@ def _stages(plan: Plan, contender: NightlyModel) -> list[Stage]:
 
 
 def _is_copied_by(champion: NightlyModel | None, other: NightlyModel, run: Resolution) -> bool:
-    """Whether it is a folder or hub model that has not changed since it was promoted."""
+    """Whether `other` is the folder or hub model that the champion was copied from, unchanged since."""
     if champion is None or champion.origin is None or other.version or not isinstance(other.model, Model):
         return False
     return champion.origin.manifest["fingerprint"] == copy_fingerprint(other.model, run)
 
 
 class _Builder:
-    """A judge is checked before it rates anything new, so that a changed one's verdicts stay out of the cache."""
+    """Builds the night's stages.
+
+    Each judge is checked first, so that a changed one's verdicts stay out of the cache.
+    """
 
     def __init__(self, night: Night, plan: Plan, run: Resolution, findings: Findings) -> None:
         self.night, self.plan, self.run, self.findings = night, plan, run, findings
@@ -74,7 +78,7 @@ class _Builder:
         self.built: list[Stage] = []
 
     def build(self, stages: Sequence[Sequence[Stage]]) -> list[Stage]:
-        """Takes each contender's stages, and returns those that were built. The first's give a new judge its sample."""
+        """Build each model's stages, and return those built. The first model's stages give a new judge its sample."""
         first, *others = stages
         judges = list(dict.fromkeys(judge for stage in first for judge in self._judges(stage)))
         new = [judge for judge in judges if not sample_file(judge, self.run).exists()]

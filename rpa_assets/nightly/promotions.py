@@ -26,6 +26,7 @@ QUALIFY run_at = max(run_at) OVER (PARTITION BY study) AND role = 'champion'
 
 @dataclass(frozen=True)
 class Move:
+    """One change of the champion alias."""
     action: Literal["promote", "accept", "rollback", "outside"]
     """`accept` is a promotion that is not held to the former champion. `outside`: something else moved the alias."""
     version: str | None
@@ -95,7 +96,7 @@ def require_champion(workspace: Workspace, study: str, succession: ChampionHisto
 
 
 def make_champion(client: "MlflowClient", workspace: Workspace, study: str, move: Move) -> ChampionHistory:
-    """Promoting the champion again changes nothing, unless it is to accept it."""
+    """Point the champion alias at a version. Promoting the champion again changes nothing, unless to accept it."""
     with workspace.lock("promotions"):
         before = champion_history(registered_model(client, study))
         if before.champion == move.version and not (move.action == "accept" and before.former):
@@ -119,7 +120,7 @@ def roll_back(client: "MlflowClient", workspace: Workspace, study: str) -> Champ
 def _make(
     client: "MlflowClient", workspace: Workspace, study: str, before: ChampionHistory, move: Move
 ) -> ChampionHistory:
-    """The alias goes first: after a kill between the two, the move still shows, as one from outside."""
+    """Move the alias, and then log it: after a kill between the two, the move still shows, as one from outside."""
     if move.version:
         client.set_registered_model_alias(study, CHAMPION, move.version)
     else:

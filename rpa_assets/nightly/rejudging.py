@@ -1,4 +1,4 @@
-"""A judge rates a fixed sample again, past the cache."""
+"""Detects judge drift: each judge rates a fixed sample again, bypassing the cache."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -27,13 +27,14 @@ SAMPLE = 48
 
 @dataclass(frozen=True)
 class Sample:
+    """A judge's fixed cases, with its first verdicts on them."""
     cases: list[Case]
     rounds: list[list[Verdict]]
     """Two, so that the judge's own noise is known."""
 
 
 def judges_of(stage: Stage, judges: Mapping[str, StudyJudge]) -> list[StudyJudge]:
-    """A panel stands for its members. The light judge is fitted numbers in the workspace, which cannot change."""
+    """The stage's judges that can drift: a panel's members in its place, and not the light judge, which is fixed."""
     named = []
     if isinstance(stage, VerdictsStage | DriftStage):
         named = [stage.judge]
@@ -48,6 +49,7 @@ def sample_file(judge: StudyJudge, run: Resolution) -> Path:
 
 @dataclass(frozen=True, eq=False)
 class RejudgeStage(Stage):
+    """Has a judge rate its fixed sample again, and tests whether it has changed."""
     judge: StudyJudge
     night: str
     study_judges: Mapping[str, StudyJudge]
@@ -69,7 +71,7 @@ class RejudgeStage(Stage):
         return self.judge.sources()
 
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
-        """The fact `change` says how the judge has changed. `rated` of `cases` had a score each time."""
+        """Rate the sample. The fact `change` says how the judge changed; `rated` of `cases` had a score each time."""
         from rpa_core.evaluation.stats.judge_change import rated_alike, rating_change, served_change
 
         file, judge = sample_file(self.judge, run), self.judge.open(run, fresh=True)
@@ -94,7 +96,7 @@ class RejudgeStage(Stage):
         return Outcome(facts, judge.usage.warnings())
 
     def _draw(self, run: Resolution, progress: Progress) -> list[tuple[Case, Verdict]]:
-        """Each stage is scored once more, from the cache and for nothing, with an ear on the judge."""
+        """Draw a sample of cases and verdicts, by recording the judge while each stage is rescored from the cache."""
         heard: list[tuple[Case, Verdict]] = []
         overheard = replace(self.judge, recorded=heard)
         judges = {
@@ -109,7 +111,7 @@ class RejudgeStage(Stage):
 
 
 def _scored(sample: Sample) -> Sample:
-    """Without the cases that lack a score, which would count against every later night's coverage."""
+    """The sample without the cases that lack a score, which would count against every later night's coverage."""
     whole = [n for n in range(len(sample.cases)) if all(one[n].score is not None for one in sample.rounds)]
     return Sample([sample.cases[n] for n in whole], [[one[n] for n in whole] for one in sample.rounds])
 

@@ -13,7 +13,7 @@ MOST_LINES = 10
 
 
 def announce(run_id: str, failures: Sequence[str]) -> None:
-    """A webhook that fails is a warning: the run has a failure of its own to report."""
+    """Post the failures to the webhook, if one is set. If that fails it only warns: the run has its own failure."""
     if not (url := os.environ.get(WEBHOOK, "").strip()):
         return
     import httpx2

@@ -45,6 +45,7 @@ LONGEST_PROMPT, LONGEST_REASON = 4000, 240
 
 @dataclass(frozen=True)
 class PairedTest:
+    """A signed-rank test of two conditions, paired by task."""
     first: str
     second: str
     difference: float
@@ -54,6 +55,7 @@ class PairedTest:
 
 @dataclass(frozen=True)
 class Conditions:
+    """The report's section that compares ARCANE's conditions under one judge."""
     board: Board
     figures: list[Figure]
     measures: dict[str, str]
@@ -64,7 +66,7 @@ class Conditions:
 
 
 def read_conditions(run: Query, study: str, boards: Sequence[Board], colour: Mapping[str, str]) -> list[Conditions]:
-    """One for each judge of the gold rubrics."""
+    """The comparison of the conditions, once for each judge of the gold rubrics."""
     found = []
     for board in (board for board in boards if board.ranks_candidates):
         sizes = {row["model"]: row for row in run(SIZES, [study])}
@@ -74,7 +76,7 @@ def read_conditions(run: Query, study: str, boards: Sequence[Board], colour: Map
 
 
 def read_tasks(run: Query, study: str) -> dict[str, Any]:
-    """Each model with its first seed. No score has a say in which tasks are shown."""
+    """A sample of tasks with their rubrics and candidates, for each model's first seed. It is blind to scores."""
     rows = [own[0] for own in grouped(stored_tasks(run, study), "model", "item").values()]
     items = list(dict.fromkeys(row["item"] for row in rows))
     chosen = set(sorted(items, key=lambda item: sha256(item.encode()).digest())[:MOST_TASKS])

@@ -54,6 +54,7 @@ class BoardRow:
 
 @dataclass(frozen=True)
 class Board:
+    """One table of the leaderboard: a row for each model, and a column for each metric."""
     benchmark: str
     title: str
     tags: tuple[str, ...]
@@ -90,7 +91,7 @@ class Board:
         return [f"Items in {', '.join(fewer)}."] if fewer else []
 
     def place(self, estimate: Row) -> int | None:
-        """1 for the best mean in its column, and 2 for the next, with missing items set against it. Else None."""
+        """The estimate's rank in its column if it is 1 or 2, with missing items set against it. Else None."""
         if estimate["better"] == "neither" or estimate["metric"] in ALSO_SHOWN:
             return None
         column = self.estimates(estimate["metric"])
@@ -109,7 +110,7 @@ class Board:
 
 
 def read_boards(run: Query, study: str) -> list[Board]:
-    """Benchmarks and models come in the study's own order."""
+    """The study's leaderboard tables. Benchmarks and models come in the study's own order."""
     stages = run("FROM study_stages WHERE study = ? AND benchmark IS NOT NULL ORDER BY position", [study])
     benchmarks, models = ([stage[name] for stage in stages] for name in ("benchmark", "model"))
     rows = run("FROM leaderboard WHERE study = ? AND benchmark IS NOT NULL", [study])
@@ -135,7 +136,7 @@ def read_boards(run: Query, study: str) -> list[Board]:
 
 
 def board_grid(board: Board, separator: str = " ") -> list[list[str]]:
-    """The headings first. `separator` parts a figure from what qualifies it."""
+    """A board as rows of text, the headings first. `separator` parts a figure from what qualifies it."""
     columns = {metric: heading for metric, heading in board.columns.items() if not board.is_absent(metric)}
     grid = [["Model", *columns.values(), "Items"]]
     for line in board.lines:
@@ -173,7 +174,7 @@ def read_contrasts(run: Query, boards: Sequence[Board]) -> list[Contrasts]:
 
 
 def pairs_of(models: Sequence[str]) -> list[tuple[str, str]]:
-    """Chosen by name and order alone, since choosing by score would favour chance differences."""
+    """The pairs of models to compare, chosen by name and order: choosing by score would favour chance differences."""
     if len(models) <= ALL_PAIRS_UP_TO:
         return [(later, earlier) for earlier, later in combinations(models, 2)]
     return [(model, _reference(model, models[:place])) for place, model in enumerate(models) if place]
@@ -190,7 +191,7 @@ def _merit(estimate: Row) -> tuple[float, float]:
 def _board(
     rows: Sequence[Row], counts: Mapping[str, Row], stages: Sequence[Row], facts: Row, untaught: Set[str]
 ) -> Board:
-    """`facts` are those of the stage that found the best constant output."""
+    """Lay out one board. `facts` are those of the stage that found the best constant output."""
     first, benchmark = rows[0], reported(rows[0]["benchmark"])
     metrics = {row["metric"]: row for row in sorted(rows, key=lambda row: metric_order(row["metric"]))}
     if average := average_of(first["benchmark"], first["metric"]):
@@ -238,13 +239,13 @@ def _constant_remark(facts: Row) -> str:
 
 
 def _calibration(rows: Sequence[Row]) -> str:
-    """Models differ here only when the judge changed between them."""
+    """The judge's calibration text, or "not calibrated" if it differs by model, since the judge then changed."""
     texts = {row["calibration"] for row in rows}
     return texts.pop() if len(texts) == 1 else "not calibrated"
 
 
 def _line(rows: Sequence[Row], counts: Row, stages: Sequence[Row], *, plain: bool) -> BoardRow:
-    """`plain`: its `reward` lacks the form's part, and would mislead in one column with those that have it."""
+    """One model's row. With `plain`, its `reward` is left out: it lacks the form's part, and would mislead."""
     seeds = max(row["seeds"] for row in rows)
     planned = len({min(stage["seed"] or 0 for stage in own) for own in grouped(stages, "fingerprint").values()})
     marks = [f"{counts[name]} {words}" for name, words in FAILURES.items() if counts[name]]
@@ -321,7 +322,7 @@ def _contrasts(board: Board, comparisons: Sequence[Comparison]) -> Contrasts:
 
 
 def _reference(model: str, earlier: Sequence[str]) -> str:
-    """Its own pretrained model's SFT, or else that model itself, or else the study's first."""
+    """The baseline for a model: its own pretrained model's SFT, or else that model, or else the study's first."""
     for suffix in ("sft", "base"):
         own = [one for one in earlier if one.endswith(suffix) and model.startswith(one.removesuffix(suffix))]
         if own:

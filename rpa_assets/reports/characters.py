@@ -26,6 +26,7 @@ MOST_RUBRICS = 50
 
 @dataclass(frozen=True)
 class MetricLine:
+    """One metric's row in an `AgainstBase` table."""
     base: Row
     """Its row of `leaderboard`."""
     models: dict[str, Comparison]
@@ -33,6 +34,7 @@ class MetricLine:
 
 @dataclass(frozen=True)
 class AgainstBase:
+    """A table that compares trained models with their pretrained model."""
     base: str
     language: str
     models: list[str]
@@ -41,7 +43,7 @@ class AgainstBase:
 
 
 def read_against_base(run: Query, boards: Sequence[Board]) -> list[AgainstBase]:
-    """One for each benchmark, pretrained model and language. None unless the study keeps some measure from training."""
+    """A table for each benchmark, pretrained model and language. Empty unless some measure is kept from training."""
     return [table for benchmark in (PROBES, "heldout") for table in _of_benchmark(run, boards, benchmark)]
 
 

@@ -74,7 +74,7 @@ def picture(workspace: Workspace, panels: Sequence[Subplot], inches: tuple[float
 
 
 def thinned(points: Points) -> Points:
-    """At most `MOST_POINTS`, each the mean of its neighbours."""
+    """Downsample a curve to at most `MOST_POINTS`, each the mean of its neighbours."""
     size = math.ceil(len(points) / MOST_POINTS)
     runs = (points[start : start + size] for start in range(0, len(points), size))
     return tuple((fmean(step for step, _ in run), fmean(value for _, value in run)) for run in runs)

@@ -43,7 +43,7 @@ def _relative_entropy(policies: Mapping[str, Steps]) -> list[Figure]:
 
 
 def _anchors(run: Query, study: str, boards: Sequence[Board], colour: Mapping[str, str]) -> list[Figure]:
-    """A line joins models that differ in their anchors and in nothing else."""
+    """Plot the score against the number of anchors. A line joins models that differ in nothing else."""
     families: dict[str, dict[str, int]] = {}
     for row in run(read_sql("anchors"), [study]):
         others = json.dumps(

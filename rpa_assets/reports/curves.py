@@ -42,7 +42,7 @@ class Steps:
             self.points.setdefault(metric, {})[seed] = tuple(sorted((row["step"], row["value"]) for row in own))
 
     def series(self, metric: str, label: str, colour: str, style: Style = "line") -> tuple[Series, ...]:
-        """None or one."""
+        """The metric's series in a tuple, which is empty if it was not logged."""
         return (Series(label, colour, tuple(self.points[metric].values()), style),) if metric in self.points else ()
 
     def names(self, prefix: str) -> list[str]:
@@ -57,7 +57,7 @@ class Steps:
         return next(iter(self.points.get(metric, {}).values()), ())
 
     def mean(self, metric: str) -> Points:
-        """Over the seeds, at the steps that all of them have."""
+        """The metric's mean curve over the seeds, at the steps that all of them have."""
         seeds = [dict(points) for points in self.points.get(metric, {}).values()]
         shared = (step for step, _ in self.first(metric) if all(step in seed for seed in seeds))
         return tuple((step, fmean(seed[step] for seed in seeds)) for step in shared)
@@ -77,6 +77,7 @@ class Steps:
 
 @dataclass(frozen=True)
 class Curves:
+    """One trained model's plots."""
     model: str
     kind: str
     steps: Steps
@@ -92,7 +93,7 @@ def side_by_side(models: Mapping[str, Steps], metric: str, colour: Mapping[str, 
 
 
 def read_curves(run: Query, study: str) -> list[Curves]:
-    """RL models first, since theirs are the curves that can show a gamed reward."""
+    """Each trained model's curves. RL models come first, since theirs can show reward hacking."""
     rows = run(
         "SELECT t.model, t.kind, t.seed, metric, step, value FROM training_steps AS t "
         "JOIN study_stages AS s ON (s.study, s.model, s.fingerprint) = (t.study, t.model, t.fingerprint) "
@@ -138,6 +139,7 @@ def model_curves(model: str, kind: str, rows: Sequence[Row]) -> Curves:
 
 @dataclass(frozen=True)
 class Speed:
+    """One trained model's throughput, peak memory and time by phase."""
     model: str
     kind: str
     step_seconds: float

@@ -38,7 +38,7 @@ def heading_of(row: Row) -> str:
 
 
 def panel_title(row: Row) -> str:
-    """A judged figure never stands without its judge's agreement."""
+    """A metric's heading as a plot's title. A judged metric always carries its judge's agreement with people."""
     name = "partial " * bool(row["partial"]) + heading_of(row)
     return f"{name} ({row['calibration']})" if row["judge"] else name
 
@@ -60,13 +60,13 @@ def best_of_sizes(metrics: Iterable[str]) -> dict[str, int]:
 
 
 def best_of_columns(metrics: Iterable[str]) -> dict[str, str]:
-    """As in the ARCANE paper, whose sizes are there whether or not the study reached them."""
+    """The headings of the best-of-N columns. The ARCANE paper's sizes are there even if the study has none."""
     sizes = best_of_sizes([*metrics, *(f"{BEST_OF}{size}" for size in (1, 2, 4, 8))])
     return {metric: f"N = {size}" for metric, size in sizes.items()}
 
 
 def metric_order(metric: str) -> tuple[int, str]:
-    """Averages and the reward come first, and what only describes the replies comes last."""
+    """A sort key for metrics: averages and the reward first, and what only describes the replies last."""
     averages = [average for benchmark in REPORTED.values() for average in benchmark.averages]
     averaged = (column for average in averages for column in average.columns)
     known = [*(average.metric for average in averages), *REWARD_COLUMNS, *averaged, "task", *BUILT_IN_REWARDS]
@@ -88,7 +88,7 @@ class Figure:
 
 
 def figure(title: str, caption: str, panels: Iterable[Subplot], tags: tuple[str, ...] = ()) -> list[Figure]:
-    """None or one: only panels that have data are drawn."""
+    """A figure of the panels that have data, in a list that is empty if none has."""
     drawn = tuple(panel for panel in panels if panel.series)
     return [Figure(title, caption, drawn, tags)] if drawn else []
 
@@ -98,7 +98,7 @@ def colours(names: Iterable[str]) -> dict[str, str]:
 
 
 def with_intervals(label: str, colour: str, places: Sequence[tuple[float, Row]]) -> Series:
-    """Rows with a `mean`, a `low` and a `high`, each at its place on the horizontal axis."""
+    """A series with error bars, from (x, row) pairs whose rows have a `mean`, a `low` and a `high`."""
     ordered = sorted(places, key=lambda place: place[0])
     bars = tuple((x, row["low"], row["high"]) for x, row in ordered if row["low"] is not None)
     return Series(label, colour, (tuple((x, row["mean"]) for x, row in ordered),), "marked", bars)
@@ -139,5 +139,5 @@ def history_figures(run: Query, study: str) -> list[Figure]:
 
 
 def _days(row: Row) -> float:
-    """Since 1970, as matplotlib counts dates."""
+    """The night's time in days since 1970, as matplotlib counts dates."""
     return float(row["run_at"].replace(tzinfo=UTC).timestamp() / 86_400)

@@ -62,7 +62,7 @@ def trailing_mean(points: Points, window: int) -> Points:
 
 
 def steps_to_reach(seeds: Sequence[Points], score: float) -> float | None:
-    """None unless every seed gets there: a mean over the lucky ones would flatter."""
+    """The mean first step to reach `score`. None unless every seed does: a mean over the lucky ones would flatter."""
     firsts = [next((step for step, value in points if value >= score), None) for points in seeds]
     reached = [step for step in firsts if step is not None]
     return fmean(reached) if len(reached) == len(seeds) else None

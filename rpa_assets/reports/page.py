@@ -91,7 +91,7 @@ class Lineage:
 
 
 def read_lineages(run: Query, study: str, boards: Sequence[Board]) -> dict[str, list[Lineage]]:
-    """By the anchor of each line of each board. Both are counted from 1, as a template's loops count."""
+    """The lineage of each row of each board, by its HTML anchor. Both count from 1, as a template's loops do."""
     figures = [
         row | {"anchor": f"lineage-{across}-{down}"}
         for across, board in enumerate(boards, 1)
@@ -107,7 +107,7 @@ def read_lineages(run: Query, study: str, boards: Sequence[Board]) -> dict[str, 
 
 
 def _pictures(workspace: Workspace, panels: Sequence[Subplot], legends: bool = True) -> list[dict[str, Any]]:
-    """The panels in rows. Without `legends` of their own, they need less height."""
+    """Draw the panels, as one picture for each row. Without `legends` of their own, they need less height."""
     across = 3 if len(panels) in (1, 2, 3, 5, 6) else PANELS_A_ROW
     pictures = []
     for start in range(0, len(panels), across):

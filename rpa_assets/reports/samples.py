@@ -8,7 +8,7 @@ from rpa_assets.results.comparisons import headline
 from rpa_assets.results.store import Query, Row, grouped
 
 MOST_ITEMS = 60
-"""Of each benchmark and language."""
+"""The limit for each benchmark and language."""
 MOST_CONVERSATIONS = 8
 MOST_ROLLOUTS = 1500
 LONGEST_TEXT = 1200
@@ -55,7 +55,7 @@ def read_rollouts(run: Query, study: str) -> dict[str, Any]:
 
 
 def cut(text: str | None, longest: int = LONGEST_TEXT) -> str | None:
-    """Both ends stay: a question, or a boxed reply, comes last."""
+    """Shorten a long text in the middle. Both ends stay, since a question or a boxed reply comes last."""
     if text is None or len(text) <= longest:
         return text
     half = longest // 2

@@ -18,7 +18,7 @@ def stored_tasks(run: Query, study: str) -> list[Row]:
 
 
 def read_candidates(run: Query, tasks: Sequence[Row]) -> list[TaskCandidates]:
-    """One for each of these rows of `task_rubrics`."""
+    """The graded candidates of each of these rows of `task_rubrics`."""
     wanted = "JOIN stages USING (fingerprint, build) WHERE fingerprint IN ? AND item IN ? ORDER BY position"
     keys = [sorted({task[column] for task in tasks}) for column in ("fingerprint", "item")]
     candidates, points = (

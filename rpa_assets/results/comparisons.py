@@ -46,13 +46,14 @@ Measures = Callable[[Row], list[str]]
 
 @dataclass(frozen=True)
 class Side:
+    """One of the two models in a comparison."""
     study: str
     model: str
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """How the first model stands to the second on one metric."""
+    """The paired comparison of two models on one metric: first − second, with its confidence interval."""
 
     first: Side
     second: Side
@@ -65,14 +66,14 @@ class Comparison:
     """An average over only some of the benchmark's columns."""
     outcome: Outcome
     reason: str = ""
-    """Why there is no interval."""
+    """Why there is no confidence interval."""
     first_mean: float | None = None
     second_mean: float | None = None
     difference: float | None = None
     """Like the two means, over the `items` that both models have a score for."""
     low: float | None = None
     high: float | None = None
-    """The interval holds whatever the `missing` items would have scored."""
+    """The confidence interval holds whatever the `missing` items would have scored."""
     detectable: float | None = None
     items: int = 0
     clusters: int = 0
@@ -115,7 +116,7 @@ class Comparison:
 
 
 def scope_notes(comparisons: Iterable[Comparison]) -> list[str]:
-    """What the verdicts of one table are about, and what they allow for."""
+    """Footnotes for a table of comparisons: what its verdicts are about, and what they allow for."""
     measured = [one for one in comparisons if one.items]
     notes = {
         OF_WEIGHTS: any(one.about == "weights" for one in measured),
@@ -152,12 +153,12 @@ def headline(row: Row) -> bool:
 def compare(
     run: Query, pairs: Sequence[tuple[Side, Side]], keep: Callable[[Row], bool] = lambda row: True
 ) -> list[Comparison]:
-    """Each pair on every metric that both have and whose row of `leaderboard` passes `keep`, corrected together."""
+    """Compare each pair on every shared metric whose `leaderboard` row passes `keep`, corrected as one family."""
     return compare_families(run, [list(_shared_metrics(filter(keep, run("FROM leaderboard")), pairs))])[0]
 
 
 def compare_families(run: Query, families: Sequence[Sequence[tuple[Row, Row]]]) -> list[list[Comparison]]:
-    """The same for pairs of rows of `leaderboard`. Each family is corrected by itself."""
+    """Compare pairs of `leaderboard` rows, correcting for multiple comparisons within each family."""
     pairs = {(family, place): pair for family, own in enumerate(families) for place, pair in enumerate(own)}
     crossed = sorted({row["study"] for pair in pairs.values() if pair[0]["study"] != pair[1]["study"] for row in pair})
     measures = read_measures(run, crossed)
@@ -203,7 +204,7 @@ def read_measures(run: Query, studies: Sequence[str]) -> Measures:
 def compare_named(
     workspace: Workspace, first: str, second: str, benchmarks: Sequence[str], metrics: Sequence[str]
 ) -> list[Comparison]:
-    """With no `benchmarks`, on all of them. With no `metrics`, on the headline ones."""
+    """Compare two models by name. With no `benchmarks`, on all of them; with no `metrics`, on the headline ones."""
 
     def keep(row: Row) -> bool:
         wanted = row["metric"] in metrics if metrics else headline(row)
@@ -224,7 +225,7 @@ def compare_named(
 
 
 def _paired(run: Query, pairs: Mapping[tuple[int, int], tuple[Row, Row]]) -> dict[tuple[int, int], dict[str, Row]]:
-    """Each pair's spreads, by what they were taken over: `scores`, `floors` and `ceilings`."""
+    """Statistics of each pair's differences, by what they were taken over: `scores`, `floors` and `ceilings`."""
     keys = list(pairs)
     wanted = [
         {"cell": cell, "is_first": side == 0, **{name: row[name] for name in CELL}}
@@ -248,13 +249,14 @@ def _shared_metrics(rows: Iterator[Row], pairs: Sequence[tuple[Side, Side]]) -> 
 
 
 def _scored_on_form(run: Query, rewards: Sequence[Row]) -> Callable[[Row], bool]:
-    """Whether a row is of a `reward` that holds the form's own rewards."""
+    """A predicate: whether a row is of a `reward` that includes the form's own rewards."""
     studies = json.dumps(sorted({row["study"] for row in rewards}))
     found = grouped(run(SCORED_ON, [studies, json.dumps(FORM_REWARDS)]) if rewards else [], *CELL[:3])
     return lambda row: row["metric"] == "reward" and tuple(row[name] for name in CELL[:3]) in found
 
 
 def _obstacle(first: Row, second: Row, measures: Measures, in_form: Callable[[Row], bool]) -> str:
+    """Why two rows cannot be compared, or "" if they can."""
     if in_form(first) != in_form(second):
         return OTHER_FORM
     if first["judge"] != second["judge"]:
@@ -299,7 +301,7 @@ def _measured(comparison: Comparison, spreads: Mapping[str, Row], better: Better
 
 
 def _pair(first: str, second: str, known: Collection[Side]) -> tuple[Side, Side]:
-    """A bare name is looked for in the other model's study first."""
+    """Find the two named models. A bare name is looked for in the other model's study first."""
     matches = []
     for name in (first, second):
         matches.append([side for side in known if name in (side.model, f"{side.study}/{side.model}")])

@@ -31,7 +31,10 @@ FROM stored_nightly_scores WHERE study = ? ORDER BY run_at, role, model, version
 
 
 def scorings(run: Query, fingerprints: Collection[str]) -> list[str]:
-    """When each ended. A new one begins with the second build of any of these stages, unless it gave the same bytes."""
+    """The time at which each scoring by these stages ended.
+
+    A rebuild of any, with other bytes, starts a new scoring.
+    """
     ends: list[str] = []
     seen: set[str] = set()
     for build in run(BUILDS, [list(fingerprints)]):
@@ -45,7 +48,7 @@ def scorings(run: Query, fingerprints: Collection[str]) -> list[str]:
 
 @contextmanager
 def as_of(run: Query, moment: str) -> Iterator[None]:
-    """Inside, the views behind `run` know of no later build."""
+    """Hide the builds after `moment` from the views behind `run`, inside the block."""
     run("ALTER VIEW stored_builds RENAME TO every_build")
     run(f"CREATE VIEW stored_builds AS FROM every_build WHERE created_at <= {literal(moment)}")
     try:
@@ -57,13 +60,14 @@ def as_of(run: Query, moment: str) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Subject:
+    """One model's figures at one point in its history."""
     title: str
-    """Names it again after an edit. `@N` moves on if its scores are built again, and is then `@N.1`."""
+    """A name that still finds it after an edit. `@N` moves on if its scores are built again, and is then `@N.1`."""
     figures: list[Row]
 
 
 class Subjects:
-    """Finding one leaves the views behind `run` with that snapshot alone."""
+    """Looks up `STUDY/MODEL@WHEN`. A lookup leaves the views behind `run` with that snapshot alone."""
 
     def __init__(self, run: Query) -> None:
         self._run = run
@@ -73,7 +77,7 @@ class Subjects:
         }
 
     def find(self, given: str, beside: Subject | None = None) -> Subject:
-        """What `given` leaves out is taken from the subject `beside` it."""
+        """The subject that `given` names. What it leaves out is taken from the subject `beside` it."""
         name, at, when = given.partition("@")
         study, slash, model = name.partition("/")
         if beside and not slash:
@@ -177,7 +181,7 @@ def _scored(stages: Sequence[Row]) -> dict[str, set[str]]:
 
 
 def _role(row: Row) -> str:
-    """`former champion` goes by its first word."""
+    """The first word of a row's role, so that `former champion` is `former`."""
     return (row["role"] or "").partition(" ")[0]
 
 

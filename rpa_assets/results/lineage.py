@@ -35,6 +35,7 @@ Facts = dict[str, Any]
 
 @dataclass(frozen=True)
 class Chain:
+    """A build's manifest, with those of all the builds upstream of it."""
     steps: dict[str, Row]
     """Manifests, each after its inputs, by the name of their kind. A second of one kind is `<kind>_2`."""
 
@@ -47,11 +48,12 @@ class Chain:
 
 
 class Builds:
+    """An index of all stored builds, for tracing lineage."""
     def __init__(self, run: Query) -> None:
         self._stored = grouped(run("FROM stored_builds ORDER BY created_at"), "fingerprint")
 
     def chain(self, reference: str) -> Chain | None:
-        """The build `<fingerprint>.<build>`, after all the builds that it read."""
+        """The chain that ends in the build `<fingerprint>.<build>`, or None if that is not stored."""
         fingerprint, _, build = reference.partition(".")
         steps: dict[str, Row] = {}
         seen = set()
@@ -91,7 +93,7 @@ def with_builds(run: Query, study: str, figures: Sequence[Row]) -> list[Row]:
 
 
 def items_of(run: Query, figure: Row) -> list[Row]:
-    """For an average, the items of all its columns."""
+    """The item scores behind a figure. For an average, those of all its columns."""
     average = average_of(figure["benchmark"], figure["metric"])
     metrics = list(average.columns) if average and average.metric == figure["metric"] else [figure["metric"]]
     return run(ITEMS, [figure["builds"] or [], metrics, figure["judge"], figure["language"]])
@@ -99,6 +101,7 @@ def items_of(run: Query, figure: Row) -> list[Row]:
 
 @dataclass(frozen=True)
 class Explanation:
+    """The lineage of a group of figures."""
     figures: list[Row]
     """One model's, on one benchmark, that one judge and the same stages gave."""
     facts: Facts
@@ -112,7 +115,7 @@ class Explanation:
 
 
 def explain_figures(builds: Builds, figures: Sequence[Row]) -> list[Explanation]:
-    """`figures` have their `builds`."""
+    """Group the figures by the builds behind them, and explain each group. The rows come from `with_builds`."""
     groups: dict[tuple, list[Row]] = {}
     for row in figures:
         key = (row["model"], row["benchmark"], row["language"], row["judge"], *(row["builds"] or ()))
@@ -121,7 +124,7 @@ def explain_figures(builds: Builds, figures: Sequence[Row]) -> list[Explanation]
 
 
 def _read_by(step: Row, builds: list[Row], mark: str | None) -> Row:
-    """A stage may have been built again since. Of builds that the manifest does not tell apart, the latest by then."""
+    """Which of an input's builds `step` read. If its manifest does not say, the latest by then."""
     marked = [one for one in builds if mark and mark in (one["build"], one["same_as"])] or builds
     return next((one for one in reversed(marked) if one["created_at"] <= step["created_at"]), marked[0])
 
@@ -167,7 +170,7 @@ def _topics(chain: Chain, figures: Sequence[Row]) -> Facts:
 
 
 def _items(chain: Chain) -> Facts:
-    """Those of whole conversations are drawn from the splits by the stage that holds them."""
+    """The items' identity and the settings that chose them. Conversations draw theirs from the splits."""
     for step in reversed(chain.steps.values()):
         for role in (role for role in (*ITEM_ROLES, "data") if role in step["parts"]):
             return {"identity": step["inputs"][role], "chosen_by": step["parts"][role]["settings"]}
@@ -210,7 +213,7 @@ def _rubric(chain: Chain, figures: Sequence[Row]) -> Facts:
 
 
 def _weights(chain: Chain) -> Facts:
-    """What answered: the first model, and each stage that trained it. A registered version is named too."""
+    """The weights that answered: the base model, each stage that trained it, and any registered version."""
     found: Facts = {}
     for name, step in chain.steps.items():
         if base := step["sources"].get("base"):

@@ -14,13 +14,14 @@ BY_STEP = ("code", "hardware")
 
 @dataclass(frozen=True)
 class Change:
+    """One value that differs between two lineages, with its path."""
     path: tuple[str, ...]
     first: Any
     second: Any
 
     @property
     def is_known(self) -> bool:
-        """False if one side did not record it, so that it may or may not differ."""
+        """Whether both sides recorded it. If not, it may or may not differ."""
         return NOT_RECORDED not in (self.first, self.second)
 
 
@@ -35,7 +36,7 @@ def changes(first: Any, second: Any, path: tuple[str, ...] = ()) -> Iterator[Cha
 
 
 def changed_facts(first: Facts, second: Facts) -> list[Change]:
-    """Each path starts with its topic."""
+    """The differences between two lineages. Each path starts with its topic."""
     found: list[Change] = []
     for topic in TOPICS:
         one, other = first[topic], second[topic]
@@ -49,7 +50,7 @@ def changed_facts(first: Facts, second: Facts) -> list[Change]:
 
 
 def paired(first: Sequence[Row], second: Sequence[Row]) -> list[tuple[Row, Row]]:
-    """Figures of one benchmark, language and metric. Judges pair by name, and so do two that are left over."""
+    """Pair the figures of one benchmark, language and metric. Judges pair by name, and so do two that are left over."""
     others = grouped(second, "benchmark", "language", "metric")
     pairs = []
     for key, own in grouped(first, "benchmark", "language", "metric").items():
@@ -72,12 +73,12 @@ def text_of(value: Any, *, nested: bool = False) -> str:
 
 
 def fact_lines(facts: Facts) -> dict[str, list[tuple[str, str]]]:
-    """Each topic's names and texts."""
+    """A lineage as lines of (name, text), by topic."""
     return {topic: list(_lines(topic, value)) for topic, value in facts.items()}
 
 
 def change_lines(changes: Iterable[Change]) -> list[tuple[str, str, str, str]]:
-    """Topic, name and the two texts. What changed alike in several steps' code or hardware is one line."""
+    """The changes as (topic, name, first, second). The same change in several steps' code or hardware is one line."""
     lines: dict[tuple[str, str, str, str], list[str]] = {}
     for change in changes:
         topic, *names = change.path

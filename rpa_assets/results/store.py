@@ -87,7 +87,7 @@ def write_stage(workspace: Workspace, stage: StageFolder) -> None:
 
 
 def record_study(workspace: Workspace, study: str, stages: Sequence[StudyStage]) -> None:
-    """Say which stages the study has now, built or not. The views follow the latest record."""
+    """Record which stages the study has, built or not. The views follow the latest record."""
     refresh_database(workspace.create())
     rows = [asdict(stage) for stage in stages]
     folder = workspace.results / "studies"
@@ -108,7 +108,7 @@ def write_snapshot(workspace: Workspace, study: str, number: int, stages: Sequen
 
 
 def suppose_study(run: Query, study: str, stages: Sequence[StudyStage]) -> None:
-    """From now on, the views behind `run` hold this study alone, with these stages. Nothing is recorded."""
+    """Make the views behind `run` show this study alone, with these stages. Nothing is recorded."""
     row = {"study": study, "snapshot": 1, "stages": [asdict(stage) for stage in stages]}
     run(f"CREATE OR REPLACE VIEW stored_studies AS {given_rows('studies', [row])}")
 
@@ -145,10 +145,10 @@ def execute(connection: "DuckDBPyConnection", sql: str, parameters: Sequence[Any
 def connected(
     workspace: Workspace, studies: Collection[str] | None = None, *, for_query: str = ""
 ) -> Iterator["DuckDBPyConnection"]:
-    """The views. A query that fails inside the block is the user's mistake.
+    """Open a DuckDB connection with the views. A query that fails inside the block raises `UserError`.
 
-    With `studies`, they hold only those, as they are now, and cost no more in a large workspace than in a small one.
-    A connection `for_query` serves that query alone, so it can take `leaderboard` from the kept files.
+    With `studies`, they hold only those, as they are now, and cost no more in a large workspace than in a small one. A
+    connection `for_query` serves that query alone, so it can take `leaderboard` from the cache.
     """
     import duckdb
 
@@ -175,7 +175,10 @@ def grouped(rows: Iterable[Row], *columns: str) -> dict[tuple, list[Row]]:
 
 
 def repair_results(workspace: Workspace) -> None:
-    """A file is replaced, or its rows leave the views, before it goes. So a kill here leaves no wrong number."""
+    """Rewrite or set aside each damaged Parquet file.
+
+    A file is replaced, or its rows leave the views, before it goes. So a kill here leaves no wrong number.
+    """
     with workspace.lock("mending"):
         for path in damaged_results(workspace):
             table = path.parent.name
@@ -204,7 +207,7 @@ def _cause(error: Exception) -> str:
 
 
 def _told_apart(names: Sequence[str]) -> list[str]:
-    """`SELECT a.mean, b.mean` gives `mean` and `mean_1`, where a dict would keep only the second."""
+    """Make column names unique: `SELECT a.mean, b.mean` gives `mean` and `mean_1`."""
     unique: list[str] = []
     for name in names:
         candidate, number = name, 0
@@ -216,7 +219,7 @@ def _told_apart(names: Sequence[str]) -> list[str]:
 
 
 def _repair_study(workspace: Workspace, path: Path) -> None:
-    """Without an empty record in its place, the one before it would bring the study's old settings back."""
+    """Replace a damaged snapshot with an empty one, or the one before it would bring old settings back."""
     study, snapshot = path.name.rsplit(".", 3)[:2]
     if write_snapshot(workspace, study, int(snapshot), []) != path:
         set_aside(path, f"If the study '{study}' has left the views, its next run brings it back.")

@@ -165,7 +165,7 @@ def write_no_rows(workspace: Workspace, table: str) -> None:
 
 
 def is_whole(path: Path) -> bool:
-    """False for a Parquet file that is absent or cut short."""
+    """Whether a Parquet file exists and is not truncated."""
     try:
         with path.open("rb") as file:
             size = file.seek(0, os.SEEK_END)

@@ -1,6 +1,6 @@
 """The SQL views over the stored tables: in memory for the product, and in `results.duckdb` for users' own tools.
 
-A file is named by all that decides its rows, so none can be out of date, and any can be deleted.
+Leaderboards are cached in files named by all that decides their rows, so none is ever stale, and any can be deleted.
 """
 
 import hashlib
@@ -58,7 +58,7 @@ CATALOGUE = ("stored_", "duckdb_", "information_schema", "pg_", "sqlite_", "prag
 
 
 def open_views(workspace: Workspace, only: Mapping[str, Sequence[str]] | None = None) -> "DuckDBPyConnection":
-    """A connection of its own, in memory, which takes no lock and so waits for nobody.
+    """Open the views in an in-memory connection, which takes no lock and so never waits.
 
     Of each table in `only`, it sees just the files named there.
     """
@@ -69,7 +69,7 @@ def open_views(workspace: Workspace, only: Mapping[str, Sequence[str]] | None = 
 
 
 def refresh_database(workspace: Workspace) -> None:
-    """Make `results.duckdb`, or mend it after a move, an upgrade or damage. While it is open, it is left alone."""
+    """Create `results.duckdb`, or repair it after a move, an upgrade or damage. While open, it is left alone."""
     seed_tables(workspace)
     definitions = _definitions(workspace)
     digest = hashlib.sha256(definitions.encode()).hexdigest()
@@ -110,7 +110,7 @@ def averaged_columns_view() -> str:
 
 
 def read_study_files(workspace: Workspace, studies: Collection[str] | None = None) -> list[StudyFiles]:
-    """Of these studies, or of all. One that never ran has none."""
+    """The result files of each of these studies, or of all. One that never ran has none."""
     numbered = sorted((int(name.split(".")[-3]), name) for name in _names(workspace, "studies"))
     latest = {name.rsplit(".", 3)[0]: name for _, name in numbered}
     records = {study: name for study, name in latest.items() if studies is None or study in studies}
@@ -132,12 +132,12 @@ def read_study_files(workspace: Workspace, studies: Collection[str] | None = Non
 
 
 def together(standings: Collection[StudyFiles]) -> StudyFiles:
-    """Studies may share a stage."""
+    """The union of several studies' files. Studies may share a stage."""
     return {table: sorted({name for one in standings for name in one[table]}) for table in ("studies", *BY_BUILD)}
 
 
 def keep_leaderboards(workspace: Workspace, studies: Collection[str] | None = None) -> list[Path]:
-    """The file of each of these studies, or of all."""
+    """Cache the leaderboard of each of these studies, or of all, and return the Parquet files."""
     views, files = fingerprint(derived_views()), []
     for standing in read_study_files(workspace, studies):
         files.append(workspace.results / "leaderboards" / f"{fingerprint([views, standing])}.parquet")
@@ -148,7 +148,7 @@ def keep_leaderboards(workspace: Workspace, studies: Collection[str] | None = No
 
 
 def open_for_query(workspace: Workspace, sql: str) -> "DuckDBPyConnection":
-    """A connection for this query alone, so its `leaderboard` can be the kept one."""
+    """Open a connection for this query alone, so that its `leaderboard` can come from the cache."""
     import duckdb
 
     try:
@@ -166,7 +166,7 @@ def open_for_query(workspace: Workspace, sql: str) -> "DuckDBPyConnection":
 
 
 def _rewrite(database: Path, definitions: str) -> bool:
-    """False when the file is in use, or cannot be written: the product's own queries do not need it."""
+    """Write the views into the database. False if it is in use or unwritable: the product's queries do not need it."""
     import duckdb
 
     with connect() as holder:

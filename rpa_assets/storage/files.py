@@ -1,4 +1,4 @@
-"""Writing a file so that no reader, and no later run, sees half of it."""
+"""Atomic writes: no reader, and no later run, sees half a file."""
 
 import os
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from uuid import uuid4
 
 @contextmanager
 def appearing(path: Path) -> Iterator[Path]:
-    """A temporary name to write to, which becomes `path` if the block ends well."""
+    """Write a file atomically: yields a temporary path, which replaces `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid4().hex}.tmp")
     try:
@@ -26,6 +26,6 @@ def write_text(path: Path, text: str) -> None:
 
 
 def flush(path: Path) -> None:
-    """After a power cut, a rename may have reached the disk while unflushed contents have not."""
+    """Fsync a file. After a power cut, a rename may have reached the disk while unflushed contents have not."""
     with path.open("rb") as file:
         os.fsync(file.fileno())

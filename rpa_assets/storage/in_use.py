@@ -24,7 +24,7 @@ def announcing(workspace: Workspace) -> BaseFileLock:
 
 
 def announce(workspace: Workspace, run_id: str, folders: Iterable[StageFolder]) -> None:
-    """It also shows that the run is alive."""
+    """Record that a run needs these stages, so that `rpa clean` keeps them. It is also the run's heartbeat."""
     file = workspace.runs / run_id / USES
     file.parent.mkdir(parents=True, exist_ok=True)
     with announcing(workspace), file.open("a", encoding="utf-8") as lines:

@@ -23,10 +23,11 @@ MANIFEST = "manifest.json"
 CHECKPOINTS = "checkpoints"
 """What a build keeps only in order to resume. It is deleted once the stage is complete."""
 CURVES = "training_steps.jsonl"
-"""It holds timings, which differ in every build, and no stage reads it."""
+"""Left out of the content hash: its timings differ in every build, and no stage reads it."""
 
 
 class Listed(TypedDict):
+    """A file's entry in a manifest."""
     size: int
     sha256: str
 
@@ -51,7 +52,7 @@ def find_damage(workspace: Workspace, folder: Path, files: Mapping[str, Listed])
 
 
 def file_digest(workspace: Workspace, file: Path) -> str:
-    """A large file is hashed once. The change time is in the key because a copy can keep the size and the mtime."""
+    """A file's SHA-256, cached if it is large. The key has the ctime, since a copy can keep the size and the mtime."""
     status = file.stat()
     key = fingerprint([str(file.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns])
     remembered = workspace.downloads / "digests" / key
@@ -99,12 +100,12 @@ class Manifest:
 
     @property
     def build(self) -> str:
-        """Tells two builds of one fingerprint apart: a deleted stage, built again, need not give the same numbers."""
+        """This build's id. It tells apart two builds of one fingerprint, which need not give the same numbers."""
         return hashlib.sha256(f"{self.fingerprint} {self.created_at} {self.seconds}".encode()).hexdigest()[:12]
 
     @property
     def edition(self) -> str:
-        """What was built from one edition of a stage does not hold for another."""
+        """The id of the first build with these files' bytes. A new edition outdates what was built from the old one."""
         return self.same_as or self.build
 
 
@@ -124,11 +125,11 @@ class StageFolder:
         return self.path.with_name(f"{self.fingerprint}.partial")
 
     def lock(self) -> BaseFileLock:
-        """Hold this from the look at `manifest()` until `commit()`, and no stage is built twice."""
+        """The stage's lock. Hold it from the look at `manifest()` until `commit()`, and no stage is built twice."""
         return self.workspace.lock(f"{self.kind}-{self.fingerprint}")
 
     def manifest(self) -> Manifest | None:
-        """None unless the stage is complete. A damaged manifest is none, so that the stage is built again."""
+        """The manifest, or None if the stage is incomplete or the manifest damaged, so that it is built again."""
         try:
             stored = json.loads((self.path / MANIFEST).read_bytes())
             manifest = Manifest(**{entry.name: stored[entry.name] for entry in fields(Manifest)})
@@ -150,7 +151,10 @@ class StageFolder:
         return [Damage(self.path / MANIFEST, "it cannot be read")] if (self.path / MANIFEST).exists() else []
 
     def discard(self, damage: list[Damage]) -> None:
-        """The other files stay, since the next build may start from answers that were paid for."""
+        """Delete the manifest and the damaged files.
+
+        The rest stay, since they may hold completions that were paid for.
+        """
         (self.path / MANIFEST).unlink(missing_ok=True)
         # A subfolder is one whole, as a model is, or a task's candidates.
         for entry in {self.path / one.path.relative_to(self.path).parts[0] for one in damage}:
@@ -185,7 +189,10 @@ class StageFolder:
         return files
 
     def _with_edition(self, manifest: Manifest) -> Manifest:
-        """The content's hash and its edition are kept in the name of an empty file, which outlasts a cut manifest."""
+        """Set `same_as` if the last build had the same content.
+
+        An empty file's name records it, and cannot be cut off.
+        """
         content = fingerprint({name: file for name, file in manifest.files.items() if name != CURVES})
         for earlier in self.path.glob(f".edition-{content}-*"):
             manifest = replace(manifest, same_as=earlier.name.rpartition("-")[2])

@@ -12,5 +12,5 @@ def users_folder() -> Path:
 
 
 def is_shipped(file: Path) -> bool:
-    """By this installation, or by another that has used the workspace."""
+    """Whether a study file comes with rpa-lab: with this installation, or another that has used the workspace."""
     return file.parent.parts[-2:] == SHIPPED.parts[-2:]

@@ -33,12 +33,12 @@ class Workspace:
 
     @classmethod
     def named(cls) -> Self:
-        """The one that the environment names, whatever its format."""
+        """The workspace at RPA_HOME, or else `.rpa`, without checking its format."""
         return cls(Path(os.environ.get("RPA_HOME") or ".rpa"))
 
     @classmethod
     def from_environment(cls) -> Self:
-        """Every command and step gets its workspace here, so none reads one of a newer format."""
+        """The workspace at RPA_HOME, refused if its format is newer. Every command and step gets it here."""
         workspace = cls.named()
         workspace.check_format()
         return workspace
@@ -146,11 +146,11 @@ class Workspace:
             return None
 
     def _spare_format(self) -> int | None:
-        """The number is also in the name of an empty file, which cannot be cut short."""
+        """The format's backup copy: the name of an empty file, which cannot be truncated."""
         return max((int(spare.name.removeprefix(".format-")) for spare in self.root.glob(".format-*")), default=None)
 
     def remember_study(self, name: str, file: Path) -> None:
-        """A study that is run by its path is in no catalog, and its champion is still evaluated at night."""
+        """Record a study's file, so that the nightly job finds one that is run by its path and is in no catalog."""
         with self.lock(f"study-{name}"):
             files = [self.places_of(file)]
             with suppress(UserError):

@@ -46,6 +46,7 @@ LONGEST_KEY = 230
 
 @dataclass(frozen=True)
 class Tracked:
+    """Where a trained stage is in MLflow: its run and its registered version."""
     run_id: str
     experiment_id: str
     name: str
@@ -118,7 +119,7 @@ def _page(workspace: Workspace, experiment_id: str, run_id: str) -> str:
 
 
 def _mend_copy(stage: StageFolder, study: str, run_id: str) -> None:
-    """MLflow's copy of the stage's model and manifest, if it lies in the workspace."""
+    """Repair MLflow's copy of the stage's model and manifest, if that lies in the workspace."""
     workspace = stage.workspace
     copy = workspace.mlflow / "artifacts" / study / run_id / "artifacts"
     if not copy.is_dir():
@@ -131,7 +132,7 @@ def _mend_copy(stage: StageFolder, study: str, run_id: str) -> None:
 
 
 def restore_from_mlflow(stage: StageFolder) -> bool:
-    """Whether MLflow's copies in the workspace gave a damaged file back, byte for byte, which spares a training."""
+    """Restore damaged model files from MLflow's copies in the workspace, to spare a training. True if any was."""
     workspace, manifest, mended = stage.workspace, stage.manifest(), False
     for name, written in manifest.files.items() if manifest else ():
         for damage in find_damage(workspace, stage.path, {name: written}) if name.startswith("model/") else ():

@@ -46,12 +46,12 @@ class TrackingError(Exception):
 
 
 def tracking_uri(workspace: Workspace) -> str:
-    """It may hold a password: show only `without_secrets` of it."""
+    """MLflow's tracking URI. It may hold a password: show only `without_secrets` of it."""
     return os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(_database(workspace))
 
 
 def prepare_tracking(workspace: Workspace) -> str:
-    """The tracking URI, with the workspace's database made, or mended. Call it before serving MLflow."""
+    """Create or repair the workspace's MLflow database, and return the tracking URI. Call it before serving MLflow."""
     if is_own(workspace):
         with failures_named(workspace), workspace.create().lock("mlflow-database"):
             if is_damaged_database(_database(workspace)):
@@ -72,7 +72,7 @@ def open_client(workspace: Workspace) -> "MlflowClient":
 
 @contextmanager
 def registry(workspace: Workspace) -> Iterator["MlflowClient"]:
-    """A client for work that cannot go on without MLflow, so that its failure is the user's to read."""
+    """An MLflow client whose failures become `UserError`, for work that cannot go on without it."""
     try:
         with failures_named(workspace):
             yield open_client(workspace)
@@ -106,7 +106,7 @@ def ui_address(workspace: Workspace) -> str:
 
 
 def remember_ui(workspace: Workspace, address: str) -> None:
-    """Runs that are started in another terminal link to it too."""
+    """Record the address of MLflow's UI, so that runs started in another terminal link to it too."""
     write_text(workspace.mlflow / "ui.txt", address)
 
 
@@ -164,7 +164,7 @@ def _set_defaults() -> None:
 
 
 def _migrate(workspace: Workspace) -> None:
-    """Under a temporary name, since a kill during the first migration ruins the file."""
+    """Create MLflow's database under a temporary name, since a kill during the first migration ruins the file."""
     _set_defaults()
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 

@@ -42,7 +42,7 @@ def registered_model(client: "MlflowClient", name: str) -> "RegisteredModel | No
 
 
 def registered_models(client: "MlflowClient") -> "list[RegisteredModel]":
-    """All of them. MLflow answers with a hundred at a time."""
+    """All registered models, across MLflow's pages of a hundred."""
     page = client.search_registered_models()
     models = list(page)
     while page.token:
@@ -51,7 +51,7 @@ def registered_models(client: "MlflowClient") -> "list[RegisteredModel]":
 
 
 def aliases_of(model: "RegisteredModel | None") -> dict[str, str]:
-    """SQLite gives the versions as numbers, and a server as text."""
+    """Each alias's version, as a string: SQLite gives numbers, and a server text."""
     return {alias: str(number) for alias, number in model.aliases.items()} if model else {}
 
 
@@ -98,7 +98,7 @@ def _stored_manifest(workspace: Workspace, artifacts: str) -> dict[str, Any]:
 
 
 def refuse_damaged(workspace: Workspace, model: Path, origin: Origin | None) -> None:
-    """`model` is the folder that `fetch` gave for a version."""
+    """Raise `UserError` if the files in `model`, a folder from `fetch`, differ from the version's manifest."""
     listed = origin.manifest.get("files", {}) if origin else {}
     files = {name.removeprefix("model/"): file for name, file in listed.items() if name.startswith("model/")}
     if damage := find_damage(workspace, model, files):
@@ -112,7 +112,7 @@ def _remedy(workspace: Workspace, fetched: Path) -> str:
 
 
 def fetch(workspace: Workspace, artifact: str, *, download: bool) -> Path:
-    """A local artifact is read where it lies. A server's is downloaded once, since a run's files do not change."""
+    """An artifact's local path. A server's is downloaded once, since a run's files do not change."""
     from mlflow.artifacts import download_artifacts
     from mlflow.utils.file_utils import local_file_uri_to_path
 

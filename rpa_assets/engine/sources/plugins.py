@@ -37,7 +37,7 @@ DATABASES = ("sqlite3.connect", "sqlite3.connect/handle")
 EVENTS = frozenset({"open", "os.mkdir", "os.rename", *LISTINGS, *TEMPORARIES, *DATABASES})
 SQL_WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
 _watchers: dict[str, dict[str, "Reads"]] = {}
-"""By a file of code, and then by the name of what it belongs to."""
+"""The active `Reads`, by file of code and then by the name of its source."""
 _hearing = threading.local()
 _real = cache(os.path.realpath)
 

@@ -29,10 +29,10 @@ class ClusterSettings:
     python: str
     jobs: int
     gpus: int
-    """Those of a node that the autoscaler can add."""
+    """The GPUs of a node that the autoscaler can add."""
     cpus: int | None
     variables: tuple[str, ...]
-    """The names of those that jobs are given, beside the keys."""
+    """The environment variables that jobs are given, beside the API keys."""
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -84,7 +84,7 @@ class RayApi:
         return [Node(at["node_id"], int(has.get("GPU", 0)), int(has.get("CPU", 0))) for at, has in found]
 
     def submit(self, job_id: str, entrypoint: str, **fields: Any) -> None:
-        """It may be called again after a failure: a head that answers too late has taken the job all the same."""
+        """Submit a job. It is safe to retry: a head that answers too late has taken the job all the same."""
         request = {"submission_id": job_id, "entrypoint": entrypoint, **fields}
         try:
             if self._call("POST", "/api/jobs/", json=request) is None:
@@ -94,17 +94,17 @@ class RayApi:
                 raise
 
     def state(self, job_id: str) -> JobState | None:
-        """None for a job that the cluster does not know."""
+        """A job's state, or None if the cluster does not know it."""
         if (job := self._call("GET", f"/api/jobs/{job_id}")) is None:
             return None
         return JobState(job["status"], job.get("message") or "", job.get("error_type"), job.get("driver_exit_code"))
 
     def stop(self, job_id: str) -> None:
-        """A job that waits for a node stays in the queue, and is stopped as it starts."""
+        """Stop a job. One that waits for a node stays in the queue, and is stopped as it starts."""
         self._call("POST", f"/api/jobs/{job_id}/stop")
 
     def _call(self, method: str, path: str, **options: Any) -> Any:
-        """None for status 404."""
+        """Make a request and return its JSON, or None for status 404."""
         address, token = self._settings.address, self._settings.token
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         try:
@@ -137,7 +137,7 @@ class RayApi:
 
 
 def last_line(text: str) -> str:
-    """Ray's messages are tracebacks and logs, whose end says the most."""
+    """The last line of one of Ray's messages, which are tracebacks and logs whose end says the most."""
     return text.strip().rpartition("\n")[2].strip()[:300]
 
 
@@ -190,5 +190,5 @@ def _variables() -> tuple[str, ...]:
 
 @cache
 def _trust() -> ssl.SSLContext:
-    """Reading the certificates takes far longer than a call, and a job is asked about every second."""
+    """A cached SSL context: reading the certificates takes far longer than a call, and jobs are polled every second."""
     return httpx2.create_ssl_context()

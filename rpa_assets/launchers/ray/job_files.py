@@ -26,11 +26,11 @@ SEALED = "variables.sealed"
 
 @dataclass(frozen=True)
 class Order:
-    """It is JSON, since only the same code can read a pickle."""
+    """What a node checks before it takes a job. It is JSON, since only the same code can read a pickle."""
 
     code: str
     directory: str
-    """The step's own, where a user's code expects to run."""
+    """The step's working directory, where a user's code expects to run."""
     reads: dict[str, str]
     """The name in the study of each path outside the workspace."""
 
@@ -83,7 +83,7 @@ def key_variables(work: object) -> set[str]:
 
 
 def seal(folder: Path, variables: Mapping[str, str]) -> str:
-    """Gives the pad."""
+    """Write the variables encrypted with a one-time pad, and return the pad in hex."""
     plain = json.dumps(variables).encode()
     pad = secrets.token_bytes(len(plain))
     (folder / SEALED).write_bytes(_xor(plain, pad))

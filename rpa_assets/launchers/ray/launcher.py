@@ -47,16 +47,16 @@ Pause = Callable[[float], None]
 POLL_SECONDS = 1.0
 WAIT_NOTE_SECONDS = 10
 PATIENCE_SECONDS = 120
-"""With a head that does not answer, once the job shows no sign of life either."""
+"""How long to wait for a head that does not answer, once the job shows no sign of life either."""
 KILLED = (128 + signal.SIGKILL, 128 + signal.SIGTERM)
 INSPECTED_NODES = 8
-"""Before a run. Every job checks its own node too."""
+"""How many nodes are checked before a run. Every job checks its own node too."""
 PLACES = ("RPA_DATA_DIR", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE")
 """What decides where a source is found."""
 
 
 def patiently(ask: Callable[[], T], pause: Pause) -> T:
-    """A head that is busy, or restarts between two stages, is no reason to fail the second."""
+    """Retry `ask` for up to `PATIENCE_SECONDS` while the head does not answer: it may be busy or restarting."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while time.monotonic() < deadline:
         with suppress(NoAnswer):
@@ -67,6 +67,7 @@ def patiently(ask: Callable[[], T], pause: Pause) -> T:
 
 @dataclass(frozen=True)
 class Submission:
+    """One submission of a job to Ray."""
     api: RayApi
     id: str
     folder: Path
@@ -75,7 +76,7 @@ class Submission:
 
     @contextmanager
     def made(self, order: Order, variables: Mapping[str, str], request: Mapping[str, Any]) -> Iterator[None]:
-        """The job ends with the block, or with this process: it watches the lock that is held here."""
+        """Submit the job. It ends with the block, or with this process: it watches the lock that is held here."""
         order.write(self.folder)
         environment = {"env_vars": {PAD_VARIABLE: seal(self.folder, variables)}}
         # Ray gives the entrypoint to a shell.
@@ -90,7 +91,7 @@ class Submission:
                 raise
 
     def wait(self) -> JobExit | None:
-        """None if Ray gave up waiting for a free node. A node's refusal is raised."""
+        """Poll until the job ends. None if Ray gave up waiting for a free node. A node's refusal is raised."""
         began = heard = time.monotonic()
         noted = False
         while True:
@@ -193,13 +194,13 @@ class RayLauncher:
         return f"{self._settings.address}/#/jobs/{submission.id}"
 
     def _workers(self, nodes: Sequence[Node]) -> list[Node]:
-        """Those that can be given a job."""
+        """The nodes that can be given a job."""
         if self._settings.gpus or any(node.gpus for node in nodes):
             return [node for node in nodes if node.gpus]
         return [node for node in nodes if node.cpus >= (self._settings.cpus or 1)]
 
     def _devices(self, job: Job) -> tuple[str, int]:
-        """The cluster is measured once a run. One that has lost its GPU nodes would else be given the job on a CPU."""
+        """The kind and number of devices to ask for. Measured once a run, so losing GPU nodes sends no job to a CPU."""
         note = job.run.workspace.runs / job.run_id / "ray.json"
         if not note.exists():
             write_text(note, json.dumps(self._largest_job()))
@@ -220,7 +221,7 @@ class RayLauncher:
         return "CPU", settings.cpus or min(node.cpus for node in workers)
 
     def _next_id(self, job: Job) -> str:
-        """The caller holds the stage's lock, so any job of this name that has not ended is an orphan."""
+        """The stage's next unused job id. The caller holds its lock, so unfinished earlier jobs are orphans to stop."""
         stage, run = job.stage, job.run
         name = f"rpa-{stage.kind}-{run.fingerprint(stage)}-{fingerprint(str(run.workspace.root))[:8]}"
         for job_id in (f"{name}-{attempt}" for attempt in count(1)):

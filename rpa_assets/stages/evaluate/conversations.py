@@ -117,7 +117,7 @@ class TurnScoresStage(ConversationScoresStage):
 
 @dataclass(frozen=True, eq=False)
 class DriftStage(ConversationScoresStage):
-    """Has a judge rate persona drift over the turns of the conversations."""
+    """Has a judge rate how far the reply at each turn has drifted out of character."""
     judge: StudyJudge
 
     kind = "drift"
