@@ -1,4 +1,4 @@
-"""The views and the paired comparison, as frames."""
+"""The views and the paired comparison, as pandas frames."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -16,7 +16,7 @@ FIGURES = ("first_mean", "second_mean", "difference", "low", "high", "detectable
 
 
 def leaderboard(study: str | None = None, *, workspace: str | Path | None = None) -> pd.DataFrame:
-    """The view `leaderboard`: each model's mean and 95% interval on each metric, in one study or in all."""
+    """The view `leaderboard`: each model's mean and 95% confidence interval on each metric, in one study or in all."""
     return _view("leaderboard", "benchmark, language, judge, metric, model", study, workspace)
 
 
@@ -69,7 +69,7 @@ def _view(name: str, order: str, study: str | None, workspace: str | Path | None
 
 
 def _existing(given: str | Path | None) -> Workspace:
-    """A notebook often starts in another folder, where empty frames would look like a study without results."""
+    """The workspace, which must exist: in another folder, empty frames would look like a study without results."""
     workspace = Workspace.from_environment() if given is None else Workspace(Path(given))
     workspace.check_format()
     if not workspace.results.is_dir():

@@ -65,10 +65,7 @@ def nightly_definitions(catalog: Catalog) -> Definitions:
 
 
 def nightly_schedule(job: str) -> ScheduleDefinition:
-    """The daily schedule.
-
-    A bad time or zone warns and takes its default: an error would hide every study and the gate.
-    """
+    """The daily schedule. A bad time or zone warns and takes its default: an error would hide all studies and jobs."""
     mistakes = []
     try:
         hour, minute = _time(os.environ.get(AT, "").strip() or DEFAULT_AT)

@@ -142,6 +142,7 @@ class DivisibleStage(Stage):
 @dataclass(frozen=True, eq=False)
 class ShardStage(Stage):
     """One slice of a `DivisibleStage`'s prompts, built as a job of its own."""
+
     whole: DivisibleStage
     index: int
     count: int

@@ -19,6 +19,7 @@ POLL_SECONDS = 0.5
 @dataclass(frozen=True)
 class Lease:
     """The devices that a job holds: the environment that selects them, and their locks."""
+
     environment: dict[str, str]
     descriptors: tuple[int, ...]
     """The locks. A process that inherits them holds the devices until it, too, is gone."""

@@ -52,10 +52,7 @@ def _as_rank(work: Callable[[Progress], Result], count: int, meeting: Path, inde
 
 
 def side_by_side(count: int, work: Callable[[int, Progress], Result], progress: Progress) -> Result:
-    """Run `work` in `count` processes.
-
-    Only the first's result, progress and notes come back, but everyone's warnings.
-    """
+    """Run `work` in `count` processes. The result, progress and notes come from the first, and warnings from all."""
     gpus = visible_gpus()
     if 0 < len(gpus) < count:
         raise UserError(f"a stage needs {count} GPUs, and {len(gpus)} are visible")

@@ -39,6 +39,7 @@ Launch = Callable[[Stage, Resolution, Callable[[JournalEntry], None], threading.
 @dataclass(frozen=True)
 class StageRunner:
     """Resolves a run's sources, and builds each stage that is not cached, under the stage's lock."""
+
     workspace: Workspace
     run_id: str = field(default_factory=lambda: uuid4().hex)
     launch: Launch | None = None

@@ -34,6 +34,7 @@ class Label:
 @dataclass(frozen=True)
 class Outcome:
     """What `Stage.build` reports for the manifest."""
+
     facts: dict[str, int | float | str] = field(default_factory=dict)
     """Counts and final figures. While `unscored` is above 0, each run builds the stage again."""
     warnings: Sequence[str] = ()
@@ -55,6 +56,7 @@ class Audit:
 @dataclass(frozen=True, eq=False)
 class Stage(ABC):
     """One cached step of a study. Its kind, version, settings, inputs and sources decide its fingerprint."""
+
     label: Label
 
     kind: ClassVar[str]
@@ -69,10 +71,7 @@ class Stage(ABC):
 
     @property
     def devices(self) -> int:
-        """How many GPUs it needs.
-
-        With any, it is built in a worker process that holds them; with 0, in Dagster's step.
-        """
+        """How many GPUs it needs. With any, it is built in a worker that holds them; with 0, in Dagster's step."""
         return 0
 
     @property
@@ -212,11 +211,13 @@ def as_loaded(stages: Iterable[Stage], workspace: Workspace) -> Resolution:
 
 class Markdown(str):
     """A metadata value that the UI renders as Markdown."""
+
     pass
 
 
 class Link(str):
     """A metadata value that the UI renders as a URL."""
+
     pass
 
 

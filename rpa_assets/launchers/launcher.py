@@ -74,6 +74,7 @@ class Gpus:
 
 class Launcher(Protocol):
     """Runs jobs on devices: on this machine, or on a Ray cluster."""
+
     remote: bool
 
     def gpus(self) -> Gpus: ...

@@ -37,6 +37,7 @@ Role = Literal["champion", "former champion", "tracked"]
 @dataclass(frozen=True)
 class StudyModel:
     """A model that a study trains or lists."""
+
     name: str
     """With its seed, where there are several."""
     pooled: str
@@ -92,6 +93,7 @@ def models_called(name: str, plan: Plan) -> list[StudyModel]:
 @dataclass(frozen=True)
 class NightlyModel:
     """A model that the nightly job evaluates, with its role."""
+
     name: str
     role: Role
     model: AnyModel

@@ -25,6 +25,7 @@ from rpa_assets.tracking.store import registry
 @dataclass(frozen=True)
 class Night:
     """One run of the nightly job."""
+
     runner: StageRunner
     run_at: datetime
 
@@ -67,10 +68,7 @@ def _is_copied_by(champion: NightlyModel | None, other: NightlyModel, run: Resol
 
 
 class _Builder:
-    """Builds the night's stages.
-
-    Each judge is checked first, so that a changed one's verdicts stay out of the cache.
-    """
+    """Builds the night's stages. Judges are checked first, so that a changed one's verdicts stay out of the cache."""
 
     def __init__(self, night: Night, plan: Plan, run: Resolution, findings: Findings) -> None:
         self.night, self.plan, self.run, self.findings = night, plan, run, findings

@@ -27,6 +27,7 @@ QUALIFY run_at = max(run_at) OVER (PARTITION BY study) AND role = 'champion'
 @dataclass(frozen=True)
 class Move:
     """One change of the champion alias."""
+
     action: Literal["promote", "accept", "rollback", "outside"]
     """`accept` is a promotion that is not held to the former champion. `outside`: something else moved the alias."""
     version: str | None

@@ -28,6 +28,7 @@ SAMPLE = 48
 @dataclass(frozen=True)
 class Sample:
     """A judge's fixed cases, with its first verdicts on them."""
+
     cases: list[Case]
     rounds: list[list[Verdict]]
     """Two, so that the judge's own noise is known."""
@@ -50,6 +51,7 @@ def sample_file(judge: StudyJudge, run: Resolution) -> Path:
 @dataclass(frozen=True, eq=False)
 class RejudgeStage(Stage):
     """Has a judge rate its fixed sample again, and tests whether it has changed."""
+
     judge: StudyJudge
     night: str
     study_judges: Mapping[str, StudyJudge]

@@ -18,6 +18,7 @@ ONLY_STUDY_VARIABLE = "RPA_ONLY_STUDY"
 @dataclass(frozen=True)
 class Broken:
     """A study file that fails to load, with its error."""
+
     file: Path
     error: str
 
@@ -49,8 +50,7 @@ def find_plan(given: str) -> Plan:
 
 
 def refuse_taken_name(plan: Plan, workspace: Workspace) -> None:
-    """Raise `UserError` if another file has the study's name here: it would lose its leaderboard, report and aliases.
-    """
+    """Raise `UserError` if another file has the study's name: it would lose its leaderboard, report and aliases."""
     name = plan.study.name
     try:
         holder = workspace.remembered_study(name)

@@ -26,6 +26,7 @@ from rpa_core.types.errors import UserError
 
 class Evaluations:
     """Plans the stages that evaluate a model on the study's benchmarks and conversations."""
+
     def __init__(
         self, file: Path, study: Study, split: SplitStage, rewards: Rewards, judges: Mapping[str, StudyJudge]
     ) -> None:

@@ -29,6 +29,7 @@ LONGEST_NAME = 63
 @dataclass(frozen=True)
 class Plan:
     """A loaded study with all its stages."""
+
     file: Path
     study: Study
     stages: tuple[Stage, ...]

@@ -46,6 +46,7 @@ LONGEST_PROMPT, LONGEST_REASON = 4000, 240
 @dataclass(frozen=True)
 class PairedTest:
     """A signed-rank test of two conditions, paired by task."""
+
     first: str
     second: str
     difference: float
@@ -56,6 +57,7 @@ class PairedTest:
 @dataclass(frozen=True)
 class Conditions:
     """The report's section that compares ARCANE's conditions under one judge."""
+
     board: Board
     figures: list[Figure]
     measures: dict[str, str]

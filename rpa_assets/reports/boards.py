@@ -55,6 +55,7 @@ class BoardRow:
 @dataclass(frozen=True)
 class Board:
     """One table of the leaderboard: a row for each model, and a column for each metric."""
+
     benchmark: str
     title: str
     tags: tuple[str, ...]

@@ -27,6 +27,7 @@ MOST_RUBRICS = 50
 @dataclass(frozen=True)
 class MetricLine:
     """One metric's row in an `AgainstBase` table."""
+
     base: Row
     """Its row of `leaderboard`."""
     models: dict[str, Comparison]
@@ -35,6 +36,7 @@ class MetricLine:
 @dataclass(frozen=True)
 class AgainstBase:
     """A table that compares trained models with their pretrained model."""
+
     base: str
     language: str
     models: list[str]

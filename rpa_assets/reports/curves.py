@@ -78,6 +78,7 @@ class Steps:
 @dataclass(frozen=True)
 class Curves:
     """One trained model's plots."""
+
     model: str
     kind: str
     steps: Steps
@@ -140,6 +141,7 @@ def model_curves(model: str, kind: str, rows: Sequence[Row]) -> Curves:
 @dataclass(frozen=True)
 class Speed:
     """One trained model's throughput, peak memory and time by phase."""
+
     model: str
     kind: str
     step_seconds: float

@@ -47,6 +47,7 @@ Measures = Callable[[Row], list[str]]
 @dataclass(frozen=True)
 class Side:
     """One of the two models in a comparison."""
+
     study: str
     model: str
 

@@ -31,10 +31,7 @@ FROM stored_nightly_scores WHERE study = ? ORDER BY run_at, role, model, version
 
 
 def scorings(run: Query, fingerprints: Collection[str]) -> list[str]:
-    """The time at which each scoring by these stages ended.
-
-    A rebuild of any, with other bytes, starts a new scoring.
-    """
+    """The time at which each scoring by these stages ended. A rebuild of any, with other bytes, starts a new one."""
     ends: list[str] = []
     seen: set[str] = set()
     for build in run(BUILDS, [list(fingerprints)]):
@@ -61,6 +58,7 @@ def as_of(run: Query, moment: str) -> Iterator[None]:
 @dataclass(frozen=True)
 class Subject:
     """One model's figures at one point in its history."""
+
     title: str
     """A name that still finds it after an edit. `@N` moves on if its scores are built again, and is then `@N.1`."""
     figures: list[Row]

@@ -36,6 +36,7 @@ Facts = dict[str, Any]
 @dataclass(frozen=True)
 class Chain:
     """A build's manifest, with those of all the builds upstream of it."""
+
     steps: dict[str, Row]
     """Manifests, each after its inputs, by the name of their kind. A second of one kind is `<kind>_2`."""
 
@@ -49,6 +50,7 @@ class Chain:
 
 class Builds:
     """An index of all stored builds, for tracing lineage."""
+
     def __init__(self, run: Query) -> None:
         self._stored = grouped(run("FROM stored_builds ORDER BY created_at"), "fingerprint")
 
@@ -102,6 +104,7 @@ def items_of(run: Query, figure: Row) -> list[Row]:
 @dataclass(frozen=True)
 class Explanation:
     """The lineage of a group of figures."""
+
     figures: list[Row]
     """One model's, on one benchmark, that one judge and the same stages gave."""
     facts: Facts

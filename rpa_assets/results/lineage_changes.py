@@ -15,6 +15,7 @@ BY_STEP = ("code", "hardware")
 @dataclass(frozen=True)
 class Change:
     """One value that differs between two lineages, with its path."""
+
     path: tuple[str, ...]
     first: Any
     second: Any

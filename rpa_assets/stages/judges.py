@@ -43,6 +43,7 @@ Keys = tuple[str, ...]
 @dataclass(frozen=True, eq=False)
 class LightJudgeStage(Stage):
     """Fits the light judge's regressions on CharacterBench's English human labels."""
+
     labels: Source
     models: Mapping[str, ModelSource]
     """The models that give its features, by their names in the settings."""
@@ -170,6 +171,7 @@ class StudyJudge(ABC):
 
 class EndpointKind(StudyJudge):
     """A judge behind an API endpoint."""
+
     remedy = "give it a new `id`"
 
     @classmethod
@@ -189,6 +191,7 @@ class EndpointKind(StudyJudge):
 
 class LocalKind(StudyJudge):
     """A judge whose weights are loaded on this machine."""
+
     source: ModelSource
     devices = 1
     remedy = "give it another `dtype`"
@@ -212,6 +215,7 @@ class LocalKind(StudyJudge):
 @dataclass(frozen=True, eq=False)
 class LightKind(StudyJudge):
     """The light judge: regressions that a `LightJudgeStage` fits."""
+
     fit: LightJudgeStage = field(kw_only=True)
     devices = 1
 
@@ -240,6 +244,7 @@ class LightKind(StudyJudge):
 
 class PanelKind(StudyJudge):
     """A panel of the study's other judges."""
+
     @classmethod
     def create(cls, name: str, chosen: PanelSettings, study: str | None, file: Path | None, keys: Keys) -> Self:
         if study is None:

@@ -46,6 +46,7 @@ class Model:
 @dataclass(frozen=True, eq=False)
 class ServedModel:
     """A model behind an API endpoint."""
+
     base: EndpointSource
     style: PromptStyle
 

@@ -25,6 +25,7 @@ FROM item_scores WHERE study = ? AND score IS NOT NULL GROUP BY ALL
 @dataclass(frozen=True, eq=False)
 class ReportStage(UnstoredStage):
     """Writes the study's leaderboard and HTML report, and logs its models' mean scores to MLflow."""
+
     study: str
     description: str
     stages: Sequence[Stage]

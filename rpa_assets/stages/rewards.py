@@ -30,6 +30,7 @@ EMBEDDING_CLASSIFIERS = ("role_knowledge", "instruction_following", "likeness")
 
 class Rewards:
     """A study's reward settings: what they add to a stage's fingerprint, and how to open them as a `RewardVector`."""
+
     def __init__(
         self,
         resolved: dict[str, RewardSettings],

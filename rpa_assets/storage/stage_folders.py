@@ -28,6 +28,7 @@ CURVES = "training_steps.jsonl"
 
 class Listed(TypedDict):
     """A file's entry in a manifest."""
+
     size: int
     sha256: str
 
@@ -151,10 +152,7 @@ class StageFolder:
         return [Damage(self.path / MANIFEST, "it cannot be read")] if (self.path / MANIFEST).exists() else []
 
     def discard(self, damage: list[Damage]) -> None:
-        """Delete the manifest and the damaged files.
-
-        The rest stay, since they may hold completions that were paid for.
-        """
+        """Delete the manifest and the damaged files. The rest stay, since they may hold paid-for completions."""
         (self.path / MANIFEST).unlink(missing_ok=True)
         # A subfolder is one whole, as a model is, or a task's candidates.
         for entry in {self.path / one.path.relative_to(self.path).parts[0] for one in damage}:
@@ -189,10 +187,7 @@ class StageFolder:
         return files
 
     def _with_edition(self, manifest: Manifest) -> Manifest:
-        """Set `same_as` if the last build had the same content.
-
-        An empty file's name records it, and cannot be cut off.
-        """
+        """Set `same_as` if the last build had the same content. That is kept in a file's name, safe from truncation."""
         content = fingerprint({name: file for name, file in manifest.files.items() if name != CURVES})
         for earlier in self.path.glob(f".edition-{content}-*"):
             manifest = replace(manifest, same_as=earlier.name.rpartition("-")[2])

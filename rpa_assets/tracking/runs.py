@@ -47,6 +47,7 @@ LONGEST_KEY = 230
 @dataclass(frozen=True)
 class Tracked:
     """Where a trained stage is in MLflow: its run and its registered version."""
+
     run_id: str
     experiment_id: str
     name: str

@@ -58,7 +58,7 @@ def find_judge(given: str) -> "StudyJudge":
 
 
 def open_judge(judge: "StudyJudge", workspace: "Workspace", progress: Progress = no_progress) -> "MeteredJudge":
-    """Find its models and keys, and build in this process any stage that it needs."""
+    """Open a judge, after resolving its models and keys, and building in this process any stage that it needs."""
     from rpa_assets.engine.runner import StageRunner, sources_of
     from rpa_assets.engine.stage import in_order
 

@@ -20,13 +20,13 @@ UNBOUNDED = 10_000
 
 class _Outlasting(Console):
     def on_broken_pipe(self) -> None:
-        """Rich would exit. Hours of work go on unseen when a reader such as `head` has had enough."""
+        """Go on silently, where Rich would exit: hours of work must survive a reader such as `head`."""
         self.quiet = True
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
 
 
 def console(*, stderr: bool = False, outlasting: bool = False) -> Console:
-    """Lines are left for the terminal to wrap, so that a path can be copied whole."""
+    """A console without markup, which leaves lines for the terminal to wrap so that a path can be copied whole."""
     output = (_Outlasting if outlasting else Console)(
         stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True
     )
@@ -40,7 +40,7 @@ def printable(text: str) -> str:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    """Cells fold where the terminal is narrow: a number is never cut short."""
+    """A table whose cells fold where the terminal is narrow, so that no number is cut short."""
     shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading in headings:
         shown.add_column(heading, overflow="fold")
@@ -58,7 +58,7 @@ def print_json(value: Any) -> None:
 
 
 def print_findings(rejected: Iterable[Rejected], warnings: Iterable[str], *, each: bool) -> None:
-    """Like ones are one line, unless `each` is asked for."""
+    """Print rejected records and warnings. Similar ones share a line, unless `each` is set."""
     output = console()
     refusals = [Notice(record.reason, where=record.where) for record in rejected]
     for line in (f"{one.where}: {one.cause}" for one in refusals) if each else summarise(refusals):

@@ -51,10 +51,10 @@ def chat(
 
 
 class Display:
-    """Shows nothing. `place` says whose words they are."""
+    """Shows replies as they stream. This base class shows nothing. `place` is the model's index."""
 
     def show(self, place: int, words: Words) -> None:
-        """All that the model has written so far."""
+        """Show all that the model has written so far."""
 
     def finish(self, place: int, words: Words) -> None:
         self.show(place, words)

@@ -146,7 +146,7 @@ def print_estimate(output: Console, estimate: Estimate) -> None:
 
 
 def _method(stage: Stage) -> str | None:
-    """Only of the stages that train, so that counting a method's stages counts its runs."""
+    """A training stage's method. None for other stages, so that counting a method's stages counts its runs."""
     return stage.label.method if isinstance(stage, TrainingStage) else None
 
 
@@ -174,7 +174,7 @@ def _rehearse_split(plan: Plan, run: Resolution) -> tuple[dict[str, list[Prompt]
 
 
 def _rehearse_tasks(plan: Plan, run: Resolution) -> tuple[dict[str, list[Prompt]], list[str]]:
-    """The same for an ARCANE study, which shows no example."""
+    """A dry run of an ARCANE study's split, for its warnings and errors. It has no prompts to show."""
     split = next(stage for stage in plan.stages if isinstance(stage, TaskSplitStage))
     if not run.knows(split):
         return {}, []

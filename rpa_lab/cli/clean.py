@@ -50,7 +50,7 @@ def clean(
 
 
 def clean_workspace(choices: Choices, *, yes: bool, dry_run: bool, as_json: bool) -> int:
-    """Returns the exit status."""
+    """Show what can be freed, ask, and delete it. Returns the exit status."""
     if yes and dry_run:
         raise UserError("give only one of --yes and --dry-run")
     workspace = Workspace.from_environment()

@@ -57,7 +57,7 @@ def consult(
 
 
 def at_the_terminal() -> "PersonStakeholder":
-    """Questions go to standard error, so that standard output holds only the result. Answers may be piped in."""
+    """The user as a stakeholder. Questions go to stderr, so stdout holds only the result. Answers may be piped in."""
     from rpa_core.arcane.stakeholder import PersonStakeholder
     from rpa_lab.cli._terminal import printable
 
@@ -135,7 +135,7 @@ def _named(given: str) -> AnyModel:
 
 
 def _of_study(study: str, name: str) -> tuple[AnyModel, ManagerSettings, ComputeSettings]:
-    """With the study's settings, so that a trained manager is prompted as it was trained."""
+    """A study's manager with that study's settings, so that it is prompted as it was trained."""
     plan = find_plan(study)
     stages = (stage for stage in plan.stages if isinstance(stage, RubricsStage))
     managers = {stage.label.key.rpartition("/")[2]: stage.manager for stage in stages if stage.manager}

@@ -45,7 +45,7 @@ def doctor(
 
 
 def print_checks(given: Sequence[str], *, as_json: bool) -> int:
-    """Returns the exit status."""
+    """Run every check and print the findings. Returns the exit status."""
     workspace = Workspace.from_environment()
     studies = chosen_studies(given, workspace)
     findings = [

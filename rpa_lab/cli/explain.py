@@ -78,7 +78,7 @@ def _narrowed(subjects: Sequence[Subject], wanted: Wanted) -> list[Subject]:
 
 
 def _wrapping_console() -> Console:
-    """In a pipe, a stage's settings would make every line a thousand columns wide."""
+    """A console at most `WIDEST` wide: in a pipe, a stage's settings would make lines of a thousand columns."""
     output = console()
     output.width = min(output.width, WIDEST)
     return output

@@ -90,7 +90,7 @@ def export_to(given: str, folder: Path, character: str | None, *, merged: bool, 
 
 
 def _base(found: Found, workspace: Workspace) -> Base | None:
-    """None for whole weights, and for an adapter whose base has no name outside the workspace."""
+    """The base model for an exported adapter. None for whole weights, or if it has no name outside the workspace."""
     if found.weights.adapter is None:
         return None
     named = Base(*base_of(found.weights.adapter))

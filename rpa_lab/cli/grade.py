@@ -80,7 +80,7 @@ def grade_folder(
 
 
 def embed_by_default(texts: list[str]) -> np.ndarray:
-    """The embedder is looked for only when a classifier first needs it."""
+    """Embed texts with the default embedder, which is looked for only when a classifier first needs it."""
     from rpa_core.models.embedder import embed
 
     return embed(_embedder(), texts)

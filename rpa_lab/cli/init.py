@@ -80,7 +80,7 @@ def _new_file(name: str | None, folder: Path) -> Path:
 
 
 def _study_name(wanted: str) -> str:
-    """One that Dagster and MLflow take, and that hides no shipped study."""
+    """Make a study name that Dagster and MLflow accept, and that hides no shipped study."""
     name = "_".join(re.findall(r"[A-Za-z0-9]+", wanted)) or "characters"
     shipped = {file.stem for file in SHIPPED.glob("*.yaml")}
     is_taken = name in shipped or re.fullmatch(r"\d.*|latest|v\d+", name, re.IGNORECASE)

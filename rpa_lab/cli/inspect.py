@@ -67,7 +67,7 @@ def inspect_data(kind: str, path: Path, *, items: bool, as_json: bool) -> None:
 
 
 def inspect_cast(kind: str, path: Path, *, items: bool, as_json: bool) -> None:
-    """A file too broken to tell its kind is listed under both."""
+    """Print the cards or the chats at a path. A file too broken to tell its kind is listed under both."""
     cast = read_cast(path)
     records: list[Filed] | list[Chat] = cast.filed if kind == "cards" else cast.chats
     shown = [_card(one) if isinstance(one, Filed) else _chat(one) for one in records] if items else []
@@ -96,7 +96,7 @@ class _Found:
     items: list[dict[str, Any]]
     counts: dict[str, int]
     repaired: int = 0
-    """Records, where the counts have rules."""
+    """The repaired records. `counts` has the repaired rules."""
     rejected: tuple[Rejected, ...] = ()
     warnings: tuple[str, ...] = ()
 
@@ -115,7 +115,7 @@ def inspect_tasks(kind: str, path: Path, *, items: bool, as_json: bool) -> None:
 
 
 def _items(reading: Reading) -> list[dict[str, Any]]:
-    """One for each record. Its other languages come under `translations`."""
+    """One item for each record. Its other languages come under `translations`."""
     items: dict[str, dict[str, Any]] = {}
     for prompt in reading.prompts:
         if prompt.item in items:
@@ -197,7 +197,7 @@ def _chat_lines(chat: dict[str, Any]) -> Iterator[str]:
 
 
 def _tasks(path: Path, *, open_files: bool) -> _Found:
-    """Opening every reference file takes a while, so without `open_files` only their types count."""
+    """Read GDPVal's tasks. Opening every reference file is slow, so without `open_files` only their types count."""
     read, items = read_gdpval(path), []
     for task in read.tasks.values():
         present, absent = reference_files(task, read.file)

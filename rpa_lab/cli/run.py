@@ -49,7 +49,7 @@ WHERE study = $1 AND benchmark = 'probes' AND model IN ($2, $3) AND list_contain
 GROUP BY item, name, query HAVING count(*) = 2 ORDER BY list_position($4::VARCHAR[], item)
 """
 SHOWN = [f"probe/heldout/{kind}/0/{twin}" for kind, twins in KINDS.items() for twin in twins[:1]]
-"""Chosen before any model answers."""
+"""The probes shown as samples, chosen before any model answers."""
 
 
 @app.command()
@@ -64,7 +64,7 @@ def run(
 
 
 def run_study(given: str, *, replace: bool = False) -> int:
-    """Returns the exit status."""
+    """Materialize a study with Dagster, and print its progress and results. Returns the exit status."""
     plan = find_plan(given)
     name, output = plan.study.name, console(outlasting=True)
     workspace = Workspace.from_environment().create()
@@ -98,6 +98,8 @@ def run_study(given: str, *, replace: bool = False) -> int:
 
 
 class Watcher:
+    """Shows a run's journal as progress bars and lines, and collects its failures."""
+
     def __init__(self, output: Console, stages: int) -> None:
         self._output, self._stages = output, stages
         self._bars = Progress(
@@ -178,7 +180,7 @@ def print_leaderboard(output: Console, workspace: Workspace, study: str) -> None
 
 
 def print_verdicts(output: Console, workspace: Workspace, plan: Plan) -> None:
-    """The study's last model, against each model that it was trained from."""
+    """Print how the study's last model compares, on the probes, with each model that it was trained from."""
     if (
         plan.study.arcane
         or not plan.grid_models
@@ -201,7 +203,7 @@ def print_verdicts(output: Console, workspace: Workspace, plan: Plan) -> None:
 
 
 def _preflight(plan: Plan, workspace: Workspace) -> None:
-    """The run does this too. Here a mistake shows before Dagster starts, and a download shows its progress."""
+    """Run the preflight and the downloads here too, so that mistakes show before Dagster starts, and progress shows."""
     # What needs no source comes first, so that no weights are fetched for a machine without the GPUs.
     preflight(plan, Resolution(workspace, {}))
     notes = logging.getLogger("rpa_assets")
@@ -231,7 +233,7 @@ def _materialize(plan: Plan, workspace: Workspace, log: Path, watcher: Watcher) 
 
 
 def _why(failures: list[JournalEntry], log: Path) -> str:
-    """Stages that fail for one reason are named together."""
+    """The message for a failed run. Stages that fail for one reason are named together."""
     keys: dict[str, list[str]] = {}
     for failure in failures:
         keys.setdefault(failure.text, []).append(failure.key)

@@ -1,4 +1,4 @@
-"""`rpa schema`."""
+"""`rpa schema`: the JSON Schema of a study or a rubric."""
 
 from typing import Annotated, Literal
 

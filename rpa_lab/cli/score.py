@@ -53,6 +53,8 @@ def score(
 
 @dataclass(frozen=True)
 class Scoring:
+    """The arguments of `rpa score`."""
+
     benchmark: str
     data: Path
     replies: Path

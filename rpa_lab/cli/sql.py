@@ -39,14 +39,14 @@ def print_query(sql: str, *, as_json: bool) -> None:
 
 
 def _print_lines(rows: list[list[str]]) -> None:
-    """A line a row, in columns. One very long text does not widen its column."""
+    """Print one line a row, in aligned columns. One very long text does not widen its column."""
     widths = [min(max(map(len, column)), 80) for column in zip(*rows, strict=True)]
     lines = (" ".join(map(str.ljust, row, widths)).rstrip().replace("\n", "\\n") for row in rows)
     print(printable("\n".join(lines)))
 
 
 def _as_json(value: Any) -> Any:
-    """JSON has no NaN or infinity, which become null, and no dates or decimals."""
+    """Convert a value for JSON: NaN and infinity become null, dates strings, and decimals floats."""
     match value:
         case None | bool() | int() | str():
             return value

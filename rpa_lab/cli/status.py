@@ -78,7 +78,7 @@ def _summary(study: KnownStudy, held: set[str], sizes: Counter[str]) -> Row:
 
 
 def _with_progress(study: KnownStudy, stage: StageState) -> StageState:
-    """From the journal of the study's latest `rpa run`. A run that Dagster started has none."""
+    """Add a running stage's progress from the latest `rpa run`'s journal. A run that Dagster started has none."""
     journals = sorted(study.workspace.runs.glob(f"{escape(study.name)}-*.jsonl")) if stage.state == "running" else []
     said = ""
     with suppress(IndexError, OSError, ValueError, TypeError), journals[-1].open("rb") as journal:
@@ -88,7 +88,7 @@ def _with_progress(study: KnownStudy, stage: StageState) -> StageState:
 
 
 def _disk(workspace: Workspace) -> Row:
-    """In bytes."""
+    """The workspace's disk use by area, and the free space, in bytes."""
     areas = {path.name: size_of(path) for path in workspace.root.glob("*")}
     existing = next(path for path in (workspace.root, *workspace.root.parents) if path.exists())
     by_size = dict(sorted(areas.items(), key=lambda area: -area[1]))

@@ -51,6 +51,8 @@ def steer(
 
 @dataclass(frozen=True)
 class Delivery:
+    """One candidate's deliverables, with the results already known for them."""
+
     name: str
     folder: Path
     files: Sequence[str] = ()
@@ -61,6 +63,8 @@ class Delivery:
 
 @dataclass(frozen=True)
 class Pool:
+    """The candidates to rank."""
+
     deliveries: list[Delivery]
     rubric: Rubric | None = None
     """The one that has ranked them."""
@@ -78,7 +82,7 @@ def in_folder(folder: Path) -> Pool:
 
 
 def in_study(workspace: Workspace, name: str, task: str | None) -> Pool:
-    """`name` is STUDY/MODEL, with its first seed. The beginning of a task's id is enough."""
+    """One task's candidates from STUDY/MODEL, with its first seed. The beginning of a task's id is enough."""
     with querying(workspace) as run:
         known = [row["name"] for row in run("SELECT DISTINCT study || '/' || model AS name FROM task_rubrics")]
         if name not in known:
@@ -216,7 +220,7 @@ def _verify(rubric: Rubric, pool: Pool, known: Sequence[Results], judge: str | N
 
 
 def _capped(rubric: Rubric, cards: Sequence[Scorecard]) -> Iterator[str]:
-    """Where a cap takes points away, and so may hide an edit."""
+    """A sentence for each cap that takes points away, and so may hide an edit."""
     for stage in rubric.staged():
         names = {criterion.name for criterion in stage.criteria}
         most = max(sum(line.points or 0 for line in card.criteria if line.name in names) for card in cards)
@@ -227,7 +231,7 @@ def _capped(rubric: Rubric, cards: Sequence[Scorecard]) -> Iterator[str]:
 
 
 def _table(candidates: Sequence[Row], *, gates: bool) -> Table:
-    """The best candidate first."""
+    """A table of points, with a row for each criterion and a column for each candidate, the best first."""
     rows = [
         [line["name"], f"{line['weight']:g}", *(_points(one["criteria"][index]) for one in candidates)]
         for index, line in enumerate(candidates[0]["criteria"])

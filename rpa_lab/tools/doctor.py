@@ -35,7 +35,7 @@ from rpa_lab.tools.status import ELSEWHERE, KnownStudy, known_studies
 
 LOW_BYTES, FULL_BYTES = 10e9, 0.2e9
 COUNT_GPUS = "import torch; print(torch.cuda.device_count() if torch.cuda.is_available() else 0)"
-"""It allocates nothing, so it takes no memory from a run."""
+"""A script that counts the GPUs. It allocates nothing, so it takes no memory from a run."""
 PATIENCE_SECONDS = 5
 SHOWN_MODELS = 5
 FETCHED = "not downloaded yet"
@@ -44,6 +44,8 @@ FETCHED = "not downloaded yet"
 
 @dataclass(frozen=True)
 class Finding:
+    """One line of `rpa doctor`'s output."""
+
     area: str
     status: Literal["ok", "note", "fail"]
     """A `note` is something absent or slow that stops none of the studies that were checked."""
@@ -90,7 +92,7 @@ def check_workspace(workspace: Workspace) -> Iterator[Finding]:
 
 
 def check_sandbox() -> Iterator[Finding]:
-    """A study that needs the sandbox fails its own check."""
+    """Check that the sandbox works. If not, it is only a note: a study that needs it fails its own check."""
     if problem := sandbox_problem():
         yield Finding("sandbox", "note", problem, "Only ARCANE's code rules and Python tool need it.")
     else:
@@ -98,7 +100,7 @@ def check_sandbox() -> Iterator[Finding]:
 
 
 def check_data(workspace: Workspace) -> Iterator[Finding]:
-    """A study that needs a benchmark which cannot be had fails its own check."""
+    """Check which benchmarks' files are here. Absence is only a note: a study that needs one has its own check."""
     given = data_folder()
     if given and not given.is_dir():
         yield Finding("data", "fail", f"RPA_DATA_DIR is {given}, which is no folder.", "Correct it, or unset it.")
@@ -178,7 +180,7 @@ def check_cluster() -> Iterator[Finding]:
 
 
 def chosen_studies(given: Sequence[str], workspace: Workspace) -> list[KnownStudy]:
-    """A shipped study counts only when it is named, even if it has run here: its endpoints are someone else's."""
+    """The named studies, or else the user's own. A shipped one must be named: its endpoints are someone else's."""
     if given:
         return [KnownStudy(workspace, plan.study.name, [], plan) for plan in map(find_plan, given)]
     files = (one for study in known_studies(workspace, []).values() for one in study.files)
@@ -218,7 +220,7 @@ def _for_extra(requirements: Iterable[Requirement], extra: str) -> list[Requirem
 
 
 def _faults(requirements: Iterable[Requirement]) -> tuple[list[str], list[str]]:
-    """The names of those that are absent, and a phrase for each that has another version."""
+    """The names of the requirements that are not installed, and a phrase for each that has the wrong version."""
     absent, unfit = [], []
     for wanted in requirements:
         try:
@@ -230,7 +232,7 @@ def _faults(requirements: Iterable[Requirement]) -> tuple[list[str], list[str]]:
 
 
 def _check_endpoint(endpoint: EndpointSettings) -> Finding:
-    """Nothing that a server says is repeated but its models' names, since an error may quote the key."""
+    """Check that a server lists the model. Only model names are repeated from it, since an error may quote the key."""
     label, variable = endpoint.label, endpoint.key_variable
     try:
         key = endpoint.key()

@@ -51,7 +51,7 @@ class _Note(Settings):
 
 
 def write_note(folder: Path, style: PromptStyle, card: Card) -> None:
-    """Example dialogues are training data, and stay with their owner."""
+    """Write an export's `rpa.json`: its prompt style and card, without the example dialogues (training data)."""
     note = _Note(prompt=style, character=replace(card, examples=(), split=None))
     (folder / NOTE).write_text(note.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
@@ -69,7 +69,7 @@ def read_note(folder: Path) -> tuple[PromptStyle, Card] | tuple[None, None]:
 
 
 def own_version(plan: Plan, chosen: StudyModel, workspace: Workspace) -> str:
-    """The version that the file describes. After an edit, the one that this file last trained, and no other file's.
+    """The registered version that the study's file describes, or after an edit, the last that this file trained.
 
     An alias will not do: it follows the last run under the study's name, from whatever file and settings.
     """
@@ -108,6 +108,8 @@ def own_version(plan: Plan, chosen: StudyModel, workspace: Workspace) -> str:
 
 @dataclass(frozen=True)
 class Found:
+    """A model that a command named, with its weights and prompt style."""
+
     title: str
     weights: Weights
     style: PromptStyle
@@ -121,7 +123,7 @@ class Found:
 
 
 def find_model(given: str, workspace: Workspace, within: str | None = None) -> Found:
-    """With `within`, a bare name is looked for among that study's models first."""
+    """Find a model by study, registry URI or folder. With `within`, a bare name is tried in that study first."""
     if is_registered(given):
         found = _load(given, Model(RegisteredSource(given, None), PLAIN), workspace)
         return replace(found, study=parse_uri(given)["name"])
@@ -145,7 +147,7 @@ def plan_behind(found: Found, workspace: Workspace) -> Plan | None:
 
 
 def find_character(given: str | None, found: Found, workspace: Workspace) -> Card:
-    """`given` is a name or a file, and may be missing where there is one character."""
+    """The card that `given` names: a character or a file. It may be None where there is only one character."""
     if given and Path(given).suffix and (file := Path(given).expanduser()).is_file():
         return _only(read_cast(file), f"{given} holds")
     if found.card:
@@ -188,7 +190,7 @@ def _in_folder(folder: Path, workspace: Workspace) -> Found:
 
 
 def _of_study(plan: Plan, name: str, workspace: Workspace) -> Found:
-    """What a study trained is taken from the registry, so that an edit to a card does not put it out of reach."""
+    """Find a study's model. A trained one comes from the registry, so that an edit to a card does not hide it."""
     study, chosen = plan.study.name, models_called(name, plan)[0] if name else _last_trained(plan)
     title, model = f"{study}/{chosen.name}", chosen.model
     if not isinstance(model, Model):

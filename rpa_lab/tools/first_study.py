@@ -1,4 +1,4 @@
-"""What a first study does, given a user's data and machine."""
+"""Chooses the settings of the study that `rpa init` writes, from a user's data and machine."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ LARGE_GPU_MODELS = (QWEN.format("1.5B"), QWEN.format("7B"))
 LARGE_GIGABYTES = 22
 VALIDATION, HELDOUT = 0.15, 0.3
 FEWEST_DIALOGUES, MOST_DIALOGUES, CPU_DIALOGUES = 3, 16, 48
-"""Of each kind: for one card, and for all the cards on a CPU."""
+"""Dialogues of each kind: the limits for one card, and the total for all the cards on a CPU."""
 CHAT_TOKENS, BYTES_A_TOKEN = 512, 3
 ENOUGH_HELD_OUT, ENOUGH_REPLIES, ENOUGH_PAIRS = 15, 100, 8
 MOST_CARDS_ON_A_CPU = 30
@@ -45,7 +45,7 @@ class Draft:
 
 
 def draft_study(cast: Cast, gigabytes: float | None) -> Draft:
-    """`gigabytes` is the GPU's memory, and None on a CPU."""
+    """Choose a first study's settings for these cards and chats. `gigabytes` is the GPU's memory, or None on a CPU."""
     gpu = gigabytes is not None
     languages = Counter(own.language for own in cast.cards or cast.prompts)
     if not languages:
@@ -100,7 +100,7 @@ def _models(language: Language, gigabytes: float | None) -> tuple[str, str]:
 
 
 def _dialogues(cards: int, gpu: bool) -> int:
-    """Fewer cards get more each, so that SFT has conversation enough beside its probes."""
+    """How many dialogues of each kind a card gets. Fewer cards get more each, so SFT has enough beside its probes."""
     return MOST_DIALOGUES if gpu else min(max(CPU_DIALOGUES // cards, FEWEST_DIALOGUES), MOST_DIALOGUES)
 
 

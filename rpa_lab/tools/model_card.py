@@ -21,6 +21,8 @@ MODEL_WRITTEN = {"written", "teacher", "pairs"}
 
 @dataclass(frozen=True)
 class Results:
+    """The scores that a model card shows."""
+
     model: str
     """Its name in the tables."""
     tables: str
@@ -30,7 +32,7 @@ class Results:
 
 
 def measured_results(found: Found, workspace: Workspace) -> Results | None:
-    """The views show a study as it is now, which may no longer be the one that trained this version."""
+    """The model's scores for its card. None if it has none, or if its study has since moved on to other weights."""
     if not (found.study and found.origin):
         return None
     manifest, model = Manifest(**found.origin.manifest), found.origin.model

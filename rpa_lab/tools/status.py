@@ -35,6 +35,8 @@ SHOWN_CAUSES = 3
 
 @dataclass(frozen=True)
 class KnownStudy:
+    """A study that has run in the workspace or has a file: its recorded snapshots, and its plan if it loads."""
+
     workspace: Workspace
     name: str
     snapshots: list[Row]
@@ -70,7 +72,7 @@ class KnownStudy:
         return Resolution(self.workspace, found), missing
 
     def _resolve(self, source: Source) -> Resolved:
-        """An endpoint's identity is in the file, so its key need not be set."""
+        """Resolve a source offline. An endpoint's identity is in the file, so its key need not be set."""
         if isinstance(source, EndpointSource):
             return Resolved(source.name, Path())
         return source.resolve(self.workspace, download=False)
@@ -81,7 +83,7 @@ def read_snapshots(run: Query) -> list[Row]:
 
 
 def known_studies(workspace: Workspace, snapshots: Iterable[Row]) -> dict[str, KnownStudy]:
-    """Those that have run here, and the user's own that have not."""
+    """The studies that have run here, and the user's own that have not, by name."""
     catalog = load_catalog()
     forgotten = {file.name for file in (workspace.root / FORGOTTEN).glob("*")}
     recorded: dict[str, list[Row]] = {}
@@ -97,7 +99,7 @@ def known_studies(workspace: Workspace, snapshots: Iterable[Row]) -> dict[str, K
 
 
 def forget_study(workspace: Workspace, name: str) -> None:
-    """It leaves the views by an empty snapshot. That is marked, since an empty one also replaces a damaged one."""
+    """Take a study out of the views with an empty snapshot, marked so as not to pass for a repaired one."""
     record_study(workspace, name, [])
     (row,) = query(workspace, "SELECT max(snapshot) AS latest FROM stored_studies WHERE study = ?", [name])
     write_text(workspace.root / FORGOTTEN / f"{name}.{row['latest']}", "")
@@ -114,7 +116,7 @@ class StageState:
 
 
 def stage_states(study: KnownStudy, held: Collection[str]) -> list[StageState]:
-    """`held` are the fingerprints that are being built."""
+    """The state of each of the study's stages. `held` are the fingerprints that are being built."""
     recorded = study.snapshots[-1]["stages"] if study.snapshots else []
     if study.plan is None or (study.problem and recorded):
         folders = {row["key"]: StageFolder(study.workspace, row["kind"], row["fingerprint"]) for row in recorded}
@@ -129,7 +131,7 @@ def stage_states(study: KnownStudy, held: Collection[str]) -> list[StageState]:
 
 
 def _study(workspace: Workspace, name: str, snapshots: list[Row], entry: Plan | Broken | None) -> KnownStudy:
-    """By the file that last ran under the name, unless that was a shipped one and the user now has their own."""
+    """Load a study from the file that last ran under its name. The user's own file overrides a shipped one."""
     try:
         files = workspace.study_files(name)
     except UserError:
@@ -151,7 +153,7 @@ def _study(workspace: Workspace, name: str, snapshots: list[Row], entry: Plan | 
 
 
 def _loaded(name: str, file: Path, own: Plan | Broken | None) -> Plan | Broken | None:
-    """The installation that ran a shipped study may be gone, and `rpa run` now takes this one's."""
+    """Load a remembered file, if it is still that study. A shipped one comes from this installation, as in a run."""
     file = SHIPPED / file.name if is_shipped(file) else Path(os.path.normpath(file))
     if own and own.file.resolve() == file.resolve():
         return own

@@ -105,6 +105,7 @@ class EnvSource(FunctionSource):
 
 class Reads:
     """Tracks the files that a user's code reads and writes, through an audit hook, for the code's identity."""
+
     def __init__(self, workspace: Workspace, folder: Path, name: str, code_identity: str) -> None:
         self._workspace, self._folder, self._name = workspace, folder.resolve(), name
         self._code_identity, self._notes = code_identity, workspace.reads / f"{code_identity}.jsonl"

@@ -99,10 +99,7 @@ class RubricFolder(Source):
             log.warning("%d rubrics, such as %s, %s: see %s", len(passed), passed[0], cause, self.as_path / DRAFTS)
 
     def keep(self, stem: str, rubric: Rubric) -> Path:
-        """Save a rubric as the author's own, keeping their held-out criteria.
-
-        A file with any edit is backed up first.
-        """
+        """Save a rubric as the author's own, keeping their held-out criteria. An edited file is backed up first."""
         file = self.read().get(stem)
         path = file.path if file else self.as_path / f"{stem}.yaml"
         merged = RubricFile(path, file.rubric, _digest(file.rubric)).over(rubric) if file else rubric

@@ -31,6 +31,7 @@ def placed(study_file: Path, *keys: str | int) -> Iterator[None]:
 @dataclass(frozen=True)
 class Resolved:
     """What a source's name stands for in one run: its identity and its path."""
+
     identity: str
     """What enters fingerprints: a hub commit or a hash of content, never a path."""
     path: Path
@@ -47,6 +48,7 @@ class Resolved:
 @dataclass(frozen=True)
 class Source(ABC):
     """Weights, data or code that a study names, and that can change behind the name."""
+
     name: str
     folder: Path | None
     """The study's folder, where relative names start. None for what every study shares."""

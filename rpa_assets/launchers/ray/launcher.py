@@ -68,6 +68,7 @@ def patiently(ask: Callable[[], T], pause: Pause) -> T:
 @dataclass(frozen=True)
 class Submission:
     """One submission of a job to Ray."""
+
     api: RayApi
     id: str
     folder: Path

@@ -28,6 +28,7 @@ AT_ONCE = 64
 @dataclass(frozen=True)
 class Attempt:
     """The stored record of one candidate."""
+
     guide: str
     """A digest of the rubric that the worker saw."""
     folder: str
@@ -41,6 +42,7 @@ class Attempt:
 @dataclass(frozen=True, eq=False)
 class AttemptsStage(Stage):
     """Has the worker make candidates for each held-out task, under one condition's rubrics."""
+
     split: TaskSplitStage
     cast: Agents
     rubrics: RubricsStage | None

@@ -28,6 +28,7 @@ FILE = "consultations.jsonl"
 @dataclass(frozen=True, eq=False)
 class ConsultationsStage(Stage):
     """A stage that stores one consultation for each task."""
+
     split: TaskSplitStage
     cast: Agents
 
@@ -82,6 +83,7 @@ def spoken_turns(consultation: Consultation) -> list[tuple[str, str]]:
 @dataclass(frozen=True, eq=False)
 class DialoguesStage(ConsultationsStage):
     """Has the teacher write, for each training task, a dialogue that leads to its gold rubric: the SFT data."""
+
     kind = "dialogues"
     version = 1
     tools = ("huggingface",)
@@ -122,6 +124,7 @@ class DialoguesStage(ConsultationsStage):
 @dataclass(frozen=True, eq=False)
 class RubricsStage(ConsultationsStage):
     """Has a manager consult the stakeholder and write a rubric for each held-out task, or takes the gold ones."""
+
     manager: AnyModel | None
     """None for the gold rubrics."""
 

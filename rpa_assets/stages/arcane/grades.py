@@ -29,6 +29,7 @@ LONGEST_TEXT = 4000
 @dataclass(frozen=True, eq=False)
 class GradesStage(ItemScoresStage):
     """Grades each candidate by its proxy rubric and by the gold rubric, and scores each task."""
+
     attempts: AttemptsStage
     cautions: tuple[str, ...] = ()
     """What the report should say about the study's judge."""

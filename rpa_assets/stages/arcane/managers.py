@@ -20,6 +20,7 @@ _AROUND_GSPO: tuple[Role, ...] = ("stakeholder", "worker", "judge")
 @dataclass(frozen=True, eq=False)
 class ManagerSftStage(TrainingStage):
     """Fine-tunes the manager on its turns in the teacher's dialogues."""
+
     split: TaskSplitStage  # type: ignore[assignment]
     sft: ManagerSftSettings
     dialogues: DialoguesStage
@@ -55,6 +56,7 @@ class ManagerSftStage(TrainingStage):
 @dataclass(frozen=True, eq=False)
 class ManagerPolicyStage(TrainingStage):
     """Trains the manager with GSPO, rewarding the gold score of the work that its rubrics lead to."""
+
     split: TaskSplitStage  # type: ignore[assignment]
     gspo: ManagerGspoSettings
     cast: Agents

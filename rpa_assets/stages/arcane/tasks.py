@@ -56,6 +56,7 @@ TASKS, GOLD = GdpvalSource("gdpval", None), GoldRubricsSource("gold_rubrics", No
 @dataclass(frozen=True, eq=False)
 class GdpvalStage(Stage):
     """Ingests GDPVal's tasks, each with its gold rubric."""
+
     kind = "gdpval"
     version = 1
     tools = ("python",)
@@ -112,6 +113,7 @@ GDPVAL = GdpvalStage(Label("data/gdpval", "GDPVal's tasks, each with its gold ru
 @dataclass(frozen=True, eq=False)
 class TaskSplitStage(Stage):
     """Chooses each split's tasks, checks them for leakage, and copies in their reference files."""
+
     study_file: Path
     chosen: TaskSettings
     trains: bool

@@ -38,6 +38,7 @@ SAMPLES = 3
 @dataclass(frozen=True, eq=False)
 class DraftsStage(Stage):
     """Has the manager consult a simulated author, and draft a rubric for each character."""
+
     split: SplitStage
     manager: AnyModel
     author: AnyModel

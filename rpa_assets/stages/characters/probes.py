@@ -21,6 +21,7 @@ VALIDATION_CHATS = 1 / 3
 @dataclass(frozen=True, eq=False)
 class Probing:
     """Makes a split's probe prompts for SFT, RL and validation, and opens the models that check the replies."""
+
     split: SplitStage
     chosen: ProbeSettings
 

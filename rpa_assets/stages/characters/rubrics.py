@@ -47,6 +47,7 @@ _FIGURES = {
 @dataclass(frozen=True, eq=False)
 class CharacterRubricsStage(Stage):
     """Merges the authors' edits with the drafts, and checks that each rubric prefers its character's lines."""
+
     drafts: DraftsStage
     embedder: ModelSource
     judge: StudyJudge | None

@@ -26,6 +26,7 @@ ITEMS = "model_written.jsonl"
 @dataclass(frozen=True, eq=False)
 class SyntheticDialoguesStage(DataStage):
     """Adds dialogues that a teacher and a simulated user write from the cards to the study's own data."""
+
     data: DataStage
     splitting: DataSettings
     writing: DialogueSettings

@@ -26,6 +26,7 @@ SHOWN_WARNINGS = 10
 @dataclass(frozen=True, eq=False)
 class DataStage(Stage):
     """Reads a data set's files, and stores its prompts, cards and rejected records."""
+
     source: DataFiles
 
     kind = "data"

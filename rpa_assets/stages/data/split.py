@@ -41,6 +41,7 @@ Reader = Callable[[DataStage], Reading]
 @dataclass(frozen=True, eq=False)
 class SplitStage(Stage):
     """Splits the study's data, chooses each benchmark's items, and checks them for leakage."""
+
     study_file: Path
     data: DataStage | None
     """None when nothing uses the study's own data. Its splits are then empty."""

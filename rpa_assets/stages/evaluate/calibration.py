@@ -22,6 +22,7 @@ ROWS = "calibrations.jsonl"
 @dataclass(frozen=True, eq=False)
 class CalibrationStage(Stage):
     """Measures a judge's correlation with CharacterBench's human labels, for each dimension."""
+
     judge: StudyJudge
     language: Language
     max_items: int | None

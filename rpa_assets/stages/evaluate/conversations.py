@@ -27,6 +27,7 @@ from rpa_core.types.rows import SplitBy, append_rows, read_rows
 @dataclass(frozen=True, eq=False)
 class ConversationsStage(Stage):
     """Generates one model's multi-turn conversations with a simulated user."""
+
     chat_model: ChatModelSpec
     user: ChatModelSpec
     split: SplitStage
@@ -94,6 +95,7 @@ def read_conversations(folder: Path) -> list[Conversation]:
 @dataclass(frozen=True, eq=False)
 class ConversationScoresStage(ItemScoresStage):
     """A stage that scores stored conversations."""
+
     conversations: ConversationsStage
 
     @property
@@ -107,6 +109,7 @@ class ConversationScoresStage(ItemScoresStage):
 @dataclass(frozen=True, eq=False)
 class TurnScoresStage(ConversationScoresStage):
     """Scores each turn of the conversations by the metrics that need no judge."""
+
     kind = "turns"
     version = 2
 
@@ -118,6 +121,7 @@ class TurnScoresStage(ConversationScoresStage):
 @dataclass(frozen=True, eq=False)
 class DriftStage(ConversationScoresStage):
     """Has a judge rate how far the reply at each turn has drifted out of character."""
+
     judge: StudyJudge
 
     kind = "drift"

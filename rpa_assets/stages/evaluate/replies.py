@@ -31,6 +31,7 @@ SAMPLES = 3
 @dataclass(frozen=True, eq=False)
 class RepliesStage(DivisibleStage):
     """Generates one model's replies to one benchmark's items."""
+
     model: AnyModel
     split: SplitStage
     benchmark: str
@@ -85,10 +86,7 @@ class RepliesStage(DivisibleStage):
         return [ReplyRow(**row) for row in read_rows(run.path(self) / "replies.jsonl")]
 
     def answered(self, run: Resolution) -> tuple[list[Prompt], list[ReplyRow]]:
-        """The answered prompts, and their replies.
-
-        A comparison counts others as missing, unless both models lack them.
-        """
+        """The answered prompts and their replies. A comparison counts the rest as missing, unless both lack them."""
         replies = self.read(run)
         items = {reply.item for reply in replies}
         return [prompt for prompt in self.prompts(run) if prompt.item in items], replies

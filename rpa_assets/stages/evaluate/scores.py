@@ -84,6 +84,7 @@ def write_scores(
 @dataclass(frozen=True, eq=False)
 class ReplyScoresStage(ItemScoresStage):
     """A stage that scores stored replies."""
+
     replies: RepliesStage
 
     @property
@@ -101,6 +102,7 @@ class ReplyScoresStage(ItemScoresStage):
 @dataclass(frozen=True, eq=False)
 class ScoresStage(ReplyScoresStage):
     """Scores replies by the benchmark's rule-based metrics and, where they apply, by the study's rewards."""
+
     rewards: Rewards | None
     """None where the study's rewards are no metrics of the benchmark."""
     guarded: bool = False
@@ -155,6 +157,7 @@ class ScoresStage(ReplyScoresStage):
 @dataclass(frozen=True, eq=False)
 class LikelihoodStage(ItemScoresStage):
     """Scores multiple-choice items by the model's likelihood of each option."""
+
     model: Model
     split: SplitStage
     benchmark: str
@@ -210,6 +213,7 @@ class BertScoreStage(ReplyScoresStage):
 @dataclass(frozen=True, eq=False)
 class ProbeScoresStage(ReplyScoresStage):
     """Scores the replies to probes, and the guard metrics on ordinary conversation."""
+
     probing: Probing
 
     kind = "eval"

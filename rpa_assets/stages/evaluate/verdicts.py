@@ -36,6 +36,7 @@ AGAIN = "That could not be read. Write the five examples again, briefly: five li
 @dataclass(frozen=True, eq=False)
 class ExamplesStage(Stage):
     """Has an endpoint write, for each question, an example answer at each score, for the judge's prompt."""
+
     split: SplitStage
     benchmark: str
     rubrics: TemplateFiles
@@ -99,6 +100,7 @@ class ExamplesStage(Stage):
 @dataclass(frozen=True, eq=False)
 class JudgePromptSpec:
     """The templates, records and example answers from which a benchmark's judge prompts are made."""
+
     split: SplitStage
     key: str
     templates: TemplateFiles | None = None
@@ -152,6 +154,7 @@ class _Asked:
 @dataclass(frozen=True, eq=False)
 class VerdictsStage(ReplyScoresStage, DivisibleStage):
     """Has one judge rate one model's replies to one benchmark."""
+
     judge: StudyJudge
     judge_prompts: JudgePromptSpec
 

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, eq=False)
 class TrainingStage(Stage):
     """A stage that trains a model from `start`, and tracks it in MLflow."""
+
     start: Model
     split: SplitStage
     style: PromptStyle

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False)
 class PolicyStage(TrainingStage):
     """Trains a model by one RL method, on the study's rewards."""
+
     method: MethodSettings
     rewards: Rewards
     named_at: tuple[Path, tuple[str | int, ...]]

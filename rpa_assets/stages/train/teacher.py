@@ -87,6 +87,7 @@ class _Writing(Stage):
 @dataclass(frozen=True, eq=False)
 class TeacherStage(_Writing):
     """Has the teacher write a thought and a reply for each training and validation prompt."""
+
     probing: Probing | None = None
     """With it, the teacher answers SFT's probes too. An answer that fails its check gives way to the rule's."""
 
@@ -127,6 +128,7 @@ class TeacherStage(_Writing):
 @dataclass(frozen=True, eq=False)
 class PairsStage(_Writing):
     """Has the teacher write RAR's preference pairs for the training prompts."""
+
     kind = "pairs"
     version = 1
 

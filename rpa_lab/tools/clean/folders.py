@@ -29,7 +29,7 @@ class Stored:
     manifest: dict[str, Any]
     """Empty if there is none that can be read."""
     run_id: str | None = None
-    """Of the MLflow run, for a copy."""
+    """The MLflow run's id, for a copy."""
 
     @property
     def has_weights(self) -> bool:
@@ -45,7 +45,7 @@ class Stored:
 
 
 def stage_folders(workspace: Workspace) -> list[Stored]:
-    """Whatever else a user has put there is not ours."""
+    """Every stage folder, finished or partial. Whatever else a user has put there is ignored."""
     return [
         Stored(path, kind.name, named[1], _manifest(path))
         for kind in _folders(workspace, workspace.stages)
@@ -55,7 +55,7 @@ def stage_folders(workspace: Workspace) -> list[Stored]:
 
 
 def model_copies(workspace: Workspace) -> list[Stored]:
-    """Found by their place, since MLflow's records in a copied workspace still name the original's files."""
+    """MLflow's copies of trained models, found on disk: in a copied workspace, its records name the original's."""
     return [
         Stored(model, manifest["kind"], manifest["fingerprint"], manifest, run.name)
         for experiment in _folders(workspace, workspace.mlflow / "artifacts")
@@ -75,7 +75,7 @@ def half_removed(workspace: Workspace, *, running: bool) -> list[Path]:
 
 
 def links(workspace: Workspace) -> list[Path]:
-    """Those that stand where stages or MLflow's copies would be."""
+    """The symlinks that stand where stages or MLflow's copies would be."""
     places = [workspace.stages, workspace.mlflow, workspace.mlflow / "artifacts"]
     for parent in (workspace.stages, *_folders(workspace, workspace.stages)):
         places += parent.glob("*") if is_inside(workspace, parent) else ()
@@ -107,7 +107,7 @@ def _folders(workspace: Workspace, parent: Path) -> list[Path]:
 
 
 def _manifest(folder: Path) -> dict[str, Any]:
-    """Read leniently: a stage that would be built again for its damage must still keep its inputs."""
+    """Read a manifest leniently, since a damaged stage must still keep its inputs. Empty if it cannot be read."""
     try:
         stored = json.loads((folder / MANIFEST).read_bytes())
     except (OSError, ValueError):
@@ -116,7 +116,7 @@ def _manifest(folder: Path) -> dict[str, Any]:
 
 
 def _statuses(path: Path) -> Iterator[os.stat_result]:
-    """A run may delete a file at any moment."""
+    """The `lstat` of the path and all below it, skipping any file that a run deletes meanwhile."""
     below = () if path.is_symlink() else os.walk(path)
     for entry in (path, *(Path(folder, name) for folder, inner, files in below for name in (*inner, *files))):
         with suppress(OSError):

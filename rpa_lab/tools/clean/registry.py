@@ -36,6 +36,8 @@ Named = dict[tuple[str, str], str]
 
 @dataclass
 class Registered:
+    """What MLflow's registry still needs, and what of it could not be read."""
+
     needed: dict[str, str] = field(default_factory=dict)
     """Why, by a stage's fingerprint or an MLflow run's id."""
     versions: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
@@ -62,7 +64,7 @@ class _Version:
 
 
 def read_registry(workspace: Workspace, studies: Collection[str], named: Named) -> Registered:
-    """The workspace's own store counts even while another is in use, since the next shell may use it again."""
+    """Read what the registries need. The workspace's own store always counts, since the next shell may use it."""
     found, read = Registered(), set()
     database = workspace.mlflow / "mlflow.db"
     try:
@@ -98,7 +100,7 @@ def _receipts(workspace: Workspace) -> Iterator[tuple[str, str]]:
 
 
 def _read_database(database: Path, named: Named, found: Registered) -> None:
-    """Without MLflow, whose import takes seconds."""
+    """Read the workspace's registry straight from SQLite, since MLflow's import takes seconds."""
     with closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True, timeout=30)) as connection:
         reasons = dict(named)
         for name, number in connection.execute(NEWEST):

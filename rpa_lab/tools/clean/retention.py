@@ -41,6 +41,8 @@ FROM stored_nightly_scores
 
 @dataclass(frozen=True)
 class Choices:
+    """The options of `rpa clean`."""
+
     costly: bool = False
     versions: bool = False
     keep_days: float = 0
@@ -49,16 +51,20 @@ class Choices:
 
 @dataclass(frozen=True)
 class Unused:
+    """A folder that nothing needs."""
+
     stored: Stored
     key: str
     """What the last study that had it called it."""
     seconds: float | None
-    """The most that it can have taken. None if nothing tells."""
+    """The longest that it can have taken to build. None if nothing tells."""
     versions: list[tuple[str, str]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Survey:
+    """What `rpa clean` can delete, and why it keeps the rest."""
+
     started: float
     unused: list[Unused]
     costly: list[Unused]
@@ -71,7 +77,7 @@ class Survey:
 
 
 def survey(workspace: Workspace, choices: Choices) -> Survey:
-    """Changes nothing."""
+    """Work out what can be deleted and what is kept. It changes nothing."""
     started = time.time()
     # The folders come first: one that appears later is then not offered, whatever was recorded meanwhile.
     folders, copies = stage_folders(workspace), model_copies(workspace)
@@ -155,7 +161,7 @@ class _Keeper:
                 )
 
     def is_finished(self, snapshot: Row) -> bool:
-        """One with no stages stands for a record that was damaged."""
+        """Whether all of a snapshot's stages are finished. An empty one stands for a damaged record, and is not."""
         return bool(snapshot["stages"]) and all(row["fingerprint"] in self._finished for row in snapshot["stages"])
 
     def keep_study(self, study: KnownStudy) -> None:
@@ -179,7 +185,7 @@ class _Keeper:
             self.notes.append(f"{name} has never run here, and keeps nothing, since it cannot be read: {study.problem}")
 
     def keep_nights(self, nights: Iterable[Row], studies: Collection[str]) -> None:
-        """The next night evaluates nothing again that the last one did."""
+        """Keep the stages of each study's last night, so that the next one does not evaluate them again."""
         for row in (row for row in nights if row["latest"] and row["study"] in studies):
             builds = (build.partition(".")[0] for build in row["builds"]) if row["builds"] else self._in_no_study()
             self.keep(builds, f"the last night of {row['study']}")
@@ -216,7 +222,7 @@ class _Keeper:
         return self._history[one.fingerprint][-1]["key"] if one.fingerprint in self._history else one.kind
 
     def _seconds(self, one: Stored) -> float | None:
-        """A manifest times only the last resume or retry, and no shard. So this counts from the earliest start."""
+        """An upper bound on a stage's time, from its earliest start: `seconds` omits shards and earlier attempts."""
         manifest = one.manifest
         timed = manifest.get("seconds", 0) + manifest.get("facts", {}).get("shard_seconds", 0)
         if not (had := self._history.get(one.fingerprint)):
@@ -236,7 +242,7 @@ class Removal:
 
 
 def remove(workspace: Workspace, shown: Survey, choices: Choices) -> Removal:
-    """Only what was shown, and is still unused: the user may have taken an hour to answer."""
+    """Delete the folders that were shown and are still unused: the user may have taken an hour to answer."""
     with workspace.lock("cleaning"), workspace.lock("promotions"):
         again = survey(workspace, choices)
         still = {one.stored.path for one in again.unused}
@@ -261,7 +267,7 @@ def remove(workspace: Workspace, shown: Survey, choices: Choices) -> Removal:
 
 
 def _is_costly(one: Unused) -> bool:
-    """A server's answers may have cost money. Its verdicts are in the judges' cache, which stays."""
+    """Whether a stage may have taken an hour, or paid for a server's completions. Verdicts stay cached anyway."""
     answered = one.stored.manifest.get("facts", {}).get("served_by")
     return bool(answered) or (one.stored.has_weights if one.seconds is None else one.seconds >= COSTLY_SECONDS)
 
@@ -291,7 +297,7 @@ def _marks(*values: object) -> set[str]:
 
 
 def _asked_for(study: KnownStudy) -> Iterator[str]:
-    """Its stages as far as they can be told, and any stage or copy whose folder it names as a model."""
+    """The fingerprints that a study's file needs: its stages, where known, and any folder it names as a model."""
     if study.plan is None:
         return
     run = study.run
@@ -303,12 +309,12 @@ def _asked_for(study: KnownStudy) -> Iterator[str]:
 
 
 def _is_needed(stored: Stored, announced: set[str]) -> bool:
-    """A run announces neither its shards nor the versions that it loads."""
+    """Whether a run may need the folder. Runs announce no shards or versions, so any run keeps all of those."""
     return bool(announced) if stored.run_id or stored.kind == SHARD else stored.fingerprint in announced
 
 
 def _move_away(workspace: Workspace, path: Path, failures: list[str]) -> Path | None:
-    """In one rename, so that no kill leaves half a stage under its own name."""
+    """Rename a folder before its deletion, so that no kill leaves half a stage under its own name. None on failure."""
     if not is_inside(workspace, path):
         failures.append(f"{path} now lies behind a link")
         return None
@@ -320,7 +326,10 @@ def _move_away(workspace: Workspace, path: Path, failures: list[str]) -> Path | 
 
 
 def _unregister(workspace: Workspace, copies: Sequence[Unused]) -> None:
-    """Before the files go, so that no kill leaves a version without them. MLflow only marks a run as deleted."""
+    """Delete the copies' versions and runs from MLflow first, so that no kill leaves a version without its files.
+
+    MLflow only marks a run as deleted.
+    """
     if not copies:
         return
     with registry(workspace) as client:

@@ -20,15 +20,17 @@ from rpa_lab.tools.estimates.rates import Machine
 
 SAMPLE = 64
 TEMPLATE_TOKENS = 5
-"""That a chat template adds to each message."""
+"""The tokens that a chat template adds to each message."""
 
 
 class Unknown(Exception):
-    """Why a stage cannot be estimated."""
+    """Raised, with the reason, when a stage cannot be estimated."""
 
 
 @dataclass(frozen=True)
 class Items:
+    """The count and token lengths of some prompts."""
+
     count: int
     prompt: float
     reference: float
@@ -39,6 +41,8 @@ class Items:
 
 
 class Assumptions:
+    """Measures a study's models and data for an estimate, and records what it assumes where they are missing."""
+
     def __init__(self, run: Resolution, files: Mapping[str, Sequence[Prompt]], machine: Machine) -> None:
         """`files` are the split's, by name. There are none while the data is missing."""
         self.machine, self.run, self._files = machine, run, files
@@ -62,7 +66,7 @@ class Assumptions:
         return prompts[:: -(-len(prompts) // SAMPLE) or 1]
 
     def items(self, name: str, model: AnyModel, most: int | None = None, style: PromptStyle | None = None) -> Items:
-        """At `most` so many of a file of the split, as the model would be shown them."""
+        """The count (up to `most`) and token lengths of a split file's prompts, as the model would be shown them."""
         style = style or model.style
         if not self._files.get(name):
             self.assume(

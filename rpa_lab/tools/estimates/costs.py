@@ -19,7 +19,7 @@ MOST_LOGITS = 2**28
 class ModelShape:
     parameters: float
     active: float
-    """Those that each token is multiplied by: no table of embeddings, and only some of a mixture's experts."""
+    """The parameters that multiply each token: no table of embeddings, and only some of a mixture's experts."""
     layers: int
     width: int
     inner: int
@@ -28,12 +28,12 @@ class ModelShape:
     vocabulary: int
 
     def adapter(self, rank: int) -> float:
-        """About the parameters of a LoRA on every linear layer."""
+        """The approximate parameter count of a LoRA on every linear layer."""
         return self.layers * rank * (10 * self.width + 3 * self.inner)
 
 
 def configured_shape(folder: Path) -> ModelShape | None:
-    """None for a configuration that is not laid out as Llama's is."""
+    """A model's shape from its config.json, or None if that is not laid out as Llama's is."""
     try:
         whole = json.loads((folder / "config.json").read_bytes())
         return _shape({"tie_word_embeddings": whole.get("tie_word_embeddings")} | (whole.get("text_config") or whole))
@@ -42,7 +42,7 @@ def configured_shape(folder: Path) -> ModelShape | None:
 
 
 def named_shape(name: str) -> ModelShape | None:
-    """A model of as many parameters as `Qwen3-8B` or `SmolLM2-135M` says, in Qwen3-8B's proportions."""
+    """Guess a shape from the size in a name such as `Qwen3-8B` or `SmolLM2-135M`, in Qwen3-8B's proportions."""
     found = re.search(r"(?<![\w.])(\d{1,4}(?:\.\d+)?)([bm])(?![a-z0-9])", name.rpartition("/")[2], re.IGNORECASE)
     if not found or not float(found[1]):
         return None
@@ -54,6 +54,8 @@ def named_shape(name: str) -> ModelShape | None:
 
 @dataclass(frozen=True)
 class Cost:
+    """The tokens, judge calls, time and peak memory of some work."""
+
     tokens_read: float = 0.0
     """By any model, with no gradient. A prompt that a group shares counts once."""
     tokens_written: float = 0.0
@@ -69,7 +71,7 @@ class Cost:
         return self.tokens_read + self.tokens_written + self.tokens_trained
 
     def __add__(self, other: "Cost") -> "Cost":
-        """One after the other, so their memory does not add up."""
+        """The cost of one after the other: everything adds up but memory, which is the larger."""
         added = Cost(**{name: value + getattr(other, name) for name, value in vars(self).items()})
         return replace(added, memory_gb=max(self.memory_gb, other.memory_gb))
 
@@ -83,7 +85,7 @@ def in_turn(costs: Iterable[Cost]) -> Cost:
 
 @dataclass(frozen=True)
 class LoadedModel:
-    """A model on a device. The memory of its work leaves out its weights, and in training is the least that will do."""
+    """A model on a device. The costs of its work leave out the weights' memory, and for training are the minimum."""
 
     shape: ModelShape
     machine: Machine
@@ -97,15 +99,15 @@ class LoadedModel:
         return Cost(seconds=self.weights_gb * 1e9 / rates.LOADING_BYTES_A_SECOND)
 
     def read(self, tokens: float, length: float) -> Cost:
-        """`tokens` in all, of sequences `length` long."""
+        """The cost of forward passes over `tokens` in all, in sequences `length` long."""
         return Cost(tokens_read=tokens, seconds=tokens * self._forward_seconds(length))
 
     def sample(
         self, prompts: float, length: float, replies: float, reply: float, compute: ComputeSettings, shared: float = 0
     ) -> Cost:
-        """`replies` to each of the prompts. As many are written at once as the sampler has rows and cache for.
+        """The cost of sampling `replies` to each prompt, as many at once as the sampler has rows and KV cache for.
 
-        On average, a prompt takes over so many `shared` tokens from the one before.
+        On average, a prompt reuses a prefix of `shared` tokens from the one before.
         """
         if not prompts:
             return Cost()
@@ -124,7 +126,7 @@ class LoadedModel:
     def train(
         self, tokens: float, length: float, together: float, scored: float, *, full: bool, checkpointing: bool
     ) -> Cost:
-        """`together` go through the model at once, and `scored` of those have a loss."""
+        """The cost of training on `tokens`. A micro-batch has `together` of them, of which `scored` have a loss."""
         shape = self.shape
         a_layer = rates.ACTIVATIONS * (8 * shape.width + 4 * shape.inner)
         kept = shape.layers * shape.width + a_layer if checkpointing else shape.layers * a_layer
@@ -146,7 +148,7 @@ class LoadedModel:
 
 
 def calling(server: EndpointSettings, calls: float, read: float, written: float) -> Cost:
-    """Each of the calls reads and writes so many tokens."""
+    """The cost of calls to a server, each of which reads and writes so many tokens."""
     paced = calls * 60 / server.requests_per_minute if server.requests_per_minute else 0
     seconds = max(-(-calls // server.concurrency) * rates.CALL_SECONDS, paced)
     return Cost(tokens_read=calls * read, tokens_written=calls * written, seconds=seconds)

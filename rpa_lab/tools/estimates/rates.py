@@ -37,7 +37,7 @@ LOADING_BYTES_A_SECOND = 1e9
 CALL_SECONDS = 2.0
 LIGHT_VERDICT_SECONDS = 0.5
 CHECK_SECONDS = 0.01
-"""For a reply to a probe. Rules decide most."""
+"""The time to check a reply to a probe. Rules decide most."""
 
 PROCESS_GB = 0.9
 ACTIVATIONS = 1.5
@@ -47,7 +47,7 @@ TRAINED_WEIGHT_BYTES = 20
 
 BYTES_A_TOKEN = 4.0
 PROMPT_TOKENS, REFERENCE_TOKENS, ITEMS = 700, 40, 1000
-"""Of data that is not here."""
+"""Assumed for data that is not here."""
 THOUGHT_TOKENS = 30
 QUESTION_TOKENS, VERDICT_TOKENS = 150, 50
 """What a judge reads beside the prompt and the reply, and what one behind a server writes."""

@@ -39,7 +39,7 @@ BOOKKEEPING = ("data", "split", "tasks", "preferences", "turns", "report")
 class Estimate:
     machine: Machine
     stages: Mapping[Stage, Cost]
-    """Built or not."""
+    """The cost of each stage, built or not."""
     unknown: Mapping[Stage, str]
     """The stages to run that `total` leaves out, and why."""
     total: Cost
@@ -55,7 +55,10 @@ def estimate(
     built: Collection[Stage] = (),
     machine: Machine | None = None,
 ) -> Estimate:
-    """`files` are the split's, if the data is here. By default, the `machine` is this one, if it has the GPUs."""
+    """Estimate the cost of the stages not yet built. `files` are the split's, if the data is here.
+
+    By default, the `machine` is this one, if it has the GPUs.
+    """
     machine = machine or machine_for(_gpus_wanted(plan))
     known, costs, unknown = Assumptions(run, files, machine), {}, {}
     for stage in plan.stages:
@@ -74,7 +77,7 @@ def estimate(
 
 
 def cost_of(stage: Stage, known: Assumptions) -> Cost:
-    """Raises `Unknown`."""
+    """One stage's cost, with its process's overhead. Raises `Unknown` if it has no estimate."""
     work = _work(stage, known)
     if not stage.devices:
         return work + Cost(seconds=rates.STEP_SECONDS)
@@ -167,7 +170,7 @@ def _policy(stage: PolicyStage, known: Assumptions) -> Cost:
 
 
 def _checking(known: Assumptions, replies: float) -> Cost:
-    """By the entailment model, with the embedder loaded beside it. Both run on the CPU."""
+    """The cost of checking replies to probes, by the entailment model with the embedder beside it, both on the CPU."""
     return Cost(
         seconds=rates.TRAINER_SECONDS + replies * rates.CHECK_SECONDS, memory_gb=0 if known.machine.gpus else 0.7
     )
@@ -176,7 +179,7 @@ def _checking(known: Assumptions, replies: float) -> Cost:
 def _drawing(
     stage: PolicyStage, model: LoadedModel, prompts: float, length: float, replies: int, reply: float, shared: float = 0
 ) -> Cost:
-    """The sampler has its own copy of the weights, which is on the device only while it samples."""
+    """The cost of sampling in RL. The sampler's own copy of the weights is on the device only while it samples."""
     ranks = stage.devices
     return _holding(
         model.sample(prompts / ranks, length, replies, reply, stage.compute, shared) * ranks, model.weights_gb
@@ -201,7 +204,7 @@ def _sft(stage: SftStage, known: Assumptions) -> Cost:
 
 
 def _with_seeds(stage: SftStage, model: LoadedModel, known: Assumptions, items: Items, pairs: int) -> Cost:
-    """A micro-batch computes each card in it once."""
+    """The cost of SFT on the items and the seed probes. A micro-batch computes each card in it once."""
     probes, cast = known.probes(stage.result())
     seeds, size = (
         2 * pairs * sum(RARE.get(kind, 1) for kind in KINDS),
@@ -265,7 +268,7 @@ def _trained(stage: TrainingStage, settings: OptimizerSettings, model: LoadedMod
 
 
 def _teaching(stage: TeacherStage | PairsStage, known: Assumptions) -> Cost:
-    """A lesson is a thought and then a reply, and a pair is two lessons."""
+    """The cost of the teacher's writing: two calls for an item (a thought, then a reply), and four for a pair."""
     writing = stage.writing
     items = known.items("train", stage.teacher, writing.max_items)
     checks = known.items("validation", stage.teacher, writing.validation_items).count
@@ -275,7 +278,7 @@ def _teaching(stage: TeacherStage | PairsStage, known: Assumptions) -> Cost:
 
 
 def _writing(stage: SyntheticDialoguesStage, known: Assumptions) -> Cost:
-    """The simulated user and the teacher each answer every exchange. The teacher reads the card, which is shared."""
+    """The cost of synthetic dialogues: a user's and a teacher's turn in each exchange. The card is a shared prefix."""
     (cards, cast), writing = known.probes(stage.teacher.model), stage.writing
     if not known.file("cast_train"):
         raise Unknown("its kind has no estimate")
@@ -335,7 +338,7 @@ def _answering(
 
 
 def _rewarding(rewards: Rewards, known: Assumptions, replies: float, length: float, gpus: int = 1) -> Cost:
-    """Each of the `gpus` has its own copy of a local judge."""
+    """The cost of the rewards' judges. Each of the `gpus` has its own copy of a local judge."""
     if rewards.characters and rewards.characters.judge:
         known.assume(f"A character's rubric has {rates.CRITERIA_A_CHARACTER} criteria for its judge.")
     asked = rewards.questions(rates.CRITERIA_A_CHARACTER)
@@ -360,7 +363,7 @@ def _judging(judge: StudyJudge, known: Assumptions, cases: float, length: float)
 
 
 def _questions(stage: VerdictsStage, known: Assumptions) -> float:
-    """How many a judge is asked about each item. Authors' templates ask one."""
+    """How many questions a judge is asked about each item. A benchmark's own templates ask one."""
     if stage.judge_prompts.sources() or not (sample := known.sample(f"items_{stage.replies.benchmark}")):
         return 1
     questions = stage.judge_prompts.open(known.run)
@@ -372,5 +375,5 @@ def _holding(cost: Cost, gigabytes: float) -> Cost:
 
 
 def _beside(*costs: Cost) -> Cost:
-    """In turn, by models that are on the device together."""
+    """The cost of work done in turn by models that are on the device together, so that memory adds up too."""
     return replace(in_turn(costs), memory_gb=sum(cost.memory_gb for cost in costs))
