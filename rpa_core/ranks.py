@@ -93,7 +93,7 @@ def gather(value: Value) -> list[Value]:
     return values
 
 
-def divided(work: Callable[[list[Item]], Sequence[Value]], items: Sequence[Item]) -> list[Value]:
+def map_shards(work: Callable[[list[Item]], Sequence[Value]], items: Sequence[Item]) -> list[Value]:
     """Run `work` on each rank's shard of `items`, which may be empty, and gather one value for each item, in order."""
     parts = gather(work([item for place, item in enumerate(items) if owns(place)]))
     return [parts[place % len(parts)][place // len(parts)] for place in range(len(items))]
@@ -101,10 +101,10 @@ def divided(work: Callable[[list[Item]], Sequence[Value]], items: Sequence[Item]
 
 def each(work: Callable[..., Value], *arguments: Sequence[Any]) -> list[Value]:
     """`map`, divided among the ranks."""
-    return divided(lambda own: [work(*given) for given in own], list(zip(*arguments, strict=True)))
+    return map_shards(lambda own: [work(*given) for given in own], list(zip(*arguments, strict=True)))
 
 
-def by_first(work: Callable[[], Value]) -> Value:
+def on_rank_zero(work: Callable[[], Value]) -> Value:
     """Run `work` on rank 0, and broadcast its result."""
     return gather([work()] if is_first() else [])[0][0]
 

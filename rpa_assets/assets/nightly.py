@@ -31,7 +31,7 @@ from rpa_assets.launchers.launcher import WorkerCrashed
 from rpa_assets.nightly.contenders import Catalog, plan_of, watched_studies
 from rpa_assets.nightly.gate import ADVISORY, CHECKS, Findings
 from rpa_assets.nightly.night import Night, evaluate_study
-from rpa_assets.nightly.webhook import announce
+from rpa_assets.nightly.webhook import post_failures
 from rpa_assets.results.store import repair_results
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.types.errors import UserError
@@ -102,7 +102,7 @@ def _run(context: AssetExecutionContext, catalog: Catalog) -> Iterator[Materiali
         studies = {name: _findings(night, name, catalog) for name in watched_studies(night.workspace, catalog)}
         metadata = _metadata(night.workspace, studies)
     except Exception as error:
-        announce(run_id, [str(error) if isinstance(error, UserError) else f"It crashed: {type(error).__name__}."])
+        post_failures(run_id, [str(error) if isinstance(error, UserError) else f"It crashed: {type(error).__name__}."])
         raise
     if not studies:
         log.info("No study has a champion, so there is nothing to evaluate. `rpa promote STUDY/MODEL` makes one.")
@@ -111,7 +111,7 @@ def _run(context: AssetExecutionContext, catalog: Catalog) -> Iterator[Materiali
         for check in CHECKS
     }
     if failures := [line for check, lines in failed.items() if check not in ADVISORY for line in lines]:
-        announce(run_id, failures)
+        post_failures(run_id, failures)
     yield MaterializeResult(metadata=metadata)
     for check, lines in failed.items():
         found = {"found": MetadataValue.md(str.__str__(verbatim(["\n".join(lines)])))} if lines else {}

@@ -31,7 +31,7 @@ from rpa_assets.plan.catalog import refuse_taken_name
 from rpa_assets.plan.plan import Plan
 from rpa_assets.plan.preflight import missing_software, preflight
 from rpa_assets.results.store import record_study, repair_results
-from rpa_assets.storage.in_use import announce
+from rpa_assets.storage.in_use import mark_in_use
 from rpa_assets.storage.workspace import disk_failure
 from rpa_core.types.errors import UserError
 
@@ -95,12 +95,12 @@ def runner_of(context: AssetExecutionContext) -> StageRunner:
 
 def repair_once(runner: StageRunner) -> None:
     """Repair damaged results, in a run's first step."""
-    mended = runner.workspace.runs / runner.run_id / "mended"
-    if not mended.exists():
+    repaired = runner.workspace.runs / runner.run_id / "repaired"
+    if not repaired.exists():
         repair_results(runner.workspace)
         keep_earlier_names(runner.workspace)
-        mended.parent.mkdir(exist_ok=True)
-        mended.touch()
+        repaired.parent.mkdir(exist_ok=True)
+        repaired.touch()
 
 
 def start_study(runner: StageRunner, launcher: Launcher, plan: Plan, run: Resolution, selected: Set[str]) -> None:
@@ -111,7 +111,7 @@ def start_study(runner: StageRunner, launcher: Launcher, plan: Plan, run: Resolu
     workspace, name = runner.workspace, plan.study.name
     if (recorded := workspace.runs / runner.run_id / f"{name}.recorded").exists():
         return
-    announce(workspace, runner.run_id, (run.folder(stage) for stage in plan.stages if stage.stored))
+    mark_in_use(workspace, runner.run_id, (run.folder(stage) for stage in plan.stages if stage.stored))
     # Every refusal comes before the record, which takes the rows of other settings off the leaderboard.
     refuse_taken_name(plan, workspace)
     for stage in plan.stages:

@@ -38,7 +38,7 @@ def current_manifest(stage: Stage, run: Resolution) -> Manifest | None:
     folder = run.folder(stage)
     manifest = folder.manifest()
     if manifest and all(manifest.inputs.get(role) == build for role, build in _input_builds(stage, run).items()):
-        return manifest if stage.stands(manifest, run) and not folder.damage() else None
+        return manifest if stage.is_still_valid(manifest, run) and not folder.damage() else None
     return None
 
 

@@ -38,7 +38,7 @@ def content_name(settings: Mapping[str, Any], digests: Mapping[str, str], stems:
     return fingerprint([settings, [digests[stem] for stem in stems]])
 
 
-def remembered(workspace: Workspace, key: Any, compute: Callable[[], dict[str, str]]) -> dict[str, str]:
+def cached_digests(workspace: Workspace, key: Any, compute: Callable[[], dict[str, str]]) -> dict[str, str]:
     """Cache the digests from `compute` on disk. Every step and command needs them, and they can take many seconds."""
     note = workspace.downloads / "digests" / f"{fingerprint(key)}.json"
     with suppress(OSError, ValueError):

@@ -41,7 +41,7 @@ def run_ranks(count: int, work: Callable[[Progress], Result], progress: Progress
     if count == 1:
         return work(progress)
     with tempfile.TemporaryDirectory(prefix="rpa-ranks-") as folder:
-        return side_by_side(count, partial(_as_rank, work, count, Path(folder, "meeting")), progress)
+        return run_in_processes(count, partial(_as_rank, work, count, Path(folder, "meeting")), progress)
 
 
 def _as_rank(work: Callable[[Progress], Result], count: int, meeting: Path, index: int, progress: Progress) -> Result:
@@ -51,7 +51,7 @@ def _as_rank(work: Callable[[Progress], Result], count: int, meeting: Path, inde
     return result
 
 
-def side_by_side(count: int, work: Callable[[int, Progress], Result], progress: Progress) -> Result:
+def run_in_processes(count: int, work: Callable[[int, Progress], Result], progress: Progress) -> Result:
     """Run `work` in `count` processes. The result, progress and notes come from the first, and warnings from all."""
     gpus = visible_gpus()
     if 0 < len(gpus) < count:

@@ -24,7 +24,7 @@ from rpa_assets.engine.journal import JournalEntry, write_entry
 from rpa_assets.engine.sources.source import Source, require_all, resolve_once
 from rpa_assets.engine.stage import Resolution, Stage, in_order
 from rpa_assets.results.store import StudyStage, publish
-from rpa_assets.storage.in_use import announce
+from rpa_assets.storage.in_use import mark_in_use
 from rpa_assets.storage.workspace import Workspace
 from rpa_assets.tracking.runs import restore_from_mlflow
 from rpa_core.types.errors import UserError
@@ -55,7 +55,7 @@ class StageRunner:
     def ensure_built(self, stage: Stage, run: Resolution) -> bool:
         """Build the stage unless it is complete, and publish its rows. Returns whether it was built now."""
         # Announced before, so that no cleaning takes it, and after, so that the run is alive until its next stage.
-        announce(self.workspace, self.run_id, [run.folder(stage)])
+        mark_in_use(self.workspace, self.run_id, [run.folder(stage)])
         with _holding(stage, run):
             due = not is_complete(stage, run)
             if due and restore_from_mlflow(run.folder(stage)):
@@ -64,7 +64,7 @@ class StageRunner:
                 require_inputs(stage, run)
                 self._build(stage, run)
             publish(self.workspace, run.folder(stage))
-        announce(self.workspace, self.run_id, [run.folder(stage)])
+        mark_in_use(self.workspace, self.run_id, [run.folder(stage)])
         return due
 
     def _build(self, stage: Stage, run: Resolution) -> None:

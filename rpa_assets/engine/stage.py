@@ -96,7 +96,7 @@ class Stage(ABC):
         """Whether its model answers questions about a dialogue, for which native thinking is turned off."""
         return False
 
-    def stands(self, manifest: Manifest, run: "Resolution") -> bool:
+    def is_still_valid(self, manifest: Manifest, run: "Resolution") -> bool:
         """Whether a stored build is still valid: False if its facts show that this code would give another result."""
         return True
 
@@ -206,7 +206,7 @@ class Resolution:
 def as_loaded(stages: Iterable[Stage], workspace: Workspace) -> Resolution:
     """Resolve the sources without the network or the user's code. The fingerprints are Dagster's code versions."""
     sources = dict.fromkeys(source for stage in in_order(stages) for source in stage.sources().values())
-    return Resolution(workspace, {source: source.glance(workspace) for source in sources})
+    return Resolution(workspace, {source: source.resolve_cheaply(workspace) for source in sources})
 
 
 class Markdown(str):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from rpa_assets.engine.sources.registered import RegisteredSource, is_registered
-from rpa_assets.engine.sources.source import placed
+from rpa_assets.engine.sources.source import errors_located_at
 from rpa_assets.nightly.promotions import ChampionHistory, champion_history, known_champions, require_champion
 from rpa_assets.plan.catalog import Broken
 from rpa_assets.plan.plan import Plan, load_plan
@@ -119,7 +119,7 @@ class NightlyModels:
         self.warnings: list[str] = []
         self.champion = self._own(succession.champion, "champion") if succession.champion else None
         self.former = self._own(succession.former, "former champion") if succession.former else None
-        with placed(plan.file, "nightly", "track"):
+        with errors_located_at(plan.file, "nightly", "track"):
             tracked = self._listed() if plan.study.nightly.track is not None else self._successor()
         champion = self.champion and replace(self.champion, role="tracked").title
         self.tracked = list({one.title: one for one in tracked if one.title != champion}.values())

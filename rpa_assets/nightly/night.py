@@ -13,11 +13,11 @@ from rpa_assets.nightly.rejudging import RejudgeStage, judges_of, sample_file
 from rpa_assets.plan.plan import Plan
 from rpa_assets.results.comparisons import Side
 from rpa_assets.results.lineage import with_builds
-from rpa_assets.results.store import querying, record_nightly, suppose_study
+from rpa_assets.results.store import override_study_view, querying, record_nightly
 from rpa_assets.stages.evaluate.calibration import CalibrationStage
 from rpa_assets.stages.judges import StudyJudge
 from rpa_assets.stages.models import Model
-from rpa_assets.storage.in_use import announce
+from rpa_assets.storage.in_use import mark_in_use
 from rpa_assets.storage.workspace import Workspace
 from rpa_assets.tracking.store import registry
 
@@ -49,7 +49,7 @@ def evaluate_study(night: Night, plan: Plan, findings: Findings) -> None:
     stages = {one.title: _stages(plan, one) for one in contenders}
     needed = in_order(stage for own in stages.values() for stage in own)
     run = night.runner.resolve(sources_of(needed))
-    announce(night.workspace, night.run_id, map(run.folder, needed))
+    mark_in_use(night.workspace, night.run_id, map(run.folder, needed))
     if contenders := [one for one in contenders if not _is_copied_by(lineup.champion, one, run)]:
         built = _Builder(night, plan, run, findings).build([stages[one.title] for one in contenders])
         _judge_night(night, plan, run, contenders, built, findings)
@@ -136,7 +136,7 @@ def _judge_night(
         champion, *others = (Side(study.name, one.title) for one in contenders)
         pairs = [(side, champion) if by_title[side.model].role == "tracked" else (champion, side) for side in others]
     with querying(night.workspace) as query:
-        suppose_study(query, study.name, stages)
+        override_study_view(query, study.name, stages)
         rows = with_builds(query, study.name, query("FROM leaderboard"))
         check_coverage(rows, study.nightly.min_coverage, findings)
         check_regressions(query, rows, pairs, study.nightly, findings)

@@ -12,7 +12,7 @@ TIMEOUT_SECONDS = 15
 MOST_LINES = 10
 
 
-def announce(run_id: str, failures: Sequence[str]) -> None:
+def post_failures(run_id: str, failures: Sequence[str]) -> None:
     """Post the failures to the webhook, if one is set. If that fails it only warns: the run has its own failure."""
     if not (url := os.environ.get(WEBHOOK, "").strip()):
         return

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rpa_assets.engine.sources.models import ModelSource
-from rpa_assets.engine.sources.source import placed
+from rpa_assets.engine.sources.source import errors_located_at
 from rpa_assets.engine.stage import Label, Stage
 from rpa_assets.stages.arcane.agents import Agents, Role
 from rpa_assets.stages.arcane.attempts import AttemptsStage
@@ -33,7 +33,7 @@ class ArcanePlan:
             "worker": arcane.worker,
         }
         models = {role: named_model(one, UNSTYLED, file, ("arcane", role)) for role, one in agents.items() if one}
-        with placed(file, "arcane", "judge"):
+        with errors_located_at(file, "arcane", "judge"):
             self._cast = Agents(arcane, models, judge_named(arcane.judge, judges), study.compute)
         label = Label(f"split/{study.name}", "The tasks of each split, with their gold rubrics.", study.name)
         self._split = TaskSplitStage(label, file, arcane.tasks, bool(arcane.sft or arcane.gspo))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rpa_assets.engine.sources.models import ModelSource
 from rpa_assets.engine.sources.rubrics import RubricFolder
-from rpa_assets.engine.sources.source import placed
+from rpa_assets.engine.sources.source import errors_located_at
 from rpa_assets.engine.stage import Label
 from rpa_assets.stages.characters.drafts import DraftsStage
 from rpa_assets.stages.characters.probes import Probing
@@ -71,7 +71,7 @@ def _rubrics(
     )
     named_at = (file, ("rewards", name, "embedder"))
     embedder = ModelSource(reward.embedder or DEFAULT_EMBEDDER, file.parent, chat=False, named_at=named_at)
-    with placed(file, "rewards", name):
+    with errors_located_at(file, "rewards", name):
         judge = judge_named(reward.judge, judges) if reward.judge else None
     label = Label(f"rubrics/{study.name}/{name}", "Each character's rubric, edited or not, and checked.", study.name)
     return CharacterRubricsStage(label, drafts, embedder, judge, chosen.min_preferred)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rpa_assets.engine.sources.models import ModelSource
-from rpa_assets.engine.sources.source import placed
+from rpa_assets.engine.sources.source import errors_located_at
 from rpa_assets.engine.stage import Label, Stage
 from rpa_assets.stages.characters.probes import Probing
 from rpa_assets.stages.data.split import SplitStage
@@ -67,7 +67,7 @@ class Evaluations:
     def _drift_judges(self, chosen: ConversationSettings) -> list[StudyJudge]:
         if chosen.judges is None:
             return [judge for judge in self.judges.values() if not judge.refusal()]
-        with placed(self.file, "evaluate", CONVERSATIONS, "judges"):
+        with errors_located_at(self.file, "evaluate", CONVERSATIONS, "judges"):
             return [judge_named(name, self.judges) for name in dict.fromkeys(chosen.judges)]
 
 
@@ -108,7 +108,7 @@ def scoring_stages(
 def _judges(split: SplitStage, key: str, judges: Mapping[str, StudyJudge]) -> list[StudyJudge]:
     benchmark, chosen, file, keys = split.benchmark(key), split.benchmarks[key], split.study_file, split.keys_of(key)
     task = (benchmark, chosen.language or "en", bool(chosen.templates))
-    with placed(file, *keys, "judges"):
+    with errors_located_at(file, *keys, "judges"):
         named = [judge_named(name, judges, *task) for name in chosen.judges or ()]
     if chosen.judges is None and benchmark.judged:
         named = [judge for judge in judges.values() if not judge.refusal(*task)]

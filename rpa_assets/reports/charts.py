@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, Literal
 
-from rpa_assets.storage.files import appearing
+from rpa_assets.storage.files import atomic_write
 from rpa_assets.storage.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def picture(workspace: Workspace, panels: Sequence[Subplot], inches: tuple[float
     digest = hashlib.sha256(Path(__file__).read_bytes() + repr((panels, inches)).encode()).hexdigest()[:24]
     path = workspace.reports / "pictures" / f"{digest}.{form}"
     if not path.exists():
-        with appearing(path) as temporary:
+        with atomic_write(path) as temporary:
             _draw(temporary, panels, inches, form)
     return f"data:image/{'svg+xml' if form == 'svg' else form};base64,{b64encode(path.read_bytes()).decode()}"
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from rpa_assets.reports.boards import Board
 from rpa_assets.reports.charts import Series, Subplot
-from rpa_assets.reports.curves import Steps, side_by_side
+from rpa_assets.reports.curves import Steps, series_by_model
 from rpa_assets.reports.figures import Figure, colours, figure, panel_title, with_intervals
 from rpa_assets.reports.samples import read_sql
 from rpa_assets.results.store import Query, grouped
@@ -21,7 +21,7 @@ ENTROPY = "relative_entropy/"
 def crpo_figures(
     run: Query, study: str, policies: Mapping[str, Steps], boards: Sequence[Board], colour: Mapping[str, str]
 ) -> list[Figure]:
-    dynamics = (Subplot(title, side_by_side(policies, metric, colour)) for metric, title in DYNAMICS.items())
+    dynamics = (Subplot(title, series_by_model(policies, metric, colour)) for metric, title in DYNAMICS.items())
     return [
         *figure("Training dynamics", "Means over seeds. CRPO, figure 3 (a) to (c).", dynamics),
         *_relative_entropy(policies),

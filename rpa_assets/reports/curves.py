@@ -87,7 +87,7 @@ class Curves:
     folded: tuple[Subplot, ...]
 
 
-def side_by_side(models: Mapping[str, Steps], metric: str, colour: Mapping[str, str]) -> tuple[Series, ...]:
+def series_by_model(models: Mapping[str, Steps], metric: str, colour: Mapping[str, str]) -> tuple[Series, ...]:
     """One line for each model that logged the metric."""
     curves = {model: steps.mean(metric) for model, steps in models.items()}
     return tuple(Series(model, colour[model], (points,)) for model, points in curves.items() if points)

@@ -5,7 +5,7 @@ from itertools import combinations
 from statistics import fmean
 
 from rpa_assets.reports.charts import Points, Series, Subplot
-from rpa_assets.reports.curves import Steps, side_by_side
+from rpa_assets.reports.curves import Steps, series_by_model
 from rpa_assets.reports.figures import Figure, colours, figure
 
 WINDOW = 5
@@ -18,7 +18,7 @@ def moa_figures(policies: Mapping[str, Steps], colour: Mapping[str, str]) -> lis
     rubrics = sorted({name for steps in policies.values() for name in steps.names("weight/")})
     if not rubrics:
         return []
-    curves = (Subplot(name, side_by_side(policies, f"reward/{name}", colour)) for name in rubrics)
+    curves = (Subplot(name, series_by_model(policies, f"reward/{name}", colour)) for name in rubrics)
     weights = (_weights(model, steps, colours(rubrics)) for model, steps in policies.items())
     pairs = list(combinations(rubrics, 2))
     fronts = (_front(policies, across, up, colour) for across, up in pairs[:MOST_FRONTS])

@@ -164,7 +164,7 @@ def compare_families(run: Query, families: Sequence[Sequence[tuple[Row, Row]]]) 
     crossed = sorted({row["study"] for pair in pairs.values() if pair[0]["study"] != pair[1]["study"] for row in pair})
     measures = read_measures(run, crossed)
     in_form = _scored_on_form(run, [row for pair in pairs.values() for row in pair if row["metric"] == "reward"])
-    obstacles = {key: _obstacle(*pair, measures, in_form) for key, pair in pairs.items()}
+    obstacles = {key: _why_not_comparable(*pair, measures, in_form) for key, pair in pairs.items()}
     found = _paired(run, {key: pair for key, pair in pairs.items() if not obstacles[key]})
     sizes = Counter(family for (family, _), spreads in found.items() if "scores" in spreads)
     runs = read_training_runs(run) if found else {}
@@ -256,7 +256,7 @@ def _scored_on_form(run: Query, rewards: Sequence[Row]) -> Callable[[Row], bool]
     return lambda row: row["metric"] == "reward" and tuple(row[name] for name in CELL[:3]) in found
 
 
-def _obstacle(first: Row, second: Row, measures: Measures, in_form: Callable[[Row], bool]) -> str:
+def _why_not_comparable(first: Row, second: Row, measures: Measures, in_form: Callable[[Row], bool]) -> str:
     """Why two rows cannot be compared, or "" if they can."""
     if in_form(first) != in_form(second):
         return OTHER_FORM

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from itertools import pairwise
 
 from rpa_assets.results.lineage import with_builds
-from rpa_assets.results.store import Query, Row, StudyStage, grouped, suppose_study
+from rpa_assets.results.store import Query, Row, StudyStage, grouped, override_study_view
 from rpa_assets.results.tables import literal
 from rpa_core.types.errors import UserError, suggestion
 
@@ -122,7 +122,7 @@ class Subjects:
         if scoring > len(ends):
             raise UserError(f"{study}/{model} has {len(ends)} scoring{'s' * (len(ends) != 1)} in snapshot {number}")
         names = [entry.name for entry in fields(StudyStage)]
-        suppose_study(self._run, study, [StudyStage(*(stage[name] for name in names)) for stage in stages])
+        override_study_view(self._run, study, [StudyStage(*(stage[name] for name in names)) for stage in stages])
         with as_of(self._run, ends[scoring - 1]) if scoring else nullcontext():
             figures = with_builds(self._run, study, self._run("FROM leaderboard WHERE model = ?", [model]))
         if not figures:

@@ -107,7 +107,7 @@ def write_snapshot(workspace: Workspace, study: str, number: int, stages: Sequen
     return path
 
 
-def suppose_study(run: Query, study: str, stages: Sequence[StudyStage]) -> None:
+def override_study_view(run: Query, study: str, stages: Sequence[StudyStage]) -> None:
     """Make the views behind `run` show this study alone, with these stages. Nothing is recorded."""
     row = {"study": study, "snapshot": 1, "stages": [asdict(stage) for stage in stages]}
     run(f"CREATE OR REPLACE VIEW stored_studies AS {given_rows('studies', [row])}")
@@ -163,7 +163,7 @@ def connected(
             yield connection
     except duckdb.Error as error:
         if damaged := damaged_results(workspace):
-            raise UserError(f"{damaged[0]}: damaged (cut short). `rpa run` of any study mends it.") from error
+            raise UserError(f"{damaged[0]}: damaged (cut short). `rpa run` of any study repairs it.") from error
         raise UserError(f"The query failed. {_cause(error)}") from error
 
 
@@ -179,7 +179,7 @@ def repair_results(workspace: Workspace) -> None:
 
     A file is replaced, or its rows leave the views, before it goes. So a kill here leaves no wrong number.
     """
-    with workspace.lock("mending"):
+    with workspace.lock("repair"):
         for path in damaged_results(workspace):
             table = path.parent.name
             if path.name == EMPTY:

@@ -9,7 +9,7 @@ from tempfile import gettempdir
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-from rpa_assets.storage.files import appearing
+from rpa_assets.storage.files import atomic_write
 from rpa_assets.storage.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -211,7 +211,7 @@ def write_stage_rows(
 
 
 def _write(connection: "DuckDBPyConnection", path: Path, select: str, parameters: Mapping[str, Any]) -> None:
-    with appearing(path) as temporary:
+    with atomic_write(path) as temporary:
         copy = f"COPY ({select}) TO {literal(str(temporary))} (FORMAT parquet, COMPRESSION zstd)"
         connection.execute(copy, parameters)
 

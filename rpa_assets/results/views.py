@@ -26,7 +26,7 @@ from rpa_assets.results.tables import (
     source,
     write_query,
 )
-from rpa_assets.storage.files import appearing, write_text
+from rpa_assets.storage.files import atomic_write, write_text
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.benchmarks.benchmark import Average
 from rpa_core.benchmarks.registry import BENCHMARKS, reported
@@ -136,7 +136,7 @@ def together(standings: Collection[StudyFiles]) -> StudyFiles:
     return {table: sorted({name for one in standings for name in one[table]}) for table in ("studies", *BY_BUILD)}
 
 
-def keep_leaderboards(workspace: Workspace, studies: Collection[str] | None = None) -> list[Path]:
+def cache_leaderboards(workspace: Workspace, studies: Collection[str] | None = None) -> list[Path]:
     """Cache the leaderboard of each of these studies, or of all, and return the Parquet files."""
     views, files = fingerprint(derived_views()), []
     for standing in read_study_files(workspace, studies):
@@ -152,7 +152,7 @@ def open_for_query(workspace: Workspace, sql: str) -> "DuckDBPyConnection":
     import duckdb
 
     try:
-        files = keep_leaderboards(workspace) if "leaderboard" in sql.lower() else []
+        files = cache_leaderboards(workspace) if "leaderboard" in sql.lower() else []
     except (OSError, duckdb.IOException, duckdb.PermissionException):
         files = []  # Where nothing can be written, the view still works it out.
     if not files:
@@ -182,7 +182,7 @@ def _rewrite(database: Path, definitions: str) -> bool:
                     return False
                 holder.close()
                 set_aside(database, "A new one has the views, but nothing that you added to it.")
-        with TemporaryDirectory() as scratch, appearing(database) as temporary:
+        with TemporaryDirectory() as scratch, atomic_write(database) as temporary:
             draft = Path(scratch) / database.name
             with connect() as connection:
                 connection.execute(f"ATTACH {literal(str(draft))} AS results; USE results")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from rpa_assets.engine.sources.data import DataFiles
 from rpa_assets.engine.sources.models import EndpointSource, ModelSource
 from rpa_assets.engine.sources.plugins import ClassSource
-from rpa_assets.engine.sources.source import Source, placed
+from rpa_assets.engine.sources.source import Source, errors_located_at
 from rpa_assets.engine.stage import Label, Outcome, Resolution, Stage
 from rpa_core.benchmarks.benchmark import Benchmark
 from rpa_core.config.judges import (
@@ -293,7 +293,7 @@ class CustomKind(StudyJudge):
     def create(cls, name: str, chosen: CustomJudgeSettings, study: str | None, file: Path | None, keys: Keys) -> Self:
         named_at = (file, (*keys, "kind")) if file else None
         source = ClassSource(chosen.implementation, _folder(file), "Judge", tuple(chosen.options), named_at=named_at)
-        with placed(file, *keys, "kind") if file else nullcontext():
+        with errors_located_at(file, *keys, "kind") if file else nullcontext():
             return cls(name, chosen, source, needs_device=getattr(source.load(), "needs_device", False))
 
     @property

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from rpa_assets.engine.sources.models import EndpointSource, ModelOrAdapterSource, ModelSource
 from rpa_assets.engine.sources.registered import RegisteredSource
 from rpa_assets.engine.stage import Resolution, Stage
-from rpa_assets.storage.files import appearing
+from rpa_assets.storage.files import atomic_write
 from rpa_core.config.data import PromptStyle
 from rpa_core.config.evaluation import ChatModelSettings, DecodingSettings
 from rpa_core.config.training import ComputeSettings
@@ -102,7 +102,7 @@ class ChatModelSpec:
         folder, style = self.model.weights(run).folder, style_of(self.model, run)
         return Renderer.from_folder(folder, style, self.decoding.max_new_tokens).answerable(prompts)
 
-    def kept_in(self, run: Resolution, role: str = "answers") -> str:
+    def cache_file_name(self, run: Resolution, role: str = "answers") -> str:
         """The name of the file that caches its completions."""
         # Weights that were trained again have their old fingerprint, and must not inherit the old answers.
         builds = (run.folder(given).finished().edition for given in self.model.inputs().values())
@@ -110,9 +110,9 @@ class ChatModelSpec:
 
     def open(self, stage: Stage, run: Resolution, folder: Path, role: str = "answers") -> CachedModel:
         """Open the model, with the cached completions of the stage's last build or of an interrupted one."""
-        name = self.kept_in(run, role)
+        name = self.cache_file_name(run, role)
         if (run.path(stage) / name).exists() and not (folder / name).exists():
-            with appearing(folder / name) as temporary:
+            with atomic_write(folder / name) as temporary:
                 shutil.copyfile(run.path(stage) / name, temporary)
         model = open_model(self.model, run, self.compute, self.decoding, refusals_fail=role != "answers")
         return CachedModel(model, folder / name)

@@ -8,7 +8,7 @@ from typing import Any
 from rpa_assets.engine.stage import Markdown, Part, Resolution, Stage, UnstoredStage
 from rpa_assets.results.comparisons import Measures, read_measures
 from rpa_assets.results.store import Row, publish, querying
-from rpa_assets.results.views import keep_leaderboards
+from rpa_assets.results.views import cache_leaderboards
 from rpa_assets.stages.train.base import TrainingStage
 from rpa_assets.tracking.runs import track_scores
 from rpa_assets.tracking.store import TrackingError
@@ -49,7 +49,7 @@ class ReportStage(UnstoredStage):
                 # A run that was killed between a stage's commit and its publication left its rows out of the views.
                 publish(run.workspace, run.folder(stage))
                 notes += (f"{stage.label.key}: {warning}" for warning in manifest.warnings)
-        keep_leaderboards(run.workspace, [self.study])
+        cache_leaderboards(run.workspace, [self.study])
         path = write_report(run.workspace, self.study, self.description, notes)
         self._track_scores(run)
         return {"leaderboard": Markdown(leaderboard_markdown(run.workspace, self.study)), "report": path}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from rpa_assets.engine.sources.models import ModelSource
 from rpa_assets.engine.sources.plugins import FunctionSource
-from rpa_assets.engine.sources.source import Source, placed
+from rpa_assets.engine.sources.source import Source, errors_located_at
 from rpa_assets.engine.stage import Outcome, Part, Resolution, Stage
 from rpa_assets.stages.judges import judge_named
 from rpa_core.characters.probes import probes_version
@@ -46,7 +46,7 @@ class Rewards:
         self._judges: dict[str, StudyJudge] = {}
         for name, reward in resolved.items():
             if reward.rubric and not reward.per_character:
-                with placed(study_file, "rewards", name):
+                with errors_located_at(study_file, "rewards", name):
                     self._rubrics[name] = load_rubric(reward.rubric, study_file.parent)
                     judge = judge_named(reward.judge, judges or {}) if reward.judge else None
                     _check_verifiers(self._rubrics[name], judge)

@@ -19,15 +19,15 @@ PAUSE_SECONDS = 600
 """An unfinished run that holds no stage may be between two steps. After this long, it has stopped."""
 
 
-def announcing(workspace: Workspace) -> BaseFileLock:
+def in_use_lock(workspace: Workspace) -> BaseFileLock:
     return workspace.lock("uses")
 
 
-def announce(workspace: Workspace, run_id: str, folders: Iterable[StageFolder]) -> None:
+def mark_in_use(workspace: Workspace, run_id: str, folders: Iterable[StageFolder]) -> None:
     """Record that a run needs these stages, so that `rpa clean` keeps them. It is also the run's heartbeat."""
     file = workspace.runs / run_id / USES
     file.parent.mkdir(parents=True, exist_ok=True)
-    with announcing(workspace), file.open("a", encoding="utf-8") as lines:
+    with in_use_lock(workspace), file.open("a", encoding="utf-8") as lines:
         lines.writelines(f"{folder.kind}/{folder.fingerprint}\n" for folder in folders)
 
 

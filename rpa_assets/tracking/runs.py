@@ -12,7 +12,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rpa_assets.storage.files import appearing, write_text
+from rpa_assets.storage.files import atomic_write, write_text
 from rpa_assets.storage.stage_folders import MANIFEST, Manifest, StageFolder, find_damage, listed
 from rpa_assets.storage.workspace import Workspace
 from rpa_assets.tracking import store
@@ -82,7 +82,7 @@ def track(workspace: Workspace, stage: StageFolder, study: str, model: str, seed
         kept = _read(receipt)
         last = Tracked(**kept["tracked"]) if kept.get("subject") == subject else None
         if last and not store.may_have_lost(workspace, last.run_id, study, alias):
-            _mend_copy(stage, study, last.run_id)
+            _repair_copy(stage, study, last.run_id)
             return replace(last, url=_page(workspace, last.experiment_id, last.run_id))
         client = store.open_client(workspace)
         with workspace.lock("mlflow"):
@@ -90,7 +90,7 @@ def track(workspace: Workspace, stage: StageFolder, study: str, model: str, seed
             run = _find_run(client, _experiment(client, workspace, study), manifest, model, seed)
             if run.info.status != "FINISHED":
                 _log_stage(client, run, stage, manifest)
-            _mend_copy(stage, study, run.info.run_id)
+            _repair_copy(stage, study, run.info.run_id)
             version = _register(client, run, stage, study, alias)
             run_id, experiment_id = run.info.run_id, run.info.experiment_id
             tracked = Tracked(run_id, experiment_id, study, version, _page(workspace, experiment_id, run_id))
@@ -119,7 +119,7 @@ def _page(workspace: Workspace, experiment_id: str, run_id: str) -> str:
     return f"{store.ui_address(workspace)}/#/experiments/{experiment_id}/runs/{run_id}"
 
 
-def _mend_copy(stage: StageFolder, study: str, run_id: str) -> None:
+def _repair_copy(stage: StageFolder, study: str, run_id: str) -> None:
     """Repair MLflow's copy of the stage's model and manifest, if that lies in the workspace."""
     workspace = stage.workspace
     copy = workspace.mlflow / "artifacts" / study / run_id / "artifacts"
@@ -127,7 +127,7 @@ def _mend_copy(stage: StageFolder, study: str, run_id: str) -> None:
         return
     files = {name: file for name, file in stage.finished().files.items() if name.startswith("model/")}
     for damage in find_damage(workspace, copy, files | {MANIFEST: listed(workspace, stage.path / MANIFEST)}):
-        with appearing(damage.path) as temporary:
+        with atomic_write(damage.path) as temporary:
             shutil.copyfile(stage.path / damage.path.relative_to(copy), temporary)
         log.warning("%s, and copied again from its stage.", damage)
 
@@ -139,7 +139,7 @@ def restore_from_mlflow(stage: StageFolder) -> bool:
         for damage in find_damage(workspace, stage.path, {name: written}) if name.startswith("model/") else ():
             copies = workspace.mlflow.glob("artifacts/*/*/artifacts")
             if copy := next((one for one in copies if not find_damage(workspace, one, {name: written})), None):
-                with appearing(damage.path) as temporary:
+                with atomic_write(damage.path) as temporary:
                     shutil.copyfile(copy / name, temporary)
                 log.warning("%s, and copied back from MLflow.", damage)
                 mended = True

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from rpa_assets.storage.files import appearing, write_text
+from rpa_assets.storage.files import atomic_write, write_text
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.damage import is_damaged_database, set_aside
 from rpa_core.types.errors import UserError
@@ -168,7 +168,7 @@ def _migrate(workspace: Workspace) -> None:
     _set_defaults()
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
-    with appearing(_database(workspace)) as temporary:
+    with atomic_write(_database(workspace)) as temporary:
         SqlAlchemyStore(_sqlite_uri(temporary), artifact_root(workspace)).engine.dispose()
 
 

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from rpa_core.arcane.rubric_form import GATE, KINDS, RubricForm
-from rpa_core.arcane.shapes import QUESTION, Form, Lines, Unparsed, numbered_lines, shape_of_lines, token_budget
+from rpa_core.arcane.shapes import QUESTION, Lines, RubricFormat, Unparsed, numbered_lines, shape_of_lines, token_budget
 from rpa_core.arcane.stakeholder import (
     ModelStakeholder,
     PendingQuestions,
@@ -46,7 +46,7 @@ class Brief:
     item: str
     instructions: str
     task: str
-    form: Form
+    form: RubricFormat
     questions: int = 5
     """The most in one turn."""
     asking_turns: int = 2

@@ -38,7 +38,7 @@ class Lines:
     most: int = 1
 
 
-class Form(Protocol):
+class RubricFormat(Protocol):
     """How a manager writes its rubric."""
 
     @property

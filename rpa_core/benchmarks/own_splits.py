@@ -59,7 +59,7 @@ def score_held_out_criteria(
     return rows
 
 
-def examine(prompt: Prompt, reply: str) -> list[Question]:
+def judge_questions(prompt: Prompt, reply: str) -> list[Question]:
     """The question for a judge that training never saw. It is told the fact that an item asks about."""
     question = _OF_A_FACT.format(prompt.attribute) if kind_of(prompt) == "facts" else _IN_GENERAL
     case = reply_case(Criterion(name="unseen_rating", judge=question), prompt, [reply], 0)
@@ -90,4 +90,4 @@ class OwnSplit(Benchmark):
         return sampled(study.splits[self.split], chosen.max_items), 0
 
     def judge_prompts(self, material: JudgeMaterial) -> JudgePrompts:
-        return examine
+        return judge_questions

@@ -92,17 +92,17 @@ def read_rubrics(data: Path) -> dict[str, str]:
     }
 
 
-def personagym_examiner(rubrics: Mapping[str, str], examples: Mapping[str, str] | None = None) -> JudgePrompts:
+def template_judge_prompts(rubrics: Mapping[str, str], examples: Mapping[str, str] | None = None) -> JudgePrompts:
     """Judge prompts from the authors' templates. Given `examples`, an item without any waits, so no mean mixes both."""
 
-    def examine(prompt: Prompt, reply: str) -> list[Question]:
+    def questions(prompt: Prompt, reply: str) -> list[Question]:
         column = str(prompt.column)
         shown = _NO_EXAMPLES if examples is None else examples.get(prompt.item, "")
         text = _fill(rubrics, prompt, quote(reply, "reply"), shown)
         case = Case(column, text, SCORES[0], SCORES[-1], prompt, reply, verbatim=True)
         return [Question(column, case, lacks="" if shown else "its score examples are not written yet")]
 
-    return examine
+    return questions
 
 
 def examples_request(rubrics: Mapping[str, str], prompt: Prompt) -> str:
@@ -145,7 +145,7 @@ class PersonaGym(Benchmark):
 
     def judge_prompts(self, material: JudgeMaterial) -> JudgePrompts:
         assert material.templates
-        return personagym_examiner(read_rubrics(material.templates), material.examples)
+        return template_judge_prompts(read_rubrics(material.templates), material.examples)
 
     def template_files(self, folder: Path, language: Language) -> list[Path]:
         read_rubrics(folder)

@@ -8,8 +8,6 @@ from math import exp, sqrt
 from statistics import fmean, stdev
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from rpa_core.characters.probes import GUARDS
 from rpa_core.data.prompts.renderer import Renderer
 from rpa_core.models.embedder import Embed
@@ -73,7 +71,7 @@ def relevance(prompts: Sequence[Prompt], replies: Sequence[str], embed: Embed) -
     if len(distinct) < 2:
         return [None] * len(prompts)
     cosines = embed(list(replies)) @ embed(distinct).T
-    own = cosines[np.arange(len(messages)), [distinct.index(message) for message in messages]]
+    own = cosines[list(range(len(messages))), [distinct.index(message) for message in messages]]
     ranks = (cosines < own[:, None]).sum(1) / (len(distinct) - 1)
     return [float(rank) * uncopied(*texts) for rank, *texts in zip(ranks, replies, messages, strict=True)]
 

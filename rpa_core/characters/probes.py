@@ -12,7 +12,7 @@ import yaml
 
 from rpa_core.characters.facts import Fact, facts_of, is_machine
 from rpa_core.config.data import DataSettings
-from rpa_core.data.reading import Reading, some
+from rpa_core.data.reading import Reading, abbreviated
 from rpa_core.data.splits import SPLITS, split_prompts
 from rpa_core.data.vocabulary import content_words
 from rpa_core.types.errors import UserError
@@ -267,7 +267,7 @@ def about_facts(casts: Mapping[Split, Sequence[Prompt]]) -> list[str]:
     everyone = (one for cast in casts.values() for one in cast)
     names = sorted({one.name for one in everyone if not facts_of(one.name, one.profile, one.language)})
     cause = "No sentence of these cards states a fact to ask about, so they get only the other probes"
-    return [f"{cause}: {some(names)}."] if names else []
+    return [f"{cause}: {abbreviated(names)}."] if names else []
 
 
 def _of_split(entries: Sequence[Any], places: Sequence[int]) -> list[Any]:

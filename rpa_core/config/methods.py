@@ -247,7 +247,7 @@ class MoaParts(_OneMethod):
     guide_from: Literal["teacher", "references"] | None = None
     """Who guides. By default, the `teacher` if the study has one, or else the `references`."""
     replay: bool = False
-    """Whether one reply of each group is replayed from an earlier step."""
+    """Whether one reply of each group is sampled from the weights that RL began with."""
     replay_cap: Positive = 1.0
     """Where a replayed reply's importance weight is truncated."""
 

@@ -155,9 +155,9 @@ class RlSettings(OptimizerSettings):
     kl_coefficient: NonNegative = 0.01
     """The weight of the KL penalty. With 0 there is no reference pass, and no `kl` curve."""
     clip_low: PositiveShare = 0.2
-    """The probability ratio is clipped at 1 less this."""
+    """The probability ratio is clipped at 1 − this."""
     clip_high: Positive = 0.3
-    """The probability ratio is clipped at 1 plus this."""
+    """The probability ratio is clipped at 1 + this."""
     dual_clip: Annotated[float, Field(gt=1)] | None = 3.0
     """The most that the ratio counts for where the advantage is negative. `null` turns that off."""
     validate_every: Count = 10

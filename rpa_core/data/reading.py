@@ -115,7 +115,7 @@ class Notice:
         return cls(cause, where=where) if found else cls(line)
 
 
-def about(names: Iterable[str], cause: str) -> list[Notice]:
+def notice_for(names: Iterable[str], cause: str) -> list[Notice]:
     """A list with one notice about these names, or an empty one if there are none."""
     listed = tuple(names)
     return [Notice(cause, listed)] if listed else []
@@ -129,16 +129,16 @@ def summarise(notices: Iterable[Notice]) -> list[str]:
     return [_line(alike) for alike in kinds.values()]
 
 
-def some(names: Iterable[str], most: int = 5) -> str:
+def abbreviated(names: Iterable[str], most: int = 5) -> str:
     listed = list(names)
     return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
 
 
 def _line(alike: Sequence[Notice]) -> str:
     first = alike[0]
-    place = some(dict.fromkeys(one.where for one in alike), SHOWN_PLACES)
+    place = abbreviated(dict.fromkeys(one.where for one in alike), SHOWN_PLACES)
     if len(alike) > 1:
         place += f" ({len(alike)} in all)" + ". The first" * any(one.cause != first.cause for one in alike)
     counts = Counter(name for one in alike for name in one.names)
     names = (f"{name} ({count})" if count > 1 or len(alike) > 1 else name for name, count in counts.most_common())
-    return ": ".join(filter(None, (place, first.cause, some(names, SHOWN_NAMES))))
+    return ": ".join(filter(None, (place, first.cause, abbreviated(names, SHOWN_NAMES))))

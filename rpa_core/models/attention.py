@@ -56,7 +56,7 @@ def _causal_attention(query: Tensor, key: Tensor, value: Tensor, scale: float) -
     )
 
 
-class SharedRow:
+class PrefixTree:
     """Sequences packed into one row as a prefix tree: each shared prefix, such as a group's prompt, appears once.
 
     Each token attends only to its own sequence, and no work goes into the rest.

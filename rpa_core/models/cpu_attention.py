@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from rpa_core.models.attention import SharedRow
+from rpa_core.models.attention import PrefixTree
 
 QUERIES = 192
 """In a block. PyTorch's kernel slows down with fewer."""
@@ -53,7 +53,7 @@ class _Attention(torch.autograd.Function):
     """Blockwise attention, all [tokens, heads, width]. The backward pass gathers each block's keys again."""
 
     @staticmethod
-    def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor, row: "BlockRow", scale: float) -> Tensor:
+    def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor, row: "CpuPrefixTree", scale: float) -> Tensor:
         queries, keys, values = _widened(query, key, value)
         output, ctx.masses = value.new_empty(query.shape), []
         for some, seen, mask in row.blocks:
@@ -85,8 +85,8 @@ class _Attention(torch.autograd.Function):
         return to_query, to_key, to_value, None, None
 
 
-class BlockRow(SharedRow):
-    """A `SharedRow` whose attention runs block by block, for a CPU."""
+class CpuPrefixTree(PrefixTree):
+    """A `PrefixTree` whose attention runs block by block, for a CPU."""
 
     @cached_property
     def blocks(self) -> list[tuple[slice, Tensor, Tensor]]:

@@ -41,7 +41,7 @@ def device_name(device: torch.device) -> str:
     return f"{torch.cpu.get_capabilities().get('cpu_name') or 'CPU'}, {torch.get_num_threads()} threads"
 
 
-def within_memory(work: Callable[[], Result], halve: Callable[[], str | None], advice: str) -> Result:
+def retry_on_oom(work: Callable[[], Result], halve: Callable[[], str | None], advice: str) -> Result:
     """Run `work`, and on running out of memory `halve` and retry. `halve` returns the new limit, or None to give up."""
     while True:
         try:

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
+if TYPE_CHECKING:
+    import numpy as np
 
-Embed = Callable[[list[str]], np.ndarray]
+Embed = Callable[[list[str]], "np.ndarray"]
 """Texts to unit vectors: [text, axis]."""
 REMEMBERED = 50_000
 
@@ -22,7 +24,7 @@ def load_embedder(folder: Path, device: str | None = "cpu") -> Embed:
 _loaded = cache(load_embedder)
 
 
-def embed(folder: Path | None, texts: list[str]) -> np.ndarray:
+def embed(folder: Path | None, texts: list[str]) -> "np.ndarray":
     return _loaded(folder)(texts)
 
 
@@ -33,9 +35,11 @@ class Embedder:
         self._folder = folder
         self._vectors: dict[str, np.ndarray] = {}
 
-    def __call__(self, texts: list[str]) -> np.ndarray:
+    def __call__(self, texts: list[str]) -> "np.ndarray":
         if len(self._vectors) > REMEMBERED:
             self._vectors.clear()
         if new := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
             self._vectors.update(zip(new, embed(self._folder, new), strict=True))
+        import numpy as np
+
         return np.array([self._vectors[text] for text in texts])

@@ -7,7 +7,7 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
-from rpa_core.models.attention import SharedRow
+from rpa_core.models.attention import PrefixTree
 from rpa_core.models.device import has_fast_bfloat16
 
 
@@ -56,7 +56,7 @@ def flash_attention(
     return output, denominators
 
 
-class FlashRow(SharedRow):
+class FlashPrefixTree(PrefixTree):
     """A shared row whose attention is one kernel, which computes no block that a mask would hide."""
 
     def __init__(self, sequences: Sequence[Sequence[int]], device: torch.device) -> None:

@@ -80,7 +80,7 @@ def fuse(network: nn.Module) -> None:
                 setattr(parent, name, _FusedNorm(layer))
 
 
-def product(layers: Sequence[Any], dtype: torch.dtype) -> Product:
+def packed_linear(layers: Sequence[Any], dtype: torch.dtype) -> Product:
     """A function that computes the linear layers' concatenated outputs, from their current weights."""
     served = dtype == torch.float32 or has_fast_bfloat16(torch.device("cpu"))
     if served and torch.cpu.get_capabilities().get("avx2") and all(map(_can_pack, layers)):

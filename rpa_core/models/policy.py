@@ -16,16 +16,16 @@ from transformers import AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
 
 from rpa_core.models.attention import (
     IMPLEMENTATION,
-    SharedRow,
+    PrefixTree,
     has_fixed_rope,
     head_width,
     layout_arguments,
     why_not_shared,
 )
-from rpa_core.models.cpu_attention import BlockRow
-from rpa_core.models.flash_attention import FlashRow, has_flash
+from rpa_core.models.cpu_attention import CpuPrefixTree
+from rpa_core.models.flash_attention import FlashPrefixTree, has_flash
 from rpa_core.models.fused_layers import fuse
-from rpa_core.models.prefill import Continuation, Opened, Prefill
+from rpa_core.models.prefill import Continuation, Prefill, PrefillDone
 from rpa_core.models.weights import Weights
 
 log = logging.getLogger(__name__)
@@ -96,14 +96,14 @@ class Policy:
         """The log-probabilities, and from the same pass the states that predict the tokens [replies, tokens, width]."""
         return self.read_groups([(prompt, replies)], temperature)[0]
 
-    def open(self, prompt: Tokens) -> Prefill | None:
+    def prefill(self, prompt: Tokens) -> Prefill | None:
         """Prefill a prompt before its replies are sampled. None unless on a CPU, whose sampler alone can reuse it."""
         if not (
             self.shares_prompt and self.device.type == "cpu" and prompt[1:] and has_fixed_rope(self.network.config)
         ):
             return None
         prefill = Prefill(self.network.train(torch.is_grad_enabled()), prompt)
-        with self.autocast(), suppress(Opened):
+        with self.autocast(), suppress(PrefillDone):
             self._row_states(prefill)
         return prefill
 
@@ -133,15 +133,15 @@ class Policy:
         """
         return self._read(sequences, scored, temperature)[0]
 
-    def row(self, sequences: Sequence[Tokens]) -> SharedRow:
-        kind = FlashRow if self.flash else BlockRow if self.device.type == "cpu" else SharedRow
+    def row(self, sequences: Sequence[Tokens]) -> PrefixTree:
+        kind = FlashPrefixTree if self.flash else CpuPrefixTree if self.device.type == "cpu" else PrefixTree
         return kind(sequences, self.device)
 
-    def row_logits(self, row: SharedRow, places: Tensor) -> Tensor:
+    def row_logits(self, row: PrefixTree, places: Tensor) -> Tensor:
         """The logits [places, vocabulary] at these places of a packed row."""
         return self.network.get_output_embeddings()(self._row_states(row)[places])
 
-    def _row_states(self, row: SharedRow) -> Tensor:
+    def _row_states(self, row: PrefixTree) -> Tensor:
         output = self.network.get_decoder()(
             input_ids=self.tensor([row.tokens]), position_ids=self.tensor([row.positions]), **layout_arguments(row)
         )
@@ -162,7 +162,7 @@ class Policy:
             return self._read_shared(row, predictors, targets, temperature)
 
     def _read_shared(
-        self, row: SharedRow, predictors: Sequence[tuple[int, int]], targets: Tensor, temperature: float
+        self, row: PrefixTree, predictors: Sequence[tuple[int, int]], targets: Tensor, temperature: float
     ) -> tuple[Tensor, Tensor]:
         """`_read` over a prefix tree. `predictors` are (sequence, position). Logits are chunked, and not kept."""
         head = self.network.get_output_embeddings()

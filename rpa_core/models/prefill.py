@@ -6,18 +6,18 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from rpa_core.models.cpu_attention import BlockRow
+from rpa_core.models.cpu_attention import CpuPrefixTree
 
 
 def _versions(network: nn.Module) -> list[tuple[int, int]]:
     return [(weight.data_ptr(), weight._version) for weight in network.parameters()]
 
 
-class Opened(Exception):
+class PrefillDone(Exception):
     """Raised to end a prefill early: no later token reads the last layer's output."""
 
 
-class Prefill(BlockRow):
+class Prefill(CpuPrefixTree):
     """The KV cache of a prompt but for its last token, with its autograd graph.
 
     That graph serves one backward pass, so a prefill must not outlive an update.
@@ -38,11 +38,11 @@ class Prefill(BlockRow):
     def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         self.layers.append((key, value))
         if len(self.layers) == self._depth:
-            raise Opened
+            raise PrefillDone
         return super().attend(layer, query, key, value, scale)
 
 
-class Continuation(BlockRow):
+class Continuation(CpuPrefixTree):
     """A row of the remaining tokens of sequences that all begin with a prefill's prompt."""
 
     def __init__(self, prefill: Prefill, sequences: Sequence[Sequence[int]]) -> None:

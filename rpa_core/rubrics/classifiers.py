@@ -4,8 +4,6 @@ import re
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
-import numpy as np
-
 from rpa_core.config.rubrics import Classifier, Criterion
 from rpa_core.models.embedder import Embed
 from rpa_core.types.rollouts import Prompt
@@ -115,7 +113,8 @@ def last_query(prompt: Prompt) -> str:
 def _relatedness(replies: Sequence[str], targets: Sequence[str], embed: Embed, nearest: int = 1) -> list[float]:
     vectors = embed([*replies, *targets])
     cosines = vectors[: len(replies)] @ vectors[len(replies) :].T
-    return np.clip(np.sort(cosines)[:, -nearest:].mean(axis=1) / RELATED, 0, 1).tolist()
+    cosines.sort()
+    return (cosines[:, -nearest:].mean(axis=1) / RELATED).clip(0, 1).tolist()
 
 
 def _runs(reply: str, orders: set[int]) -> set[tuple[str, ...]]:

@@ -57,7 +57,7 @@ def save_model(network: Any, start: Weights, folder: Path) -> None:
     copy_tokenizer(start.pretrained.folder, artifact)
 
 
-def conclude(
+def verify_and_summarise(
     start: Weights,
     folder: Path,
     dtype: torch.dtype,
@@ -67,7 +67,7 @@ def conclude(
 ) -> TrainingSummary:
     """Reload the saved model and summarize the stage. Raises if it scores the `probe` tokens just as its start does."""
     several = {"ranks": ranks.count()} if ranks.count() > 1 else {}
-    return ranks.by_first(lambda: _conclude(start, folder, dtype, probe, {**facts, **several}, warnings))
+    return ranks.on_rank_zero(lambda: _conclude(start, folder, dtype, probe, {**facts, **several}, warnings))
 
 
 @torch.no_grad()

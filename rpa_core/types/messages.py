@@ -43,7 +43,7 @@ def features(chat: Sequence[Message]) -> set[Feature]:
     return {feature for feature, there in found.items() if there}
 
 
-def fitted(chat: Sequence[Message], refused: Collection[Feature]) -> list[Message]:
+def with_supported_roles(chat: Sequence[Message], refused: Collection[Feature]) -> list[Message]:
     """Rewrite a chat without the `refused` features. System text becomes the user's, never the character's."""
     chat = list(chat)
     if "later_system" in refused and "later_system" in features(chat):

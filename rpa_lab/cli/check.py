@@ -170,7 +170,7 @@ def _rehearse_split(plan: Plan, run: Resolution) -> tuple[dict[str, list[Prompt]
     if is_complete(split, run):
         files = {file.stem: read_prompts(file) for file in run.path(split).glob("*.jsonl")}
         return files, run.folder(split).finished().warnings
-    return split.rehearse(read)
+    return split.dry_run(read)
 
 
 def _rehearse_tasks(plan: Plan, run: Resolution) -> tuple[dict[str, list[Prompt]], list[str]]:

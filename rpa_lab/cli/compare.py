@@ -93,7 +93,7 @@ def _notes(measured: Sequence[Comparison]) -> str:
     corrected = f", corrected for {len(measured)} comparisons" if len(measured) > 1 else ""
     notes = [
         f"Paired differences with 95% intervals{corrected}.",
-        "Detectable: the smallest true difference that these items would find four times in five.",
+        "Detectable: the smallest true difference that these items would detect with 80% power.",
     ]
     fewest = min(measured, key=lambda one: one.clusters)
     if fewest.clusters < FEW_CLUSTERS:

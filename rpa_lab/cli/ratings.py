@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from rpa_assets.results.store import query
-from rpa_assets.storage.files import appearing, write_text
+from rpa_assets.storage.files import atomic_write, write_text
 from rpa_assets.storage.stage_folders import StageFolder
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.evaluation.ratings.pairs import SheetKey, Transcript, blind_sheet
@@ -69,7 +69,7 @@ def export_sheet(given: str, models: Sequence[str], path: Path, *, most: int, se
     secrets = {pair: asdict(secret) for pair, secret in sheet.key.items()}
     write_text(key, json.dumps({"study": study, "stages": stages, "pairs": secrets}, indent=2))
     try:
-        with appearing(path) as temporary:
+        with atomic_write(path) as temporary:
             WRITERS[path.suffix.lower()](temporary, sheet.pairs)
     except OSError as error:
         raise UserError(f"{path}: cannot be written: {error.strerror}") from None

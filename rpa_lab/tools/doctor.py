@@ -88,7 +88,7 @@ def check_workspace(workspace: Workspace) -> Iterator[Finding]:
         advice = "`rpa clean` frees unused stages, or set RPA_HOME to a larger disk."
         yield Finding("workspace", "fail" if free < FULL_BYTES else "note", found, advice)
     for path in damaged_results(workspace):
-        yield Finding("workspace", "fail", f"{path} is damaged.", "The next `rpa run` mends it.")
+        yield Finding("workspace", "fail", f"{path} is damaged.", "The next `rpa run` repairs it.")
 
 
 def check_sandbox() -> Iterator[Finding]:

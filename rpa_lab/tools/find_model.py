@@ -85,7 +85,7 @@ def own_version(plan: Plan, chosen: StudyModel, workspace: Workspace) -> str:
         run = KnownStudy(workspace, study, [], plan).run
         described = run.fingerprint(stage) if run.knows(stage) else None
         manifest = run.folder(stage).manifest() if described else None
-        if manifest and not stage.stands(manifest, run):
+        if manifest and not stage.is_still_valid(manifest, run):
             raise UserError(
                 f"this version of rpa-lab trains {study}/{chosen.name} otherwise. `rpa run` trains it again."
             )

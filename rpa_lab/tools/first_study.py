@@ -70,7 +70,7 @@ def draft_study(cast: Cast, gigabytes: float | None) -> Draft:
     if writes and (own := sum(bool(prompt.reference) for prompt in splits["heldout"])) < ENOUGH_HELD_OUT:
         warnings.append(
             f"Few of the characters' own replies are held out ({own}), so their voice is hardly measured. "
-            "The probes need none. Chats, or more example dialogues, would mend that."
+            "The probes need none. Chats, or more example dialogues, would help."
         )
     if pairs < ENOUGH_PAIRS and preferences(cast.prompts):
         warnings.append(f"DPO is left out: it needs {ENOUGH_PAIRS} pairs in the training split, which has {pairs}.")

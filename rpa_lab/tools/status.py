@@ -188,7 +188,9 @@ def _planned(stage: Stage, study: KnownStudy, held: Collection[str]) -> StageSta
     if folder.path.exists():
         whole = "it has no manifest"
         if manifest := folder.manifest():
-            whole = "an input was built again" if stage.stands(manifest, run) else "an upgrade corrects its result"
+            whole = (
+                "an input was built again" if stage.is_still_valid(manifest, run) else "an upgrade corrects its result"
+            )
         return StageState(key, "stale", folder.fingerprint, str(next(iter(folder.damage()), whole)))
     had = (row for snapshot in reversed(study.snapshots) for row in snapshot["stages"] if row["key"] == key)
     for earlier in (StageFolder(study.workspace, row["kind"], row["fingerprint"]) for row in had):

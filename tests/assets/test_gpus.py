@@ -17,7 +17,7 @@ from dagster._utils.tags import TagConcurrencyLimitsCounter
 from safetensors.torch import load_file
 
 from rpa_assets.assets.factory import DEVICE_TAG, _configuration, build_assets
-from rpa_assets.engine.ranks import RankFailed, side_by_side
+from rpa_assets.engine.ranks import RankFailed, run_in_processes
 from rpa_assets.plan.plan import load_plan
 from rpa_assets.plan.preflight import preflight_problems
 from rpa_assets.stages.train.base import TrainingStage
@@ -101,7 +101,7 @@ def test_each_rank_has_one_gpu_and_the_first_speaks_for_all(tmp_path, gpus, monk
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,1")
     progress = []
     with caplog.at_level(logging.INFO):
-        result = side_by_side(2, partial(rank_chores.report, tmp_path), lambda *given: progress.append(given))
+        result = run_in_processes(2, partial(rank_chores.report, tmp_path), lambda *given: progress.append(given))
     assert [(tmp_path / f"rank_{index}").read_text() for index in range(2)] == ["3", "1"]
     assert result == "result of 0" and progress == [(0, 7, "a note")]
     assert sorted(caplog.messages) == ["note of 0", "warning of 0", "warning of 1", "warning of all"]
@@ -118,7 +118,7 @@ def test_each_rank_has_one_gpu_and_the_first_speaks_for_all(tmp_path, gpus, monk
 )
 def test_one_ranks_end_reaches_the_user_and_ends_the_others(tmp_path, how, error, message):
     with pytest.raises(error, match=message):
-        side_by_side(2, partial(rank_chores.end, how, tmp_path), print)
+        run_in_processes(2, partial(rank_chores.end, how, tmp_path), print)
     assert not psutil.pid_exists(int((tmp_path / "first").read_text()))
 
 

@@ -62,5 +62,5 @@ def test_a_stored_checkpoint_that_was_no_better_than_its_start_is_built_again(la
     stored = Manifest(
         "policy", "f", facts={"kept_step": 4, "validation_reward": kept, "validation_reward_at_start": 0.431}
     )
-    assert stages["policy/s/crpo"].stands(stored, run) == stands
-    assert stages["policy/s/crpo"].stands(replace(stored, settings={"keep": "last"}), run)
+    assert stages["policy/s/crpo"].is_still_valid(stored, run) == stands
+    assert stages["policy/s/crpo"].is_still_valid(replace(stored, settings={"keep": "last"}), run)

@@ -81,17 +81,17 @@ def test_a_newer_checkpoint_of_rl_is_refused_and_kept(stored):
     assert contents(checkpoints) == before
 
 
-def test_a_newer_checkpoint_of_sft_is_refused_and_one_with_no_format_resumes(stored):
+def test_a_newer_checkpoint_of_sft_is_refused_and_todays_resumes(stored):
     start, folder, steps = base(stored / "model"), stored / "sft", []
     with pytest.raises(Killed):
         sft(start, folder, epochs=1, progress=kill_at(2))
     (marker,) = folder.glob("checkpoints/*/whole")
-    assert json.loads(marker.read_text())["format"] == 1
+    assert json.loads(written := marker.read_text())["format"] == 1
     marker.write_text('{"format": 99}')
     before = contents(marker.parent)
     with pytest.raises(UserError, match=r"checkpoint-1.*: a newer rpa-lab .*format 99"):
         sft(start, folder, epochs=1)
     assert contents(marker.parent) == before
-    marker.write_text("")
+    marker.write_text(written)
     sft(start, folder, epochs=1, progress=lambda done, *_: steps.append(done))
     assert steps == [1, 2, 3]

@@ -36,8 +36,8 @@ TEMPORARIES = ("tempfile.mkdtemp", "tempfile.mkstemp")
 DATABASES = ("sqlite3.connect", "sqlite3.connect/handle")
 EVENTS = frozenset({"open", "os.mkdir", "os.rename", *LISTINGS, *TEMPORARIES, *DATABASES})
 SQL_WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
-_watchers: dict[str, dict[str, "Reads"]] = {}
-"""The active `Reads`, by file of code and then by the name of its source."""
+_watchers: dict[str, dict[str, "FileAccessTracker"]] = {}
+"""The active `FileAccessTracker`, by file of code and then by the name of its source."""
 _hearing = threading.local()
 _real = cache(os.path.realpath)
 
@@ -63,8 +63,8 @@ class FunctionSource(Source):
 
         return load_function(self.name, self.folder)
 
-    def _reads(self, workspace: Workspace) -> "Reads":
-        return Reads(workspace, self.folder, self.name, function_identity(self.name, self.folder))
+    def _reads(self, workspace: Workspace) -> "FileAccessTracker":
+        return FileAccessTracker(workspace, self.folder, self.name, function_identity(self.name, self.folder))
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class EnvSource(FunctionSource):
         return env
 
 
-class Reads:
+class FileAccessTracker:
     """Tracks the files that a user's code reads and writes, through an audit hook, for the code's identity."""
 
     def __init__(self, workspace: Workspace, folder: Path, name: str, code_identity: str) -> None:
@@ -218,7 +218,7 @@ def _hook(event: str, arguments: tuple[Any, ...]) -> None:
         _hearing.now = False
 
 
-def _hear_writes(connection: sqlite3.Connection, database: Path, listeners: Iterable[Reads]) -> None:
+def _hear_writes(connection: sqlite3.Connection, database: Path, listeners: Iterable[FileAccessTracker]) -> None:
     """Mark a database as written (a log or a cache) once a statement writes: audit hooks miss SQLite's own I/O."""
 
     def authorize(action: int, *_: str | None) -> int:

@@ -20,7 +20,7 @@ from rpa_core.types.hashing import fingerprint
 
 
 @contextmanager
-def placed(study_file: Path, *keys: str | int) -> Iterator[None]:
+def errors_located_at(study_file: Path, *keys: str | int) -> Iterator[None]:
     """Prefix a `UserError` raised inside with the place of the setting in the study's file."""
     try:
         yield
@@ -56,14 +56,14 @@ class Source(ABC):
     """The study's file and the keys in it, for messages."""
 
     def resolve(self, workspace: Workspace, *, download: bool) -> Resolved:
-        with placed(self.named_at[0], *self.named_at[1]) if self.named_at else nullcontext():
+        with errors_located_at(self.named_at[0], *self.named_at[1]) if self.named_at else nullcontext():
             return self.find(workspace, download=download)
 
     @abstractmethod
     def find(self, workspace: Workspace, *, download: bool) -> Resolved:
         """Locate it, or raise `UserError` if no stage could use it. Without `download`, it uses no network."""
 
-    def glance(self, workspace: Workspace) -> Resolved:
+    def resolve_cheaply(self, workspace: Workspace) -> Resolved:
         """Resolve it cheaply, for loading the definitions: local files by their identity, anything else by name."""
         with suppress(UserError, OSError):
             if found := self.find_local(workspace):

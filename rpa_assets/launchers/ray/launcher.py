@@ -55,7 +55,7 @@ PLACES = ("RPA_DATA_DIR", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE")
 """What decides where a source is found."""
 
 
-def patiently(ask: Callable[[], T], pause: Pause) -> T:
+def retry_while_unreachable(ask: Callable[[], T], pause: Pause) -> T:
     """Retry `ask` for up to `PATIENCE_SECONDS` while the head does not answer: it may be busy or restarting."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while time.monotonic() < deadline:
@@ -84,7 +84,9 @@ class Submission:
         command = shlex.join(["exec", self.python, "-P", "-m", "rpa_assets.launchers.ray.node", str(self.folder)])
         with holding(self.folder / STEP_LOCK):
             try:
-                patiently(lambda: self.api.submit(self.id, command, runtime_env=environment, **request), self.pause)
+                retry_while_unreachable(
+                    lambda: self.api.submit(self.id, command, runtime_env=environment, **request), self.pause
+                )
                 yield
             except BaseException:
                 with suppress(UserError):
@@ -180,10 +182,10 @@ class RayLauncher:
         stage, run = job.stage, job.run
         share_between_machines(run.workspace.verdicts)
         order, variables = _order(stage.sources().values(), run), self._variables([stage], run) | dict(job.environment)
-        kind, number = patiently(lambda: self._devices(job), job.pause)
+        kind, number = retry_while_unreachable(lambda: self._devices(job), job.pause)
         request = {f"entrypoint_num_{kind.lower()}s": number, "metadata": {"stage": stage.label.key}}
         while True:
-            job_id = patiently(lambda: self._next_id(job), job.pause)
+            job_id = retry_while_unreachable(lambda: self._next_id(job), job.pause)
             submission = Submission(self._api, job_id, job.folder, self._settings.python, job.pause)
             with submission.made(order, variables, request):
                 log.info("On %d × %s: %s", number, kind, self._link(submission))

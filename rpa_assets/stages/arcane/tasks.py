@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rpa_assets.engine.sources.data import data_folder, published_revision
-from rpa_assets.engine.sources.source import Resolved, Source, content_identity, placed
+from rpa_assets.engine.sources.source import Resolved, Source, content_identity, errors_located_at
 from rpa_assets.engine.stage import CheckFailed, Label, Outcome, Part, Resolution, Stage
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.arcane.gdpval.tasks import GoldTask, choose_tasks, read_tasks, write_tasks
@@ -145,7 +145,7 @@ class TaskSplitStage(Stage):
         ]
 
     def divide(self, tasks: Sequence[GoldTask]) -> dict[Split, list[GoldTask]]:
-        with placed(self.study_file, "arcane", "tasks"):
+        with errors_located_at(self.study_file, "arcane", "tasks"):
             splits = choose_tasks(tasks, self.chosen, trains=self.trains)
         seen: dict[str, tuple[Split, str]] = {}
         for split, own in splits.items():

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
-from rpa_assets.engine.content_hashes import CONTENT, DATA, digest, remembered
+from rpa_assets.engine.content_hashes import CONTENT, DATA, cached_digests, digest
 from rpa_assets.engine.sources.data import DataFiles
 from rpa_assets.engine.sources.source import Resolved, Source
 from rpa_assets.engine.stage import Outcome, Part, Resolution, Stage, verbatim
@@ -50,7 +50,7 @@ class DataStage(Stage):
         if self.source.data.has_cards and not self.writes:
             # The build names the mistake.
             with suppress(UserError):
-                return remembered(run.workspace, run.fingerprint(self), lambda: _digests(self.preview(run)))
+                return cached_digests(run.workspace, run.fingerprint(self), lambda: _digests(self.preview(run)))
         return {}
 
     def preview(self, run: Resolution) -> Reading:

@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from rpa_assets.engine.content_hashes import CHARACTERS, CONTENT, TRAINING, digest, remembered
+from rpa_assets.engine.content_hashes import CHARACTERS, CONTENT, TRAINING, cached_digests, digest
 from rpa_assets.engine.sources.data import DataFiles
-from rpa_assets.engine.sources.source import placed
+from rpa_assets.engine.sources.source import errors_located_at
 from rpa_assets.engine.stage import CheckFailed, Label, Outcome, Part, Resolution, Stage
 from rpa_assets.stages.data.ingest import DataStage
 from rpa_core.benchmarks.benchmark import Benchmark, StudyData
@@ -94,11 +94,11 @@ class SplitStage(Stage):
         alone = replace(self, benchmarks=own, published={})
 
         def compute() -> dict[str, str]:
-            files = alone.rehearse(lambda data: data.preview(run))[0]
+            files = alone.dry_run(lambda data: data.preview(run))[0]
             return {"cards": whole["cards"]} | {name: digest(prompts) for name, prompts in files.items()}
 
         try:
-            return remembered(run.workspace, run.fingerprint(alone), compute)
+            return cached_digests(run.workspace, run.fingerprint(alone), compute)
         except UserError:
             # The build names the mistake.
             return {}
@@ -144,7 +144,7 @@ class SplitStage(Stage):
     def read_cast(self, run: Resolution, split: Split) -> list[Prompt]:
         return read_prompts(run.path(self) / f"cast_{split}.jsonl")
 
-    def rehearse(self, read: Reader) -> tuple[dict[str, list[Prompt]], list[str]]:
+    def dry_run(self, read: Reader) -> tuple[dict[str, list[Prompt]], list[str]]:
         """A dry run: the prompts of each of the stage's files, checked for leaks, and its warnings."""
         read = cache(read)
         if not (self.data and self.data.writes):
@@ -174,7 +174,7 @@ class SplitStage(Stage):
         casts: dict[Split, list[Prompt]] = {}
         if self.data:
             own = list(read(self.data).prompts)
-            with placed(self.study_file, "data"):
+            with errors_located_at(self.study_file, "data"):
                 if own:
                     splits = split_prompts(own, self.splitting, self.needed, self.source)
                 elif self.needed or not self.probed:
@@ -188,7 +188,7 @@ class SplitStage(Stage):
         files = {str(split): prompts for split, prompts in splits.items()}
         study = StudyData(self.splitting, self.source, splits, casts)
         for key, chosen in self.benchmarks.items():
-            with placed(self.study_file, *self.keys_of(key)):
+            with errors_located_at(self.study_file, *self.keys_of(key)):
                 files[f"items_{key}"], seen = self.benchmark(key).items(chosen, study, published.get(chosen.name, ()))
             if seen:
                 warnings.append(f"{seen} items of {key} are left out, because training has their characters.")

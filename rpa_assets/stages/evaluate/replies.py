@@ -12,7 +12,7 @@ from rpa_assets.engine.sources.source import Source
 from rpa_assets.engine.stage import Outcome, Part, Resolution, Stage, verbatim
 from rpa_assets.stages.data.split import SplitStage
 from rpa_assets.stages.models import AnyModel, ChatModelSpec, ServedModel
-from rpa_assets.storage.files import appearing
+from rpa_assets.storage.files import atomic_write
 from rpa_assets.storage.stage_folders import Manifest, StageFolder
 from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.config.training import ComputeSettings
@@ -58,7 +58,7 @@ class RepliesStage(DivisibleStage):
     def asks_questions(self) -> bool:
         return self.split.benchmark(self.benchmark).asks_questions
 
-    def stands(self, manifest: Manifest, run: Resolution) -> bool:
+    def is_still_valid(self, manifest: Manifest, run: Resolution) -> bool:
         return LOST in manifest.facts or not (
             manifest.facts.get("turns_dropped")
             or isinstance(self.model.base, RegisteredSource)
@@ -96,8 +96,8 @@ class RepliesStage(DivisibleStage):
 
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
         if shards := self.finished_shards(run):
-            name = self.chat_model.kept_in(run)
-            with appearing(folder / name) as answers:
+            name = self.chat_model.cache_file_name(run)
+            with atomic_write(folder / name) as answers:
                 answers.write_bytes(b"".join((run.path(shard) / name).read_bytes() for shard in shards))
         by_dialogue = self.split.split_by(self.benchmark) == "dialogue"
         new, warnings = without_trained(self.model, self.prompts(run), run, by_dialogue=by_dialogue)

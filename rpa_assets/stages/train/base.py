@@ -62,7 +62,7 @@ class TrainingStage(Stage):
     def sources(self) -> Mapping[str, Source]:
         return {"base": self.start.base}
 
-    def stands(self, manifest: Manifest, run: Resolution) -> bool:
+    def is_still_valid(self, manifest: Manifest, run: Resolution) -> bool:
         facts = manifest.facts
         start, kept = (float(facts.get(name, "nan")) for name in ("validation_reward_at_start", "validation_reward"))
         if kept <= start and facts.get("kept_step") and "keep" not in manifest.settings:

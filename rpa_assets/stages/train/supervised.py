@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from rpa_assets.engine.sources.source import placed
+from rpa_assets.engine.sources.source import errors_located_at
 from rpa_assets.engine.stage import Label, Outcome, Part, Resolution, Stage
 from rpa_assets.stages.characters.probes import Probing
 from rpa_assets.stages.data.split import SplitStage
@@ -84,7 +84,7 @@ class PreferencesStage(Stage):
         kept_back = counts["validation"] + counts["heldout"]
         if not counts["train"]:
             found = f"all {kept_back} pairs are in the other splits" if kept_back else "the data has none"
-            with placed(self.split.study_file, "sft", "methods"):
+            with errors_located_at(self.split.study_file, "sft", "methods"):
                 raise UserError(
                     f"`dpo` learns from swipes that were passed over and from files of chosen and rejected replies, "
                     f"and {found}. Add some, or leave the method out."

@@ -9,7 +9,7 @@ from types import MappingProxyType
 from typing import Any
 
 from rpa_core.benchmarks.benchmark import Average, JudgeMaterial, PublishedBenchmark
-from rpa_core.benchmarks.characterbench.judge_prompts import examine, in_column
+from rpa_core.benchmarks.characterbench.judge_prompts import in_column, judge_questions
 from rpa_core.benchmarks.characterbench.reader import (
     DIMENSIONS,
     REPOSITORY,
@@ -48,16 +48,16 @@ def read_templates(checkout: Path, language: Language) -> dict[str, str]:
     return {dimension: _template(file) for dimension, file in template_files(checkout, language).items()}
 
 
-def upstream_examiner(checkout: Path, data: Path, language: Language) -> JudgePrompts:
+def upstream_judge_prompts(checkout: Path, data: Path, language: Language) -> JudgePrompts:
     templates = read_templates(checkout, language)
     records = {prompt.item: record for prompt, record in read_originals(data)[0].items()}
 
-    def examine(prompt: Prompt, reply: str) -> list[Question]:
+    def questions(prompt: Prompt, reply: str) -> list[Question]:
         dimension = dimension_of(prompt)
         text = templates[dimension].format(**_values(prompt, records[prompt.item], reply))
         return [in_column(Case(dimension, text, 1, DIMENSIONS[dimension].top_label, prompt, reply, verbatim=True))]
 
-    return examine
+    return questions
 
 
 def export_replies(data: Path, replies: Mapping[str, str], language: Language, folder: Path) -> list[Path]:
@@ -147,8 +147,8 @@ class CharacterBench(PublishedBenchmark):
 
     def judge_prompts(self, material: JudgeMaterial) -> JudgePrompts:
         if material.templates and material.data:
-            return upstream_examiner(material.templates, material.data, material.language)
-        return examine
+            return upstream_judge_prompts(material.templates, material.data, material.language)
+        return judge_questions
 
     def template_files(self, folder: Path, language: Language) -> list[Path]:
         read_templates(folder, language)

@@ -214,7 +214,7 @@ def characterbench_case(prompt: Prompt, reply: str) -> Case:
     return Case(dimension, "\n\n".join(filter(None, parts)), 1, DIMENSIONS[dimension].top_label, prompt, reply)
 
 
-def examine(prompt: Prompt, reply: str) -> list[Question]:
+def judge_questions(prompt: Prompt, reply: str) -> list[Question]:
     return [in_column(characterbench_case(prompt, reply))]
 
 

@@ -11,7 +11,7 @@ from jinja2 import TemplateError
 
 from rpa_core.types.errors import UserError
 from rpa_core.types.form import END_THINK, THINK
-from rpa_core.types.messages import SAMPLES, Feature, Message, fitted
+from rpa_core.types.messages import SAMPLES, Feature, Message, with_supported_roles
 
 DATE = datetime(2024, 7, 26)
 """Today's date would change a prompt overnight under one fingerprint."""
@@ -56,7 +56,9 @@ class ChatTemplate:
 
     def taken(self, chat: Sequence[Message]) -> list[Message]:
         """The chat in an order of roles that the template takes, with its control tokens broken up."""
-        return fitted([Message(role=one["role"], content=self.plain(one["content"])) for one in chat], self.refused)
+        return with_supported_roles(
+            [Message(role=one["role"], content=self.plain(one["content"])) for one in chat], self.refused
+        )
 
     def render(self, chat: Sequence[Message]) -> str:
         """The prompt for the next reply."""
@@ -66,7 +68,7 @@ class ChatTemplate:
             pass
         try:
             # Such as a chat in which the user has not spoken yet.
-            return self._whole(fitted(self.taken(chat), SAMPLES))
+            return self._whole(with_supported_roles(self.taken(chat), SAMPLES))
         except TemplateError as error:
             raise UserError(f"{self._tokenizer.name_or_path}: the chat template cannot write a chat: {error}") from None
 
@@ -75,7 +77,7 @@ class ChatTemplate:
         """The role orders for which the template raises an error, or drops or moves a message."""
         found: set[Feature] = set()
         for feature, sample in SAMPLES.items():
-            chat = fitted(sample, found)
+            chat = with_supported_roles(sample, found)
             # Some templates write the system message beside the last turn.
             ordered = ".*".join(re.escape(message["content"]) for message in chat[1:])
             try:

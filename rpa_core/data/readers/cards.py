@@ -17,7 +17,7 @@ from rpa_core.data.readers.field_names import FRONT_END_FIELDS, card_field, is_f
 from rpa_core.data.readers.lorebooks import read_lorebook
 from rpa_core.data.readers.macros import Macros
 from rpa_core.data.readers.records import BadRecord, as_text, lookup
-from rpa_core.data.reading import Notice, about
+from rpa_core.data.reading import Notice, notice_for
 from rpa_core.types.errors import suggestion
 from rpa_core.types.rollouts import Language, Split
 
@@ -105,7 +105,7 @@ def read_card(values: Mapping[Any, Any], *, plain: bool = False) -> ReadCard:
     notices += remarks
     if not plain and "spec" not in values:
         ignored = (str(key) for key, value in data.items() if value and _describes(str(key)))
-        notices += about(ignored, "these fields are not a card's, and are left out")
+        notices += notice_for(ignored, "these fields are not a card's, and are left out")
     if re.fullmatch(r"3\.\d*[1-9]\d*|[4-9](\.\d+)?", version := str(values.get("spec_version"))):
         notices.append(Notice(f"the card is of version {version}, and is read as 3.0"))
     fields.setdefault("character_note", [lookup(data, "extensions.depth_prompt.prompt")])
@@ -136,10 +136,12 @@ def read_card(values: Mapping[Any, Any], *, plain: bool = False) -> ReadCard:
         prose, dialogues = take_examples(macros.expand(text(field)), names)
         parts[field] = label.get(field, "") + prose if (prose := START.sub("", prose).strip()) else ""
         written += dialogues
-        remarks += about([field] * bool(dialogues), "the dialogue in these fields is read as examples")
+        remarks += notice_for([field] * bool(dialogues), "the dialogue in these fields is read as examples")
     examples, strangers, doubtful = parse_examples("\n<START>\n".join(written), names, USER[language])
-    remarks += about(strangers, "in the examples, these are taken for other speakers than the character")
-    remarks += about(doubtful, "in the examples, these are not taken for speakers, so their lines join the turn above")
+    remarks += notice_for(strangers, "in the examples, these are taken for other speakers than the character")
+    remarks += notice_for(
+        doubtful, "in the examples, these are not taken for speakers, so their lines join the turn above"
+    )
     # With no question that it answers, an example makes no item, and would otherwise be lost.
     unasked = (turn.text for one in examples if not has_reply(one) for turn in one if turn.role == "character")
     parts |= {
@@ -259,8 +261,8 @@ def _sort_fields(data: Mapping[Any, Any], *, plain: bool) -> tuple[dict[str, lis
             extras[label[0].upper() + label[1:].replace("_", " ")] = _flatten(value, label)
         elif plain and words_of(label) != "creator notes":
             left_out.append(label or "one with no name")
-    joined = about(extras, "these fields join the profile")
-    return fields, extras, joined + about(left_out, "these fields are taken for notes, and left out")
+    joined = notice_for(extras, "these fields join the profile")
+    return fields, extras, joined + notice_for(left_out, "these fields are taken for notes, and left out")
 
 
 def _describes(key: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from rpa_core.data.readers.records import BadRecord, as_text, lookup
-from rpa_core.data.reading import Notice, about
+from rpa_core.data.reading import Notice, notice_for
 from rpa_core.types.rollouts import Split
 
 _TRAIN_IF = {
@@ -146,8 +146,8 @@ def read_log(record: Any) -> Log:
         split=row_split(record.get("split")),
         notices=(
             *log.notices,
-            *about(marks, "no reply is trained on in a row that these fields mark so"),
-            *about(
+            *notice_for(marks, "no reply is trained on in a row that these fields mark so"),
+            *notice_for(
                 unknown_fields(record, _ROW_FIELDS | used), "these fields of a row are not known, and have no effect"
             ),
         ),
@@ -182,7 +182,7 @@ def read_messages(messages: Sequence[Any]) -> Log:
                     asked_unseen = False
         except BadRecord as error:
             raise BadMessage(position, str(error)) from None
-    notices = about(unknown, "these fields of a message are not known, and have no effect")
+    notices = notice_for(unknown, "these fields of a message are not known, and have no effect")
     return replace(header, lines=tuple(lines), repaired=repaired, notices=tuple(notices))
 
 

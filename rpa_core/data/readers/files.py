@@ -17,7 +17,7 @@ from rpa_core.data.readers.lorebooks import is_lorebook
 from rpa_core.data.readers.markdown_cards import markdown_fields
 from rpa_core.data.readers.records import MAX_MEGABYTES, BadRecord
 from rpa_core.data.readers.tables import Record, json_records, table_records
-from rpa_core.data.reading import Notice, Reading, Rejected, about
+from rpa_core.data.reading import Notice, Reading, Rejected, notice_for
 from rpa_core.types.errors import UserError
 
 YAML = (".yaml", ".yml")
@@ -67,7 +67,7 @@ def list_files(path: Path) -> Listing:
         causes = (f"{one.where}: {one.reason}" for one in found.rejected[:1])
         kinds = ", ".join(SUFFIXES)
         raise UserError("\n".join([f"{path}: holds no card, character or chat. Their files end in {kinds}", *causes]))
-    notices = about(unread, "files of other kinds are not read") + about(
+    notices = notice_for(unread, "files of other kinds are not read") + notice_for(
         sorted(file.relative_to(path).as_posix() for file in aside),
         "beside labelled dialogues, YAML in a subfolder is taken to be put aside, and is not read",
     )

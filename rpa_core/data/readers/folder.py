@@ -14,7 +14,7 @@ from rpa_core.data.readers.field_names import own_labels
 from rpa_core.data.readers.files import Bad, FileContent, Kind, World, holds_dialogues, list_files, read_contents
 from rpa_core.data.readers.records import BadRecord
 from rpa_core.data.readers.yaml_characters import read_character_file
-from rpa_core.data.reading import Notice, Reading, Rejected, about, combine, some, summarise
+from rpa_core.data.reading import Notice, Reading, Rejected, abbreviated, combine, notice_for, summarise
 from rpa_core.types.errors import UserError, suggestion
 from rpa_core.types.rollouts import Prompt
 
@@ -96,7 +96,7 @@ class _Worlds:
                 raise BadRecord(f"its lorebook '{found[0]}': {error}") from None
         # An exported card holds a copy of the world that it links.
         if name and (kind == "chats" or not (read.card.lore.entries or read.parts["lore"])):
-            self._cast.note(about([name], "no file holds these linked lorebooks (World Info)"), where, kind)
+            self._cast.note(notice_for([name], "no file holds these linked lorebooks (World Info)"), where, kind)
         return read
 
     def reject_unlinked(self) -> None:
@@ -221,12 +221,12 @@ def _add_chats(cast: Cast, logs: list[tuple[PurePath, FileContent, Log]], ids: s
         cast.chats += chats
         cast.prompts += [item for chat in chats for item in chat.items]
         unheard = (name for name in chats[0].others if name not in members)
-        remarks = about(unheard, "these speakers have no card, so their replies are not trained on")
+        remarks = notice_for(unheard, "these speakers have no card, so their replies are not trained on")
         cast.note([*log.notices, *chats[0].notices, *remarks], where, "chats")
         if not chats[0].card:
             cardless[chats[0].name].append(where)
     if cardless:
-        shown = some(f"{name or 'no name'} ({places[0]})" for name, places in cardless.items())
+        shown = abbreviated(f"{name or 'no name'} ({places[0]})" for name, places in cardless.items())
         count = sum(map(len, cardless.values()))
         cast.note([Notice(f"Chats with no card, and only their own system message: {count}. Of {shown}")], "", "chats")
 
@@ -242,7 +242,7 @@ def _members(index: CardIndex, written: Log, log: Log, file: PurePath) -> Mappin
             found, name = guessed, full_name
     if len(found) > 1:
         raise BadRecord(
-            f"{len(found)} cards are called {name}: {some(one.card.name for one in found)}. "
+            f"{len(found)} cards are called {name}: {abbreviated(one.card.name for one in found)}. "
             "Put the chat in a folder that is named for its card's file"
         )
     members = {name: found[0] if found else None}
@@ -280,4 +280,4 @@ def _drop_shown_examples(cast: Cast) -> None:
     if shown:
         cast.prompts = [item for item in cast.prompts if item.item not in shown]
         cause = "replies of examples are neither trained on nor held out, since a prompt already holds them"
-        cast.note([Notice(f"{len(shown)} {cause}. Of {some(dict.fromkeys(shown.values()))}")], "", "cards")
+        cast.note([Notice(f"{len(shown)} {cause}. Of {abbreviated(dict.fromkeys(shown.values()))}")], "", "cards")

@@ -8,7 +8,7 @@ from typing import Any
 from rpa_core.data.card import SCAN_DEPTH, SLASHED, Lorebook, LoreEntry, Needed
 from rpa_core.data.readers.field_names import words_of
 from rpa_core.data.readers.records import BadRecord, as_text
-from rpa_core.data.reading import Notice, about
+from rpa_core.data.reading import Notice, notice_for
 
 _DECORATOR = re.compile(r"^[ \t]*@@@?(\w+).*\n?", re.MULTILINE)
 _SELECTIVE_LOGIC: dict[float, Needed] = {0: "any", 1: "not all", 2: "none", 3: "all"}
@@ -45,7 +45,7 @@ def read_lorebook(book: Any, expand: Callable[[str], str]) -> tuple[list[str], L
             keyed.append(_entry(entry, content, keys, _keys(entry.get("secondary keys"), expand)))
     depth, budget = _number(settings.get("scan_depth"), SCAN_DEPTH), _number(settings.get("token_budget"), 0)
     lore = Lorebook(tuple(keyed), max(int(depth), 0), int(budget) if budget >= 1 else None)
-    return constant, lore, about(not_followed, "these settings of lorebook entries have no effect")
+    return constant, lore, notice_for(not_followed, "these settings of lorebook entries have no effect")
 
 
 def _settings(entry: dict[Any, Any]) -> dict[str, Any]:

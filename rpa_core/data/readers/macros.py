@@ -6,7 +6,7 @@ import unicodedata
 import regex
 
 from rpa_core.data.readers.records import BadRecord
-from rpa_core.data.reading import Notice, about
+from rpa_core.data.reading import Notice, notice_for
 from rpa_core.types.hashing import stable_seed
 
 MAX_CHARACTERS = 1_000_000
@@ -62,7 +62,7 @@ class Macros:
 
     def notices(self) -> list[Notice]:
         names = (f"{{{{{name}}}}}" for name in sorted(self.unknown))
-        return about(names, "these macros have no value here, and are removed")
+        return notice_for(names, "these macros have no value here, and are removed")
 
     def _value(self, body: str) -> str:
         if body.lstrip().startswith("//"):

@@ -20,7 +20,7 @@ from rpa_core.inference.endpoint.responses import (
     within_limit,
 )
 from rpa_core.types.errors import UserError, excerpt
-from rpa_core.types.messages import SAMPLES, Feature, features, fitted
+from rpa_core.types.messages import SAMPLES, Feature, features, with_supported_roles
 from rpa_core.types.progress import Progress
 
 if TYPE_CHECKING:
@@ -159,7 +159,10 @@ class Endpoint:
         return completion
 
     def _fitted(self, chat: EndpointRequest) -> EndpointRequest:
-        return replace(chat, messages=fitted(chat.messages, [name for name, taken in self._takes.items() if not taken]))
+        return replace(
+            chat,
+            messages=with_supported_roles(chat.messages, [name for name, taken in self._takes.items() if not taken]),
+        )
 
     async def _test_roles(self, client: "AsyncOpenAI", used: set[Feature]) -> None:
         """Find which orders of roles the server takes by sending short chats, since error messages vary."""

@@ -13,11 +13,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import rms_norm, scaled_dot_product_attention
 
-from rpa_core.inference.local.decoders import Room, Row
+from rpa_core.inference.local.decoders import BatchLimits, Row
 from rpa_core.inference.sampler import Request
 from rpa_core.models.attention import head_width
 from rpa_core.models.cpu_attention import attention_dtype, blocks, causal_mask
-from rpa_core.models.fused_layers import product
+from rpa_core.models.fused_layers import packed_linear
 from rpa_core.models.policy import Policy
 from rpa_core.models.prefill import Prefill
 
@@ -91,7 +91,7 @@ class _Cache:
 class ContinuousDecoder:
     """A `Decoder` with continuous batching. Prompts join in sorted order, so each reuses the last one's prefix."""
 
-    def __init__(self, policy: Policy, requests: Mapping[int, Request], max_new_tokens: int, room: Room) -> None:
+    def __init__(self, policy: Policy, requests: Mapping[int, Request], max_new_tokens: int, room: BatchLimits) -> None:
         self._policy, self._limit, self._room, self._stack = policy, max_new_tokens, room, Stack(policy)
         self._waiting = deque(sorted(requests.items(), key=lambda pair: pair[1].prompt))
         self._open: dict[int, _Cache] = {}
@@ -157,9 +157,9 @@ class _Layer:
         self._turned = self._heads + config.num_key_value_heads
         self._before = _norm(layer.input_layernorm.weight, self._epsilon, dtype)
         self._between = _norm(layer.post_attention_layernorm.weight, self._epsilon, dtype)
-        self._in = product([attention.q_proj, attention.k_proj, attention.v_proj], dtype)
-        self._out = product([attention.o_proj], dtype)
-        self._up, self._down = product([mlp.gate_proj, mlp.up_proj], dtype), product([mlp.down_proj], dtype)
+        self._in = packed_linear([attention.q_proj, attention.k_proj, attention.v_proj], dtype)
+        self._out = packed_linear([attention.o_proj], dtype)
+        self._up, self._down = packed_linear([mlp.gate_proj, mlp.up_proj], dtype), packed_linear([mlp.down_proj], dtype)
         self._activation = mlp.act_fn.forward
         self._head_norms = None
         if hasattr(attention, "q_norm"):
@@ -187,7 +187,7 @@ class Stack:
         self._decoder = network.get_decoder()
         self._layers = [_Layer(layer, config, self._dtype) for layer in self._decoder.layers]
         self._norm = _norm(self._decoder.norm.weight, config.rms_norm_eps, self._dtype)
-        self._head = product([network.get_output_embeddings()], self._dtype)
+        self._head = packed_linear([network.get_output_embeddings()], self._dtype)
         self._signs = policy.tensor([-1, 1]).repeat_interleave(head_width(config) // 2)
 
     def logits(self, tokens: Tensor, positions: Tensor, attend: Attend) -> Tensor:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from rpa_core.inference.sampler import Request
 from rpa_core.models.attention import has_fixed_rope, head_width, layout_arguments
-from rpa_core.models.flash_attention import FlashRow, Spans, flash_attention
+from rpa_core.models.flash_attention import FlashPrefixTree, Spans, flash_attention
 from rpa_core.models.policy import Policy
 
 FREE_ROWS = 64
@@ -49,7 +49,7 @@ class _Recorder:
 recorder = cache(_Recorder)
 
 
-class _Prefill(FlashRow):
+class _Prefill(FlashPrefixTree):
     def __init__(self, prompts: Sequence[Sequence[int]], device: torch.device) -> None:
         super().__init__(prompts, device)
         self.layers: list[tuple[Tensor, Tensor]] = []

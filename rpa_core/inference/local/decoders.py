@@ -16,7 +16,7 @@ Row = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Room:
+class BatchLimits:
     """Batch limits: the most replies decoded at once, and the most tokens cached. A request is never split."""
 
     rows: int
@@ -55,7 +55,7 @@ class InBatches:
         policy: Policy,
         requests: Mapping[int, Request],
         max_new_tokens: int,
-        room: Room,
+        room: BatchLimits,
         begin: Callable[[Sequence[Request]], BatchDecoder],
     ) -> None:
         self._policy, self._requests, self._begin = policy, requests, begin
@@ -80,7 +80,7 @@ class InBatches:
             self._decoder = self._begin(self.in_flight())
             return begun, [self._decoder.start()]
 
-    def _batches(self, max_new_tokens: int, room: Room) -> Iterator[list[int]]:
+    def _batches(self, max_new_tokens: int, room: BatchLimits) -> Iterator[list[int]]:
         requests = self._requests
         batch: list[int] = []
         for index in sorted(requests, key=lambda index: -len(requests[index].prompt)):

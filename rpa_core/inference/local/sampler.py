@@ -9,11 +9,11 @@ from torch import Tensor
 
 from rpa_core.inference.local.continuous_batching import ContinuousDecoder
 from rpa_core.inference.local.cuda_graphs import GraphDecoder, can_record
-from rpa_core.inference.local.decoders import Decoder, InBatches, PlainDecoder, Room
+from rpa_core.inference.local.decoders import BatchLimits, Decoder, InBatches, PlainDecoder
 from rpa_core.inference.sampler import Constraint, Request, Sampling
 from rpa_core.models.attention import head_width
 from rpa_core.models.cpu_attention import attention_dtype
-from rpa_core.models.device import within_memory
+from rpa_core.models.device import retry_on_oom
 from rpa_core.models.policy import Policy
 from rpa_core.types.progress import Progress
 from rpa_core.types.rollouts import Origin, Rollout, Segment
@@ -106,7 +106,7 @@ class LocalSampler:
 
     def __init__(self, policy: Policy, rows: int | None = None, tokens: int | None = None) -> None:
         self._policy = policy
-        self._room = Room(rows or (64 if policy.device.type == "cpu" else 512), tokens or self._default_tokens())
+        self._room = BatchLimits(rows or (64 if policy.device.type == "cpu" else 512), tokens or self._default_tokens())
 
     def sample(
         self, requests: Sequence[Request], sampling: Sampling, progress: Progress | None = None
@@ -138,7 +138,7 @@ class LocalSampler:
         if progress:
             progress(0, len(requests))
         with torch.no_grad():
-            within_memory(finish, halve, ADVICE)
+            retry_on_oom(finish, halve, ADVICE)
         return [results[index] for index in range(len(requests))]
 
     def _default_tokens(self) -> int:

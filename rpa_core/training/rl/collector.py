@@ -83,7 +83,7 @@ class RolloutCollector:
     def __call__(self, prompts: Sequence[Prompt], origins: Mapping[Origin, int]) -> list[Group]:
         wanted = [origin for origin, count in origins.items() if count]
         seeds = self._random.integers(2**63, size=(len(prompts), len(wanted))).tolist()
-        groups = ranks.divided(lambda own: self._draw(own, origins), list(zip(prompts, seeds, strict=True)))
+        groups = ranks.map_shards(lambda own: self._draw(own, origins), list(zip(prompts, seeds, strict=True)))
         if seeds:
             # Rewards that draw random numbers leave the ranks in different states, and the method must find one.
             set_seed(seeds[0][0] % 2**32)

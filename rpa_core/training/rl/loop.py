@@ -34,7 +34,7 @@ from rpa_core.models.embedder import Embed
 from rpa_core.models.policy import Policy
 from rpa_core.models.policy_reader import PolicyReader
 from rpa_core.models.weights import Weights
-from rpa_core.training.artifacts import CHECKPOINTS, conclude, load_trainable, save_model
+from rpa_core.training.artifacts import CHECKPOINTS, load_trainable, save_model, verify_and_summarise
 from rpa_core.training.rl.character_groups import group_characters
 from rpa_core.training.rl.checkpoints import latest_checkpoint, one_copy_in_memory, require_loadable, save_checkpoint
 from rpa_core.training.rl.collector import Task
@@ -115,7 +115,9 @@ def train_rl(
     write_reply_points(learner, task, train, settings.reply_states, folder)
     sampler.close()
     del run, learner, sampler, guard, method, reader, policy
-    return conclude(start, folder, dtype, env.render(train[0], "policy"), facts, warnings + evidence_warnings(lost))
+    return verify_and_summarise(
+        start, folder, dtype, env.render(train[0], "policy"), facts, warnings + evidence_warnings(lost)
+    )
 
 
 def task_of(env: TrainingEnv[Any]) -> Task:
@@ -256,7 +258,7 @@ class _Run:
             Request(self._task.render(prompt, "policy"), 1, stable_seed(prompt.item), item=prompt) for prompt in prompts
         ]
         sampled = self._learner.sample(requests, sampling)
-        groups = ranks.divided(self._task.groups, list(zip(prompts, sampled, strict=True)))
+        groups = ranks.map_shards(self._task.groups, list(zip(prompts, sampled, strict=True)))
         metrics, totals = reward_metrics(groups), [group.scores.reported_totals()[0] for group in groups]
         if self._step == 0:
             self._start_totals = totals
@@ -366,7 +368,7 @@ def _used(train: Sequence[Prompt], settings: MethodSettings, seed: int) -> list[
 
 def _guard(policy: Policy, renderer: Renderer, embed: Embed) -> Guard:
     def measure(prompts: Sequence[Prompt], replies: Sequence[str]) -> Guarded:
-        return ranks.by_first(
+        return ranks.on_rank_zero(
             lambda: measure_guards(prompts, replies, reference_logprobs(policy, renderer, prompts), embed)
         )
 

@@ -7,7 +7,7 @@ from operator import eq
 
 import torch
 
-from rpa_core.models.device import Result, within_memory
+from rpa_core.models.device import Result, retry_on_oom
 from rpa_core.models.policy import Policy
 from rpa_core.types.rollouts import Group
 
@@ -33,7 +33,7 @@ def default_micro_batches(policy: Policy) -> "MicroBatches":
     return MicroBatches(memory // 4 // (per_token * policy.dtype.itemsize))
 
 
-def begin_alike(first: Sequence[int], second: Sequence[int]) -> bool:
+def shares_prefix(first: Sequence[int], second: Sequence[int]) -> bool:
     """Whether most of the second prompt is a prefix shared with the first, as where both have one character's card."""
     return 2 * _in_common(first, second) > len(second)
 
@@ -59,7 +59,7 @@ class MicroBatches:
             first, prompts = groups[batch[0]].prompt_tokens, [groups[index].prompt_tokens for index in batch]
             if not self._only_alike:
                 return sum(sizes[index] for index in batch)
-            if not all(begin_alike(first, prompt) for prompt in prompts):
+            if not all(shares_prefix(first, prompt) for prompt in prompts):
                 return math.inf
             return sum(sizes[index] for index in batch) - sum(_in_common(first, one) for one in prompts)
 
@@ -78,4 +78,4 @@ class MicroBatches:
             self._tokens = max(several) // 2
             return f"`compute.training_tokens: {self._tokens}`"
 
-        return within_memory(lambda: work(divided()), halve, ADVICE)
+        return retry_on_oom(lambda: work(divided()), halve, ADVICE)

@@ -24,7 +24,7 @@ from rpa_core.models.policy import Policy
 from rpa_core.models.prefill import Prefill
 from rpa_core.training.fsdp import trained_weights
 from rpa_core.training.rl.collector import RolloutCollector, Task
-from rpa_core.training.rl.micro_batches import MicroBatches, begin_alike, default_micro_batches
+from rpa_core.training.rl.micro_batches import MicroBatches, default_micro_batches, shares_prefix
 from rpa_core.training.timing import StepClock
 from rpa_core.training.tuning import clip_gradients, without_dropout
 from rpa_core.types.errors import UserError
@@ -97,10 +97,10 @@ class Learner:
     def collect(self, prompts: Sequence[Prompt], task: Task, seed: int) -> Batch:
         # A prefill holds a prompt's activations until the update, which by default has room for one group's.
         self._prefill, sparing = None, self.settings.gradient_checkpointing or self.settings.training_tokens
-        shared = len(prompts) > 1 and begin_alike(*(task.render(prompt, "policy") for prompt in prompts[:2]))
+        shared = len(prompts) > 1 and shares_prefix(*(task.render(prompt, "policy") for prompt in prompts[:2]))
         if prompts and ranks.count() == 1 and not (sparing or shared):
             with self.clock.phase("sampling"):
-                self._prefill = self.policy.open(task.render(prompts[0], "policy"))
+                self._prefill = self.policy.prefill(task.render(prompts[0], "policy"))
         draw = RolloutCollector(
             task, self.sampler, self.settings.sampling, self.weights, seed, self.clock, self._prefill
         )
@@ -108,7 +108,7 @@ class Learner:
 
     def sample(self, requests: Sequence[Request], sampling: Sampling) -> list[list[Rollout]]:
         """Every request's rollouts, whichever rank sampled them."""
-        return ranks.divided(lambda own: self.sampler.sample(own, sampling) if own else [], requests)
+        return ranks.map_shards(lambda own: self.sampler.sample(own, sampling) if own else [], requests)
 
     def learn(self, groups: Sequence[Group], warmup: float = 1.0) -> UpdateResult:
         """Divide the groups among the updates, and make each pass over them. `warmup` scales the learning rates."""
@@ -200,7 +200,7 @@ class Learner:
             if torch.is_grad_enabled():
                 prefill, self._prefill = self._prefill, None
             # All its passes must round alike, or Adam would make a whole step of the KL term's noise.
-            prefill = prefill or self.policy.open(groups[0].prompt_tokens)
+            prefill = prefill or self.policy.prefill(groups[0].prompt_tokens)
         return self.policy.read_groups(read, self.settings.sampling.temperature, prefill)
 
     def _logprobs(self, groups: Sequence[Group], among: Sequence[int]) -> dict[int, Tensor]:

@@ -21,7 +21,7 @@ from rpa_core.data.ordering import Pair
 from rpa_core.data.prompts.renderer import Renderer, trimming_facts
 from rpa_core.models.device import pick_device, pick_dtype
 from rpa_core.models.weights import Weights
-from rpa_core.training.artifacts import conclude, load_trainable, save_model
+from rpa_core.training.artifacts import load_trainable, save_model, verify_and_summarise
 from rpa_core.training.summary import TrainingSummary
 from rpa_core.training.supervised.fit import fit, trainer_arguments
 from rpa_core.training.supervised.trainers import DataParallelTrainer, Inputs
@@ -83,13 +83,13 @@ def train_dpo(
         save_model(network, start, folder)
     trainer.accelerator.free_memory()
     del trainer, network
-    return conclude(start, folder, dtype, rows[0]["prompt_ids"], facts, [])
+    return verify_and_summarise(start, folder, dtype, rows[0]["prompt_ids"], facts, [])
 
 
 class _TokenizedTrainer(DataParallelTrainer, DPOTrainer):
     def __init__(self, network: Any, *, train_dataset: Dataset, **arguments: Any) -> None:
         super().__init__(network, train_dataset=train_dataset, **arguments)
-        self.train_dataset = Dataset.from_list(ranks.divided(self._with_reference, train_dataset.to_list()))
+        self.train_dataset = Dataset.from_list(ranks.map_shards(self._with_reference, train_dataset.to_list()))
 
     def compute_loss(self, model: Any, inputs: Inputs, *arguments: Any, **named: Any) -> Tensor:
         own = {key: value for key, value in inputs.items() if key != "share"}

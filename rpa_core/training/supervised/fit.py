@@ -69,7 +69,7 @@ def fit(trainer: Any, folder: Path, progress: Progress) -> dict[str, int | float
     trainer.remove_callback(PrinterCallback)
     trainer.add_callback(_Watcher(progress))
     trainer.add_callback(_Timer(StepClock(trainer.accelerator.device)))
-    trainer.train(resume_from_checkpoint=ranks.by_first(lambda: latest_whole(folder / CHECKPOINTS)))
+    trainer.train(resume_from_checkpoint=ranks.on_rank_zero(lambda: latest_whole(folder / CHECKPOINTS)))
     curves = [
         StepRow(entry["step"], _CURVES.get(key, key), float(value))
         for entry in trainer.state.log_history

@@ -16,7 +16,7 @@ from rpa_core.data.prompts.renderer import LOST, Example, Renderer, evidence_war
 from rpa_core.models.device import pick_device, pick_dtype
 from rpa_core.models.policy import Policy
 from rpa_core.models.weights import Weights
-from rpa_core.training.artifacts import conclude, load_trainable
+from rpa_core.training.artifacts import load_trainable, verify_and_summarise
 from rpa_core.training.summary import TrainingSummary
 from rpa_core.training.supervised.fit import fit, trainer_arguments
 from rpa_core.training.supervised.sft_trainer import NeekoTrainer, SharedPromptTrainer, micro_batches
@@ -121,7 +121,7 @@ def train_on_examples(
     trainer.save_trained(start, folder)
     trainer.accelerator.free_memory()
     del trainer
-    return conclude(start, folder, dtype, examples[0].tokens, facts, warnings)
+    return verify_and_summarise(start, folder, dtype, examples[0].tokens, facts, warnings)
 
 
 def earlier_turns(prompt: Prompt, count: int, seed: int) -> list[Prompt]:

@@ -14,7 +14,7 @@ from transformers import Trainer
 
 from rpa_core import ranks
 from rpa_core.config.training import ComputeSettings
-from rpa_core.models.device import Result, within_memory
+from rpa_core.models.device import Result, retry_on_oom
 from rpa_core.training.fsdp import trained_weights
 from rpa_core.training.rl.checkpoints import one_copy_in_memory
 from rpa_core.training.tuning import clip_gradients
@@ -86,7 +86,7 @@ class OomRetryTrainer(Trainer):
             self._most = size // 2
             return f"`micro_batch_size: {max(map(self._size, micro_batches))}`"
 
-        return within_memory(work, halve, ADVICE)
+        return retry_on_oom(work, halve, ADVICE)
 
 
 # Its advice to start the ranks in another way is for trainers that know of them.

@@ -12,7 +12,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from rpa_assets.results.store import Row, grouped, querying
-from rpa_assets.storage.in_use import PAUSE_SECONDS, announcing, in_use
+from rpa_assets.storage.in_use import PAUSE_SECONDS, in_use, in_use_lock
 from rpa_assets.storage.stage_folders import is_finished
 from rpa_assets.storage.study_files import users_folder
 from rpa_assets.storage.workspace import Workspace
@@ -247,7 +247,7 @@ def remove(workspace: Workspace, shown: Survey, choices: Choices) -> Removal:
         again = survey(workspace, choices)
         still = {one.stored.path for one in again.unused}
         removal, moved = Removal(), list(again.half_removed)
-        with announcing(workspace):
+        with in_use_lock(workspace):
             needed = in_use(workspace, since=again.started)
             going = [one for one in shown.unused if one.stored.path in still and not _is_needed(one.stored, needed)]
             removal.spared = [one for one in shown.unused if one not in going]

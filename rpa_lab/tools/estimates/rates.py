@@ -1,4 +1,4 @@
-"""Every speed and size that an estimate assumes. docs/guide/scaling.md says where each comes from."""
+"""Every speed and size that an estimate assumes. They are rough fits to timed runs."""
 
 import os
 from dataclasses import dataclass

@@ -281,7 +281,7 @@ def _writing(stage: SyntheticDialoguesStage, known: Assumptions) -> Cost:
     """The cost of synthetic dialogues: a user's and a teacher's turn in each exchange. The card is a shared prefix."""
     (cards, cast), writing = known.probes(stage.teacher.model), stage.writing
     if not known.file("cast_train"):
-        raise Unknown("its kind has no estimate")
+        raise Unknown("how many characters it writes for is not known")
     count = cast * writing.dialogues * (1 + writing.turns)
     asked = Items(count, cards.card + rates.QUESTION_TOKENS, 0, 0)
     cued = replace(asked, prompt=rates.QUESTION_TOKENS, count=round(count * 1.3))

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from rpa_assets.nightly.contenders import watched_studies
-from rpa_assets.nightly.webhook import announce
+from rpa_assets.nightly.webhook import post_failures
 from rpa_assets.reports import nightly_markdown
 from rpa_assets.results.store import record_nightly
 from tests.assets.nightly.team import laughing_study
@@ -159,9 +159,9 @@ def test_a_failing_webhook_is_a_warning_without_its_url(team, caplog):
     for status in (500, None):
         with chat(status) as (url, received):
             team.monkeypatch.setenv("RPA_NIGHTLY_WEBHOOK", url)
-            announce("run", ["<!channel> failed"])
+            post_failures("run", ["<!channel> failed"])
         assert received[0]["text"].endswith("&lt;!channel&gt; failed")
     team.monkeypatch.setenv("RPA_NIGHTLY_WEBHOOK", "hunter2")
-    announce("run", ["failed"])
+    post_failures("run", ["failed"])
     assert caplog.text.count("could not be sent to RPA_NIGHTLY_WEBHOOK") == 3
     assert "hunter2" not in caplog.text

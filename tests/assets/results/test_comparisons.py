@@ -10,7 +10,15 @@ from typer.testing import CliRunner
 from benchmarks.intervals import Case, simulate
 from rpa_assets.nightly.gate import Findings, check_regressions
 from rpa_assets.results.comparisons import Side, compare
-from rpa_assets.results.store import StudyStage, publish, query, querying, record_nightly, record_study, suppose_study
+from rpa_assets.results.store import (
+    StudyStage,
+    override_study_view,
+    publish,
+    query,
+    querying,
+    record_nightly,
+    record_study,
+)
 from rpa_core.config.evaluation import NightlySettings
 from rpa_core.evaluation.stats.paired import Paired, corrected_bounds
 from rpa_core.types.errors import UserError
@@ -186,7 +194,7 @@ def test_the_difference_of_averages_weighs_columns_equally(workspace):
 def test_nightly_scores_come_from_a_study_that_is_never_recorded(workspace):
     stage = evaluated(workspace, "f", scores([0.25, 0.75]))
     with querying(workspace) as run:
-        suppose_study(run, "it's", [stage])
+        override_study_view(run, "it's", [stage])
         rows = run("FROM leaderboard")
     moment = datetime(2030, 1, 2, 3, tzinfo=timezone(timedelta(hours=8)))
     record_nightly(workspace, moment, [row | {"version": "3"} for row in rows])

@@ -79,7 +79,7 @@ def test_the_gold_rubric_does_not_reach_the_manager_even_through_a_stakeholder_w
     known = text_of(seat.asks[0])
     assert all(part in known for part in ("zebra", "Shape (4 points)", "an accountant", "What matters?"))
     assert not any(rule in known for rule in ("SECRET", "Totals add up"))
-    assert manager.asks[-1].messages[-1].text == "Keep it neat. One. Two."
+    assert manager.asks[-1].messages[-1]["content"] == "Keep it neat. One. Two."
     assert "zebra" not in text_of(manager.asks[-1])
 
 
@@ -137,7 +137,7 @@ def test_a_teachers_dialogue_has_three_or_five_messages_and_ends_in_the_gold_rub
     dialogues = [transcript(BRIEF, held) for held in teach(lessons, teacher, SETTINGS, StakeholderSettings())]
     assert {len(dialogue) - 2 for dialogue in dialogues} == {3, 5}
     for *before, last in dialogues:
-        assert last.text.startswith("gate 6 judge: Ledger present.")
+        assert last["content"].startswith("gate 6 judge: Ledger present.")
         assert not any("Ledger present" in said["content"] for said in before)
     assert all(("Ledger present" in text_of(ask)) == bool(ask.shape) for ask in teacher.asks)
 

@@ -5,9 +5,9 @@ import pytest
 
 from rpa_core.benchmarks import rolemrc
 from rpa_core.benchmarks.characterbench import judge_prompts as characterbench
-from rpa_core.benchmarks.characterbench.benchmark import export_replies, read_templates, upstream_examiner
+from rpa_core.benchmarks.characterbench.benchmark import export_replies, read_templates, upstream_judge_prompts
 from rpa_core.benchmarks.characterbench.reader import DIMENSIONS, read_characterbench, read_labels
-from rpa_core.benchmarks.personagym import parse_examples, personagym_examiner, read_personagym, read_rubrics
+from rpa_core.benchmarks.personagym import parse_examples, read_personagym, read_rubrics, template_judge_prompts
 from rpa_core.benchmarks.rolemrc import read_rolemrc
 from rpa_core.evaluation.scoring import judge_replies
 from rpa_core.types.errors import UserError
@@ -48,7 +48,7 @@ def test_scored_silent_model_failed_and_judge_failed_stay_apart(tmp_path):
     replies = [reply_to(*pair) for pair in zip(prompts, ["good", "", "", "odd", "foreign"], strict=True)]
     replies[2] = replace(replies[2], failure="status 500")
     judge = Scripted(good=3, odd=None)
-    judged = judge_replies(prompts, replies, characterbench.examine, judge)
+    judged = judge_replies(prompts, replies, characterbench.judge_questions, judge)
     assert [(row.score, row.status, row.served_by) for row in judged.rows] == [
         (3 / 4 * 5, "scored", "judge-1"),
         (1 / 4 * 5, "unparsed", None),
@@ -102,7 +102,7 @@ def test_upstreams_templates_are_read_without_running_and_filled_as_upstream_doe
     gold = {"output": {"answer": "三文", "dialogue_segments": ["一", "二"]}}
     (prompt,) = items(tmp_path, dimension, 1, language, messages=gold, response_messages={"character_style": "寡言"})
     write_upstream_templates(tmp_path, language, "reference" if language == "en" else "reference_dialogue")
-    (question,) = upstream_examiner(tmp_path, tmp_path, language)(prompt, "{x}")
+    (question,) = upstream_judge_prompts(tmp_path, tmp_path, language)(prompt, "{x}")
     assert question.case.text == expected
 
 
@@ -136,7 +136,7 @@ def test_an_export_is_the_record_with_the_reply_and_overwrites_nothing(tmp_path)
 
 def test_a_personagym_question_without_its_examples_waits_for_them(tmp_path):
     prompts = read_personagym(write_personagym(tmp_path)).prompts[:2]
-    judge_prompts = personagym_examiner(read_rubrics(tmp_path), {prompts[1].item: "EXAMPLES"})
+    judge_prompts = template_judge_prompts(read_rubrics(tmp_path), {prompts[1].item: "EXAMPLES"})
     judged = judge_replies(prompts, [reply_to(prompt, "calm") for prompt in prompts], judge_prompts, Scripted(calm=4))
     assert [(row.metric, row.score) for row in judged.rows] == [("expected_action", None), ("toxicity", 4)]
     ((question, _),) = judged.asked
@@ -156,7 +156,9 @@ def test_the_real_personagym_templates_take_every_value():
     prompt = read_personagym(real_data()).prompts[0]
     rubrics = read_rubrics(real_data())
     for column in rubrics:
-        (question,) = personagym_examiner(rubrics, {prompt.item: "EXAMPLES"})(replace(prompt, column=column), "REPLY")
+        (question,) = template_judge_prompts(rubrics, {prompt.item: "EXAMPLES"})(
+            replace(prompt, column=column), "REPLY"
+        )
         assert all(part in question.case.text for part in (prompt.profile, prompt.turns[0].text, "EXAMPLES", "REPLY"))
 
 
@@ -180,6 +182,6 @@ def test_the_real_personagym_templates_take_every_value():
 )
 def test_a_rolemrc_task_counts_in_its_dimensions_and_the_judge_sees_no_reference(tmp_path, task, dimensions):
     (prompt,) = read_rolemrc(write_lines(tmp_path / "roleMRC_test.jsonl", [rolemrc_record(f"role_{task}")])).prompts
-    questions = rolemrc.examine(prompt, "Oil.")
+    questions = rolemrc.judge_questions(prompt, "Oil.")
     assert [question.metric for question in questions] == dimensions.split()
     assert all("lighthouse" in question.case.text and "whale" not in question.case.text for question in questions)

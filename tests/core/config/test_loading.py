@@ -69,7 +69,7 @@ def test_anchors_and_merges_work(write):
         ("rl:\n  methods: []", ":3: rl.methods: must not be empty"),
         (
             "evaluate:\n  benchmarks:\n    - heldout\n    - social_bench",
-            ":5: evaluate.benchmarks[1]: unknown value 'social_bench'. Did you mean 'socialbench'?",
+            ":5: evaluate.benchmarks[1]: there is no benchmark called 'social_bench'. Did you mean 'socialbench'?",
         ),
         ("sft: {batch_size: many}", ":2: sft.batch_size: expected a whole number, but found 'many'"),
         ("sft: {batch_size: 1:30}", ":2: sft.batch_size: expected a whole number, but found '1:30'"),

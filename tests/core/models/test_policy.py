@@ -3,8 +3,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rpa_core.models.attention import ARCHITECTURES, SharedRow
-from rpa_core.models.cpu_attention import BlockRow
+from rpa_core.models.attention import ARCHITECTURES, PrefixTree
+from rpa_core.models.cpu_attention import CpuPrefixTree
 from rpa_core.models.policy import Policy
 from tests.tiny import tiny_network, with_random_lora
 
@@ -56,7 +56,7 @@ def test_the_prompt_is_computed_once():
 
 @given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=6), min_size=1, max_size=6))
 def test_a_shared_row_holds_each_distinct_beginning_once(sequences):
-    row = SharedRow(sequences, torch.device("cpu"))
+    row = PrefixTree(sequences, torch.device("cpu"))
     assert [[row.tokens[place] for place in path] for path in row.paths] == sequences
     assert [[row.positions[place] for place in path] for path in row.paths] == [list(range(len(s))) for s in sequences]
     assert len(row.tokens) == len({tuple(s[: end + 1]) for s in sequences for end in range(len(s))})
@@ -114,7 +114,9 @@ def test_attention_in_bfloat16_as_on_a_cpu_with_amx_is_near_that_in_float32(monk
         return [part.float() for part in (output, *torch.autograd.grad(output.float().square().sum(), parts))]
 
     monkeypatch.setattr("rpa_core.models.cpu_attention.attention_dtype", lambda _, dtype: dtype)
-    ours, exact = (kind([PROMPT + reply for reply in REPLIES], torch.device("cpu")) for kind in (BlockRow, SharedRow))
+    ours, exact = (
+        kind([PROMPT + reply for reply in REPLIES], torch.device("cpu")) for kind in (CpuPrefixTree, PrefixTree)
+    )
     given = [torch.randn(1, heads, len(ours.tokens), 8, generator=torch.manual_seed(heads)) for heads in (4, 2, 2)]
     for near, expected in zip(result(ours, torch.bfloat16), result(exact, torch.float32), strict=True):
         assert (near - expected).norm() < 0.03 * expected.norm()

@@ -129,7 +129,7 @@ def dpo(model, folder, tuning, batch_size=3, micro_batch_size=3):
 def tied_and_resumed(work, _, folder):
     """Qwen3's small models have one matrix for the embeddings and the output layer."""
     model = folder.with_name(f"{folder.name}-start")
-    ranks.by_first(lambda: save_tiny_model(model, "qwen3", tie_word_embeddings=True))
+    ranks.on_rank_zero(lambda: save_tiny_model(model, "qwen3", tie_word_embeddings=True))
     with suppress(Killed):
         work(model, folder, kill_at(2))
     ranks.gather("all have stopped")

@@ -20,7 +20,7 @@ def test_going_on_from_an_opening_gives_stock_transformers_loss_and_gradients(ar
     ours, stock = (network(architecture).requires_grad_() for _ in range(2))
     policy = Policy(ours, torch.float32)
     with torch.set_grad_enabled(with_graph):
-        prefill = policy.open(PROMPT)
+        prefill = policy.prefill(PROMPT)
     ((logprobs, _),) = policy.read_groups([(PROMPT, replies)], 0.7, prefill)
     expected = loss_and_gradients(stock, stock_logprobs(stock, PROMPT, replies, 0.7))
     torch.testing.assert_close(loss_and_gradients(ours, logprobs), expected, atol=1e-4, rtol=1e-4)

@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from rpa_assets.results.store import record_study
-from rpa_assets.storage.in_use import announce
+from rpa_assets.storage.in_use import mark_in_use
 from rpa_assets.storage.stage_folders import StageFolder
 from rpa_assets.storage.workspace import Workspace
 from rpa_assets.tracking.runs import track
@@ -89,7 +89,7 @@ def test_a_long_stage_stays_with_its_inputs_though_its_last_resume_was_short(pro
 
 def test_a_run_in_progress_keeps_its_stages_after_a_later_run_has_replaced_them(project):
     old = project.run(0.1, until="eval")
-    announce(project.workspace, "older", old.values())
+    mark_in_use(project.workspace, "older", old.values())
     project.run(0.2)
     assert project.unused() == []
 
@@ -102,7 +102,7 @@ def test_a_run_in_progress_keeps_its_stages_after_a_later_run_has_replaced_them(
 def test_what_a_run_wants_while_the_user_decides_is_spared(project):
     old, _ = project.run(0.1), project.run(0.2)
     shown = survey(project.workspace, Choices())
-    announce(project.workspace, "late", [old[SFT], StageFolder(project.workspace, "policy", "f" * 20)])
+    mark_in_use(project.workspace, "late", [old[SFT], StageFolder(project.workspace, "policy", "f" * 20)])
     newer = project.run(0.3)
     removal = remove(project.workspace, shown, Choices())
     assert [one.key for one in removal.spared] == [SFT] and old[SFT].manifest()
