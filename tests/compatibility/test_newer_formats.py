@@ -86,7 +86,8 @@ def test_a_newer_checkpoint_of_sft_is_refused_and_todays_resumes(stored):
     with pytest.raises(Killed):
         sft(start, folder, epochs=1, progress=kill_at(2))
     (marker,) = folder.glob("checkpoints/*/whole")
-    assert json.loads(written := marker.read_text())["format"] == 1
+    written = marker.read_text()
+    assert json.loads(written)["format"] == 1
     marker.write_text('{"format": 99}')
     before = contents(marker.parent)
     with pytest.raises(UserError, match=r"checkpoint-1.*: a newer rpa-lab .*format 99"):

@@ -1,4 +1,4 @@
-"""Every speed and size that an estimate assumes. They are rough fits to timed runs."""
+"""Every speed and size that an estimate assumes. They are round figures; only a CPU's have been checked."""
 
 import os
 from dataclasses import dataclass

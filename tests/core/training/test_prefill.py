@@ -56,7 +56,7 @@ def test_equal_rewards_leave_the_weights_as_they_were():
 @pytest.mark.parametrize("change", ["prompt", "in place", "swapped"])
 def test_an_opening_is_passed_over_for_another_prompt_or_other_weights(change):
     policy = Policy(network("llama"), torch.float32)
-    prefill = policy.open([7, *PROMPT[1:]] if change == "prompt" else PROMPT)
+    prefill = policy.prefill([7, *PROMPT[1:]] if change == "prompt" else PROMPT)
     weight = next(weight for name, weight in policy.network.named_parameters() if "v_proj.lora_B" in name)
     if change == "in place":
         weight.detach().mul_(3)
