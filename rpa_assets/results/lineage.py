@@ -255,8 +255,8 @@ def _settings(step: Row, scores: bool) -> Facts:
 
 def _code(step: Row) -> Facts:
     code = step["code"]
-    commit = code["commit"] and code["commit"] + " with uncommitted edits" * code["modified"]
-    libraries = {"python": code["python"], **code["libraries"]}
+    commit = code.get("commit") and code["commit"] + " with uncommitted edits" * code["modified"]
+    libraries = {"python": code.get("python"), **code.get("libraries", {})}
     return {"rpa-lab": step["package_version"], "commit": commit, "libraries": libraries}
 
 

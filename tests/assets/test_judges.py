@@ -117,11 +117,8 @@ def test_the_command_line_names_one_judge_in_three_ways(tmp_path, workspace, ser
     for given in (f"fake@{server.url}", f"{tmp_path}/judge.yaml", f"{tmp_path}/study.yaml:gpt"):
         assert scores(open_judge(find_judge(given), workspace).rate([case("Hello.")])) == [4]
     assert len(server.calls) == 1
-    assert [find_judge(given).kind for given in ("light", "someone/model", str(tmp_path))] == [
-        "light",
-        "local",
-        "local",
-    ]
+    kinds = [find_judge(given).chosen.kind for given in ("light", "someone/model", str(tmp_path))]
+    assert kinds == ["light", "local", "local"]
     for given, message in [
         (server.url, "MODEL@URL"),
         (f"fake@{server.url}?key=1", "no password or query"),

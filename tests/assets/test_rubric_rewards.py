@@ -38,7 +38,7 @@ def test_a_policy_is_trained_again_for_another_question_or_judge_and_not_for_a_d
     [
         (", judge: big", "", "'warm' is a question for a judge"),
         ("judge: big", "judge: bog", "no 'bog'.*'big'"),
-        ("judge: big", "judge: light", "knows CharacterBench's dimensions and no rubric"),
+        ("judge: big", "judge: light", "reads no templates or rubrics"),
         ("voice.yaml", "role_stile", "no shipped rubric.*'role_style'"),
     ],
 )

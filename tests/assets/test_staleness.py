@@ -16,6 +16,7 @@ from rpa_core.types.errors import UserError
 from tests.assets.lab import RPA, character, refusal
 from tests.assets.nightly.team import laughing_study
 from tests.assets.test_fingerprints import changed, evaluations, fingerprints
+from tests.lab.workspace.project import age
 from tests.server import Answer, serve
 
 
@@ -66,6 +67,7 @@ def test_cleaning_deletes_a_servers_unused_replies_only_when_told_that_they_are_
     for reply in ("ha", "ho"):
         with serve(reply) as server:
             team.run(served(server))
+    age(team.workspace.runs, 3600)
     team.command("clean", "--yes")
     assert len(list(team.workspace.stages.glob("replies/*"))) == 2
     team.command("clean", "--yes", "--costly")

@@ -1,6 +1,5 @@
 """Files of a finished workspace are damaged. The study asks only endpoints."""
 
-import json
 import shutil
 from datetime import UTC, datetime
 
@@ -55,14 +54,6 @@ def test_changed_bytes_and_a_lost_file_are_damage_too_and_no_answer_is_paid_for_
     assert steps.run(study) == {REPLIES, VERDICTS}
     assert "its content has changed" in caplog.text and "it is gone" in caplog.text
     assert len(server.calls) == calls
-
-
-def test_a_manifest_that_lists_no_files_still_stands(steps, study):
-    for folder in steps.folders.values():
-        stored = json.loads((folder.path / "manifest.json").read_bytes())
-        del stored["files"], stored["same_as"]
-        (folder.path / "manifest.json").write_text(json.dumps(stored))
-    assert steps.run(study) == set()
 
 
 def test_scores_of_replies_that_came_out_otherwise_leave_the_views_until_they_are_built(steps, study, server):

@@ -123,7 +123,7 @@ def test_a_dimension_with_no_verdicts_and_a_record_with_no_label_are_named_and_l
         ([], "either --judge or --verdicts"),
         (["--judge", "light", "--verdicts", "file"], "either --judge or --verdicts"),
         (["--verdicts", "file", "--max-items", "10"], "only to --judge"),
-        (["--judge", "light", "--language", "zh"], "only English"),
+        (["--judge", "light", "--language", "zh"], "only CharacterBench in English"),
     ],
 )
 def test_options_that_cannot_work_are_refused(tmp_path, options, message):

@@ -60,7 +60,7 @@ def test_a_studys_manager_is_prompted_with_the_studys_settings(folder):
         study["arcane"] = arcane | {"managers": [{"name": "big", **served}]}
         (folder / "study.yaml").write_text(json.dumps(study))
         assert consult("study.yaml:big").exit_code == 0
-        trained_with = task_brief("", "Any task.", ManagerSettings(max_criteria=7)).opening()[0].text
+        trained_with = task_brief("", "Any task.", ManagerSettings(max_criteria=7)).opening()[0]["content"]
         assert "3 to 7 lines" in trained_with and server.calls[0].messages[0]["content"].startswith(trained_with)
         assert "Did you mean 'big'?" in str(consult("study.yaml:bug").exception)
 

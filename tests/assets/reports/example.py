@@ -10,12 +10,15 @@ from tests.assets.results.built import build, calibrated, evaluated, score
 
 GOLD = ("Memory", "Memory", "Memory", "Style")
 CONSTANT = {"constant": "x", "constant_reward": 0.363, "constant_format": 1, "constant_focus": 0.75}
+TIMING = {"seconds": 2, "time/update": 2, "tokens_per_second": 500, "peak_memory_gb": 1}
 CHARACTERS = ("Ada", "Bram", "Cleo", "Dov", "Esme", "Fen")
 
 
 def trained(workspace, kind, model, steps, rollouts=(), seed=0, **more):
     fingerprint = f"{kind}-{model}-{seed}"
     facts = {"device": "cpu", "dtype": "float32"}
+    if not any(row.metric == "seconds" for row in steps):
+        steps = [*steps, *(StepRow(1, name, value) for name, value in TIMING.items())]
     publish(
         workspace, build(workspace, kind, fingerprint, facts=facts, training_steps=steps, rollouts=rollouts, **more)
     )

@@ -166,7 +166,7 @@ def test_a_bad_call_is_explained_and_costs_only_its_turn(do):
     work = do("Sure! Here it is.", "done", "python\nprint(1)", "write a.exe\nMZ", "write a.md", *cut)
     assert [step.failed for step in work.steps] == [True] * 6 + [False]
     assert (work.ending, work.names) == ("out of turns", ("a.md",))
-    assert do.seat.asks[2].messages[-1].text == "You have written no file yet.\n\nTurns left: 5."
+    assert do.seat.asks[2].messages[-1]["content"] == "You have written no file yet.\n\nTurns left: 5."
 
 
 def test_the_worker_sees_the_rubrics_words_and_not_its_code(do):

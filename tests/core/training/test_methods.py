@@ -143,7 +143,7 @@ def test_the_measurements_for_the_figures_change_no_training(start, tmp_path):
         ("class Mine(Method): ...", [], "'Mine' must define advantages"),
         ("class Mine(Method): advantages = None; mean = 'token'", [], "has the mean 'token'; expected one of replies"),
         ("class Mine(Method): advantages = None", ["alpha"], "unexpected keyword argument 'alpha'"),
-        ("1 / 0", [], "mine.py:2: importing the method mine:Mine raised ZeroDivisionError"),
+        ("1 / 0", [], "mine.py:2: importing the class mine:Mine raised ZeroDivisionError"),
     ],
 )
 def test_a_users_class_that_cannot_work_is_refused_with_its_file(source, options, message, tmp_path):
