@@ -9,13 +9,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import Protocol, Self
 
 from rpa_assets.engine.building import LEANER
 from rpa_assets.engine.stage import Resolution, Stage
-
-if TYPE_CHECKING:
-    pass
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +23,7 @@ OUTPUT = "output.log"
 
 
 @contextmanager
-def job_folder(run: "Resolution", *, remote: bool) -> Iterator[Path]:
+def job_folder(run: Resolution, *, remote: bool) -> Iterator[Path]:
     """A job's temporary folder. A local one is outside the workspace, so a worker can still report a full disk."""
     runs = run.workspace.runs
     with tempfile.TemporaryDirectory(prefix="job-", dir=runs if remote else None, ignore_cleanup_errors=True) as folder:
@@ -40,8 +37,8 @@ def job_folder(run: "Resolution", *, remote: bool) -> Iterator[Path]:
 class Job:
     """One attempt to build a stage in a worker."""
 
-    stage: "Stage"
-    run: "Resolution"
+    stage: Stage
+    run: Resolution
     run_id: str
     folder: Path
     """For what the step and the worker tell each other."""

@@ -3,15 +3,11 @@
 import logging
 import os
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from rpa_assets.engine.devices import lease_devices, visible_gpus
 from rpa_assets.engine.stage import Resolution, Stage
 from rpa_assets.launchers.launcher import WORKER, Gpus, Job, JobExit
 from rpa_assets.launchers.supervisor import supervised
-
-if TYPE_CHECKING:
-    pass
 
 log = logging.getLogger(__name__)
 

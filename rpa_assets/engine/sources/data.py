@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rpa_assets.engine.sources.plugins import ClassSource
 from rpa_assets.engine.sources.source import Resolved, Source, content_identity
@@ -16,9 +16,6 @@ from rpa_core.data.source import DataSource
 from rpa_core.types.errors import UserError, suggestion
 from rpa_core.types.hashing import fingerprint
 from rpa_core.types.rollouts import Language
-
-if TYPE_CHECKING:
-    pass
 
 STARTER = SHIPPED / "starter"
 TROUPE = STARTER.with_name("troupe")

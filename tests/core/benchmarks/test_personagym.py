@@ -8,6 +8,7 @@ import pytest
 
 from rpa_core.benchmarks import personagym as personagym_files
 from rpa_core.benchmarks.personagym import COMMIT, locate, read_personagym
+from rpa_core.benchmarks.registry import find_data_source
 from rpa_core.config.data import DataSettings, PromptSettings
 from rpa_core.data.prompts.messages import messages
 from rpa_core.data.splits import find_leaks, split_prompts
@@ -67,6 +68,6 @@ def test_real_personas_are_read_whole_and_split_without_a_leak():
     reading = read_personagym(real_data())
     assert (reading.read, reading.rejected) == (10_000, ())
     assert set(Counter(prompt.column for prompt in reading.prompts).values()) == {2000}
-    splits = split_prompts(reading.prompts, DataSettings(source="personagym"))
+    splits = split_prompts(reading.prompts, DataSettings(source="personagym"), source=find_data_source("personagym"))
     assert find_leaks(splits["train"], splits["validation"] + splits["heldout"]) == []
     assert sum(map(len, splits.values())) >= 9500
