@@ -11,6 +11,7 @@ from rpa_assets.engine.building import build_stage
 from rpa_assets.engine.journal import StageProgress, forwarding_logs
 from rpa_assets.engine.runner import writing_lock
 from rpa_assets.engine.stage import CheckFailed
+from rpa_assets.launchers.fork_server import serve
 from rpa_core.types.errors import UserError
 
 
@@ -32,6 +33,8 @@ def main() -> int:
 if __name__ == "__main__":
     # Importing torch and transformers makes millions of objects, which the default would collect over again and again.
     gc.set_threshold(200_000)
+    if sys.argv[1:]:
+        serve(*map(int, sys.argv[1:]))
     status = main()
     # So would the collection at exit.
     gc.freeze()

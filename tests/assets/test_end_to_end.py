@@ -42,7 +42,11 @@ def interrupt(home, command, how):
     try:
         wait_until(lambda: held.exists() or process.poll() is not None)
         assert held.exists(), process.communicate()
-        family = psutil.Process(process.pid).children(recursive=True)
+        # The process that forks the workers may have outlived the step that started it.
+        everyone = psutil.process_iter(["environ"])
+        family = [
+            one for one in everyone if one.pid != process.pid and (one.info["environ"] or {}).get("HOLD") == str(held)
+        ]
         names = [child.name() for child in family if child.is_running()]
     finally:
         process.send_signal(how)

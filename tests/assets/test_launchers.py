@@ -134,3 +134,47 @@ def test_no_child_outlives_its_step_and_the_next_job_starts(gpus, tmp_path, how,
 def test_the_supervisor_gives_its_jobs_status(script, status):
     with supervised(["sh", "-c", script]) as job:
         assert job.wait() == status
+
+
+FORKING_STEP = """
+import os, sys
+from rpa_assets.launchers import fork_server
+
+fork_server.WORKER = (sys.executable, "-c", sys.argv[1])
+for script in sys.argv[2:]:
+    with fork_server.forked(str(os.getpid()), os.getpid(), os.environ | {"SCRIPT": script}, ()) as worker:
+        print("status", worker.poll(timeout=None), flush=True)
+"""
+FORKED_WORKER = """
+import os, subprocess, sys
+from rpa_assets.launchers import fork_server
+
+fork_server.PRELOADED = "json"
+fork_server.serve(*map(int, sys.argv[1:]))
+exec(os.environ["SCRIPT"])
+"""
+
+
+def forking_step(*scripts):
+    command = [sys.executable, "-c", FORKING_STEP, FORKED_WORKER, *scripts]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+
+
+def test_forked_workers_share_one_server_and_nothing_else():
+    first = "print(os.getppid()); os.environ['KEY'] = sys.kept = 'x'; sys.exit(3)"
+    second = "print(os.getppid(), 'KEY' in os.environ, hasattr(sys, 'kept'), flush=True); os.kill(os.getpid(), 9)"
+    with forking_step(first, second) as step:
+        server = psutil.Process(int(step.stdout.readline()))
+        assert step.stdout.read().splitlines() == ["status 3", f"{server.pid} False False", "status 137"]
+    assert survivors([server]) == []
+
+
+@pytest.mark.parametrize("victim", [0, 1], ids=["step", "server"])
+def test_no_forked_worker_outlives_its_step_or_its_server(victim):
+    with forking_step("subprocess.run('sleep 600 & echo started; wait', shell=True)") as step:
+        assert step.stdout.readline() == "started\n"
+        family = [psutil.Process(step.pid), *psutil.Process(step.pid).children(recursive=True)]
+        assert len(family) == 5
+        family[victim].kill()
+        assert survivors(family[1:] if victim else family[2:]) == []
+    assert survivors(family) == []

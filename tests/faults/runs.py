@@ -127,8 +127,10 @@ class Run(Started):
         if victim == "step":
             forked = [process for process, command in commands.items() if "forkserver" in command]
             return next((process for process in forked if process.parent() in forked), None)
-        word = "rpa_assets.worker" if victim == "worker" else "asset materialize"
-        return next((one for one, command in commands.items() if word in command and "supervisor" not in command), None)
+        if victim == "worker":
+            named = [process for process, command in commands.items() if "rpa_assets.worker" in command]
+            return next((process for process in named if process.parent() in named), None)
+        return next((one for one, line in commands.items() if "materialize" in line and "supervisor" not in line), None)
 
     def _stages_done(self):
         return len(self.keys("built ", "cached "))
