@@ -40,7 +40,7 @@ def commit_of(checkout: Path) -> tuple[str | None, bool]:
     # Git would look further up, and give the commit of a user's project that only holds our installed copy.
     if not (checkout / ".git").exists():
         return None, False
-    status = ["status", "--porcelain=v2", "--branch", "--", "rpa_core", "rpa_assets"]
+    status = ["status", "--porcelain=v2", "--branch", "--", "rpa_core", "rpa_assets", "rpa_lab"]
     said = _output(["git", "-C", str(checkout), "--no-optional-locks", *status])
     commit = re.search(r"^# branch\.oid (\w+)$", said, re.MULTILINE)
     return commit[1] if commit else None, any(not line.startswith("#") for line in said.splitlines())

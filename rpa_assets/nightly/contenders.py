@@ -12,6 +12,7 @@ from rpa_assets.plan.catalog import Broken
 from rpa_assets.plan.plan import Plan, load_plan
 from rpa_assets.results.store import query
 from rpa_assets.stages.models import AnyModel, Model, ServedModel, named_model
+from rpa_assets.stages.train.base import TrainingStage
 from rpa_assets.storage.study_files import SHIPPED
 from rpa_assets.storage.workspace import Workspace
 from rpa_assets.tracking.runs import model_alias
@@ -73,7 +74,7 @@ def study_models(plan: Plan) -> list[StudyModel]:
     found = []
     for grid_model in plan.grid_models:
         pooled, trained = str(grid_model.label.model), grid_model.model.trained
-        alias = model_alias(pooled, trained.seed) if trained else None
+        alias = model_alias(pooled, trained.seed) if isinstance(trained, TrainingStage) else None
         found.append(StudyModel(grid_model.name, pooled, grid_model.model, alias))
     for index, chosen in enumerate(plan.study.evaluate.models):
         style = plan.study.prompt.untaught(chosen.form)

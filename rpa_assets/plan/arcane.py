@@ -16,12 +16,11 @@ from rpa_assets.stages.arcane.tasks import TaskSplitStage
 from rpa_assets.stages.judges import StudyJudge, judge_named
 from rpa_assets.stages.models import AnyModel, Model, named_model
 from rpa_core.arcane.candidates import family_warning
+from rpa_core.benchmarks.gdpval import GDPVAL
 from rpa_core.config.arcane import ArcaneSettings
 from rpa_core.config.evaluation import ChatModelSettings
 from rpa_core.inference.chat import UNSTYLED
 from rpa_core.study.study import Study
-
-BENCHMARK = "gdpval"
 
 
 class ArcanePlan:
@@ -88,7 +87,7 @@ class ArcanePlan:
         made = self._label("candidates", name, label, f"{self._arcane.candidates} attempts at each held-out task.")
         graded = self._label("eval", name, label, "Each candidate's points, and what choosing among them is worth.")
         attempts = AttemptsStage(made, self._split, self._cast, rubrics)
-        return GradesStage(replace(graded, key=f"{graded.key}/{BENCHMARK}"), attempts)
+        return GradesStage(replace(graded, key=f"{graded.key}/{GDPVAL}"), attempts)
 
     def _label(self, kind: str, name: str, label: Label, description: str) -> Label:
-        return replace(label, key=f"{kind}/{self._study.name}/{name}", description=description, benchmark=BENCHMARK)
+        return replace(label, key=f"{kind}/{self._study.name}/{name}", description=description, benchmark=GDPVAL)

@@ -120,6 +120,9 @@ class _Grid:
         named_at = (self.file, ("rl", "methods", position))
         teacher = self.teaching.lessons if self.teaching and method.wants_teacher else None
         shared = (self.split, style, study.lora, study.compute, seed)
+        if method.env and (names := self.rewards.comparing):
+            where = place(named_at[0], *named_at[1])
+            raise UserError(f"{where}: `{names[0]}` compares a group's replies to one prompt, so it takes no `env`")
         return PolicyStage(label, start, *shared, method, self.rewards, named_at, self.traits, teacher, gpus=study.gpus)
 
     def _label(self, kind: str, name: str, method: str, description: str, seed: int, pinned: bool = False) -> Label:

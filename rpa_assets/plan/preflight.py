@@ -178,7 +178,7 @@ def _has_whole_weights(model: Model) -> bool:
 def _rank(model: Model, base: Weights) -> int:
     """The LoRA rank of the adapter that the server would be given, or 0."""
     adapter: dict[str, Any] | None
-    if model.trained:
+    if isinstance(model.trained, TrainingStage):
         adapter = {"peft_type": "LORA", "r": model.trained.lora.rank} if model.trained.settings().get("lora") else None
     else:
         adapter = adapter_settings(base.adapter) if base.adapter else None

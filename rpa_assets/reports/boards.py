@@ -281,8 +281,8 @@ def _remarks(rows: Sequence[Row]) -> tuple[str, ...]:
         remarks.append(f"Items that share no held-out character or dialogue are taken as independent{names}.")
     if any(row["better"] == "lower" for row in rows):
         remarks.append("↓: lower is better.")
-    if rows[0]["benchmark"] == "validation":
-        remarks.append("This split picks each RL model's checkpoint, so their scores here run high.")
+    if own := reported(rows[0]["benchmark"]).remark:
+        remarks.append(own)
     return tuple(remarks)
 
 

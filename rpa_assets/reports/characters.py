@@ -7,6 +7,7 @@ from rpa_assets.reports.boards import Board
 from rpa_assets.reports.samples import cut
 from rpa_assets.results.comparisons import Comparison, compare_families
 from rpa_assets.results.store import Query, Row
+from rpa_core.benchmarks.registry import BENCHMARKS
 from rpa_core.characters.probes import GUARDS, KINDS
 from rpa_core.config.rewards import PROBES
 from rpa_core.config.rubrics import Rubric
@@ -46,7 +47,9 @@ class AgainstBase:
 
 def read_against_base(run: Query, boards: Sequence[Board]) -> list[AgainstBase]:
     """A table for each benchmark, pretrained model and language. Empty unless some measure is kept from training."""
-    return [table for benchmark in (PROBES, "heldout") for table in _of_benchmark(run, boards, benchmark)]
+    names = [name for name, benchmark in BENCHMARKS.items() if benchmark.against_base]
+    names.sort(key=lambda name: not BENCHMARKS[name].of_cards)
+    return [table for name in names for table in _of_benchmark(run, boards, name)]
 
 
 def _of_benchmark(run: Query, boards: Sequence[Board], benchmark: str) -> list[AgainstBase]:

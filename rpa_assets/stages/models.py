@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rpa_assets.engine.sources.models import EndpointSource, ModelOrAdapterSource, ModelSource
 from rpa_assets.engine.sources.registered import RegisteredSource
@@ -22,8 +22,12 @@ from rpa_core.types.errors import UserError
 from rpa_core.types.progress import Progress
 from rpa_core.types.rollouts import Prompt
 
-if TYPE_CHECKING:
-    from rpa_assets.stages.train.base import TrainingStage
+
+@dataclass(frozen=True, eq=False)
+class WeightsStage(Stage):
+    """A stage whose folder holds weights, which it trained from `start`."""
+
+    start: "Model"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +36,7 @@ class Model:
 
     base: ModelSource | RegisteredSource
     style: PromptStyle
-    trained: "TrainingStage | None" = None
+    trained: WeightsStage | None = None
 
     def inputs(self) -> dict[str, Stage]:
         return {"model": self.trained} if self.trained else {}

@@ -90,6 +90,11 @@ class Rewards:
     def embeds(self) -> bool:
         return bool(self.characters) or any(map(self._embedder, self.resolved))
 
+    @property
+    def comparing(self) -> list[str]:
+        """The rewards with a criterion that compares a reply with the others of its group."""
+        return [name for name, own in self._rubrics.items() if any(one.against_group for one in own.every_criterion())]
+
     def asks(self, judge: "StudyJudge") -> bool:
         """Whether some reward asks that judge's model, under whatever name, alone or in a panel."""
         return any(

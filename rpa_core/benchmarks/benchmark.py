@@ -73,6 +73,8 @@ class Benchmark(DataSource):
 
     title = ""
     """In the report. By default, its name."""
+    remark = ""
+    """Shown under its table."""
     lower_is_better: Collection[str] = ()
     columns: tuple[str, ...] = ()
     """Its own metrics, in the order of its tables."""
@@ -89,6 +91,10 @@ class Benchmark(DataSource):
     """Whether people have labelled replies to it, which judges are calibrated against."""
     of_study_data = False
     """Whether its items come from the study's data, and not from files of its own."""
+    split: Split | None = None
+    """The split of that data whose items it has, if it is one."""
+    against_base = False
+    """Whether the report sets each trained model beside its base, on measures that no reward sees."""
     of_cards = False
     """Whether they are probes, which are made from that data's cards."""
     asks_questions = False

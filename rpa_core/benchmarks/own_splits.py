@@ -83,8 +83,10 @@ class OwnSplit(Benchmark):
     options = ("judges",)
     of_study_data = rewarded = True
 
-    def __init__(self, split: Split, title: str) -> None:
-        self.split, self.title = split, title
+    split: Split
+
+    def __init__(self, split: Split, title: str, *, remark: str = "", against_base: bool = False) -> None:
+        self.split, self.title, self.remark, self.against_base = split, title, remark, against_base
 
     def items(self, chosen: BenchmarkSettings, study: StudyData, prompts: Sequence[Prompt]) -> tuple[list[Prompt], int]:
         return sampled(study.splits[self.split], chosen.max_items), 0

@@ -21,7 +21,7 @@ DEFAULT_ITEMS, CHAT_SHARE = 504, 1 / 7
 class Probes(Benchmark):
     title = "Probes"
     columns = (PROBES, *KINDS, *GUARDS)
-    of_study_data = of_cards = True
+    of_study_data = of_cards = against_base = True
 
     def items(self, chosen: BenchmarkSettings, study: StudyData, prompts: Sequence[Prompt]) -> tuple[list[Prompt], int]:
         chats, cast, count = study.splits["heldout"], study.casts["heldout"], chosen.max_items or DEFAULT_ITEMS

@@ -16,8 +16,12 @@ from rpa_core.plugins import is_plugin, load_object
 from rpa_core.types.errors import UserError, suggestion
 
 BENCHMARKS: dict[str, Benchmark] = {
-    "heldout": OwnSplit("heldout", "Held-out split"),
-    "validation": OwnSplit("validation", "Validation split"),
+    "heldout": OwnSplit("heldout", "Held-out split", against_base=True),
+    "validation": OwnSplit(
+        "validation",
+        "Validation split",
+        remark="This split picks each RL model's checkpoint, so their scores here run high.",
+    ),
     "probes": Probes(),
     "characterbench": CharacterBench(),
     "socialbench": SocialBench(),

@@ -15,6 +15,7 @@ from rpa_core.config.settings import (
     as_list,
     expand_plugin,
 )
+from rpa_core.config.supervised import SUPERVISED_METHODS
 from rpa_core.config.training import RlSettings, StudyTraits
 
 FEWEST_REPLY_STATES = 10
@@ -316,7 +317,7 @@ class CustomSettings(_OneMethod):
 def _method_by_name(value: Any) -> Any:
     given = {"method": value} if isinstance(value, str) else value
     method = given.get("method") if isinstance(given, dict) else None
-    if method in ("sft", "neeko", "rar"):
+    if method in SUPERVISED_METHODS:
         raise ValueError(f"'{method}' is supervised: list it under sft.methods")
     expanded = expand_plugin(given, "method", "custom")
     return given if expanded is given else {"name": str(method).partition(":")[2], **expanded}

@@ -1,7 +1,7 @@
 """Settings of the supervised methods, and of the teacher that writes for them."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -235,6 +235,7 @@ def _method_by_name(value: Any) -> Any:
 
 
 SupervisedSettings = PlainSftSettings | NeekoSettings | RarSettings | PreferenceSettings
+SUPERVISED_METHODS = [get_args(kind.model_fields["method"].annotation)[0] for kind in get_args(SupervisedSettings)]
 
 
 class SftSection(SftSettings):

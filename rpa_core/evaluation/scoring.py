@@ -7,13 +7,11 @@ from string import Formatter
 
 from rpa_core.inference.chat import Completion, Facts
 from rpa_core.judges.judge import Case, Judge, quote
-from rpa_core.types.errors import UserError, suggestion
+from rpa_core.types.errors import UserError, commonest_causes, suggestion
 from rpa_core.types.form import split_output
 from rpa_core.types.progress import Progress
 from rpa_core.types.rollouts import Prompt, Turn, Verdict
 from rpa_core.types.rows import ReplyRow, ScoreRow, Status
-
-SHOWN_CAUSES = 3
 
 
 def match_replies(prompts: Iterable[Prompt], replies: Sequence[ReplyRow]) -> list[tuple[Prompt, ReplyRow]]:
@@ -72,7 +70,7 @@ def reply_facts(rows: Sequence[ReplyRow]) -> Facts:
 def reply_warnings(rows: Sequence[ReplyRow], max_new_tokens: int) -> list[str]:
     warnings = []
     if failures := Counter(row.failure for row in rows if row.failure):
-        causes = "; ".join(f"{count} × {cause}" for cause, count in failures.most_common(SHOWN_CAUSES))
+        causes = commonest_causes(failures)
         warnings.append(f"{failures.total()} of {len(rows)} replies are missing ({causes}). The next run asks again.")
     if (unfinished := sum(not row.finished for row in rows)) > len(rows) / 10:
         warnings.append(f"{unfinished} of {len(rows)} replies were cut off at max_new_tokens ({max_new_tokens}).")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from copy import copy
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from rpa_core.config.rewards import RewardSettings, is_probes
 from rpa_core.judges.prefetch import Background
@@ -17,12 +17,20 @@ from rpa_core.types.form import Output, split_output
 from rpa_core.types.rollouts import NotApplicable, Prompt, Reward, Scores
 
 if TYPE_CHECKING:
-    from rpa_core.characters.reward import ProbeRewards
     from rpa_core.rewards.rubrics import CharacterRewards
 
 Values = Sequence[float | NotApplicable | None]
 BatchReward = Callable[[Sequence[tuple[Prompt, Sequence[Output]]]], Sequence[Values]]
 """Groups in, [group][reply] out."""
+
+
+class RewardFamily(Protocol):
+    """Rewards that are computed together. It gives each group the values of those that apply to it."""
+
+    @property
+    def rewards(self) -> tuple[Reward, ...]: ...
+
+    def __call__(self, groups: Sequence[tuple[Prompt, Sequence[Output]]]) -> Sequence[Mapping[Reward, Values]]: ...
 
 
 class RewardVector:
@@ -33,7 +41,7 @@ class RewardVector:
         rubrics: Mapping[str, BatchReward] | None = None,
         characters: "CharacterRewards | None" = None,
         background: Background | None = None,
-        probes: "ProbeRewards | None" = None,
+        probes: RewardFamily | None = None,
     ) -> None:
         """`rewards` comes from `resolve_rewards`. Users' modules are looked for in `search` first.
 
@@ -43,7 +51,7 @@ class RewardVector:
         shared = {name: one for name, one in rewards.items() if not (one.per_character or is_probes(name, one))}
         self._shared = tuple(Reward(name, reward.weight, reward.stream or "task") for name, reward in shared.items())
         self._characters = characters
-        self._families: list[CharacterRewards | ProbeRewards] = [family for family in (characters, probes) if family]
+        self._families: list[RewardFamily] = [family for family in (characters, probes) if family]
         self.rewards = self._shared + tuple(reward for family in self._families for reward in family.rewards)
         self.judged = {name: reward.judge for name, reward in shared.items() if reward.judge}
         if characters and (judge := next(reward.judge for reward in rewards.values() if reward.per_character)):
@@ -81,8 +89,7 @@ class RewardVector:
         by_reward = {reward: function(outputs) for reward, function in zip(self._shared, self._functions, strict=True)}
         results = [{reward: values[index] for reward, values in by_reward.items()} for index in range(len(groups))]
         for family in self._families:
-            scored: Sequence[Mapping[Reward, Values]] = family(outputs)
-            for result, own in zip(results, scored, strict=True):
+            for result, own in zip(results, family(outputs), strict=True):
                 result.update(own)
         return [_scores(result, len(texts)) for result, (_, texts) in zip(results, groups, strict=True)]
 

@@ -11,11 +11,6 @@ import torch
 from rpa_core import ranks
 
 
-def is_measured(metric: str) -> bool:
-    """Whether a metric of `training_steps` is a timing or memory figure, and so differs between two runs."""
-    return metric in ("seconds", "peak_memory_gb") or metric.startswith("time/") or metric.endswith("_per_second")
-
-
 def peak_memory_gb(device: torch.device) -> float:
     """Peak memory so far: of tensors on a GPU, and of the whole process on a CPU."""
     if device.type == "cuda":

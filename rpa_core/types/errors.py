@@ -1,5 +1,6 @@
 """`UserError`, the one error that users are meant to read, and parts of its messages."""
 
+from collections import Counter
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -21,3 +22,9 @@ def excerpt(said: object, key: str | None, length: int) -> str:
     """The start of a server's own words, on one line, without the key that they may repeat."""
     text = str(said or "")
     return " ".join((text.replace(key, "[key]") if key else text).split())[:length]
+
+
+def commonest_causes(failures: Counter[str], most: int = 3) -> str:
+    """The commonest causes of some failures, with their counts."""
+    causes = [f"{count} × {cause}" for cause, count in failures.most_common(most)]
+    return "; ".join([*causes, "and other causes"] if len(failures) > most else causes)

@@ -16,14 +16,13 @@ from rpa_core.rubrics.deliverables import Deliverable, read_deliverables
 from rpa_core.rubrics.files import save_rubric
 from rpa_core.rubrics.scoring import CriterionScore, Scorecard, missing, scorecard
 from rpa_core.rubrics.verify_files import Submitted, verify_work
-from rpa_core.types.errors import UserError
+from rpa_core.types.errors import UserError, commonest_causes
 from rpa_lab.cli._options import JsonOption, open_file_judge
 from rpa_lab.cli._terminal import console, print_json, print_table, printable, progress_bar, table
 
 app = typer.Typer()
 _RUBRICS = "A rubric's YAML file, ARCANE's gold rubrics (.jsonl, or their folder), or GDPVal's .parquet file."
 _JUDGE = "STUDY:NAME, a judge's YAML file, MODEL@URL, or a local model. Without one, judged criteria are unscored."
-CAUSES_SHOWN = 3
 
 
 @app.command()
@@ -72,7 +71,7 @@ def grade_folder(
     else:
         _print(card, deliverables, warnings, judge, gates=gates)
     if failed := Counter(results[criterion.identity()].reason for criterion in missing(rubric, results)):
-        causes = "; ".join(f"{count} × {cause}" for cause, count in failed.most_common(CAUSES_SHOWN))
+        causes = commonest_causes(failed)
         again = " The same command asks the judge for those alone." if judge and judge.usage.failures else ""
         raise UserError(f"{failed.total()} of {len(card.criteria)} criteria could not be verified: {causes}.{again}")
     if card.coverage < min_coverage - 1e-9:

@@ -200,7 +200,7 @@ def _tasks(path: Path, *, open_files: bool) -> _Found:
     """Read GDPVal's tasks. Opening every reference file is slow, so without `open_files` only their types count."""
     read, items = read_gdpval(path), []
     for task in read.tasks.values():
-        present, absent = reference_files(task, read.file)
+        present, absent = reference_files(task.reference_files, read.file)
         unread = [name for name, file in present.items() if file.suffix.lower() not in READERS]
         if open_files:
             files = (read_file(file.resolve(), name) for name, file in present.items())

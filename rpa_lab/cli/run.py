@@ -27,12 +27,11 @@ from rpa_assets.plan.plan import Plan
 from rpa_assets.plan.preflight import preflight
 from rpa_assets.reports.boards import Board, board_grid, board_notes, read_boards
 from rpa_assets.results.comparisons import Comparison, Side, compare, headline, scope_notes
-from rpa_assets.results.store import Query, querying
+from rpa_assets.results.store import Row, querying
 from rpa_assets.stages.models import Model
 from rpa_assets.storage.workspace import Workspace, full_disk
 from rpa_core.benchmarks.registry import reported
 from rpa_core.characters.probes import KINDS
-from rpa_core.config.rewards import PROBES
 from rpa_core.types.errors import UserError
 from rpa_lab.cli._options import StudyArgument
 from rpa_lab.cli._terminal import UNBOUNDED, console, print_table, printable, table
@@ -45,7 +44,7 @@ WIDEST = 140
 SAMPLES = """
 SELECT item, name, query, list(reply ORDER BY model = $2, seed) AS replies
 FROM (FROM replies QUALIFY row_number() OVER (PARTITION BY model, item ORDER BY seed) = 1)
-WHERE study = $1 AND benchmark = 'probes' AND model IN ($2, $3) AND list_contains($4::VARCHAR[], item)
+WHERE study = $1 AND benchmark = $5 AND model IN ($2, $3) AND list_contains($4::VARCHAR[], item)
 GROUP BY item, name, query HAVING count(*) = 2 ORDER BY list_position($4::VARCHAR[], item)
 """
 SHOWN = [f"probe/heldout/{kind}/0/{twin}" for kind, twins in KINDS.items() for twin in twins[:1]]
@@ -181,25 +180,22 @@ def print_leaderboard(output: Console, workspace: Workspace, study: str) -> None
 
 def print_verdicts(output: Console, workspace: Workspace, plan: Plan) -> None:
     """Print how the study's last model compares, on the probes, with each model that it was trained from."""
-    if (
-        plan.study.arcane
-        or not plan.grid_models
-        or not any(reported(one.name).of_cards for one in plan.study.evaluate.benchmarks)
-    ):
+    name = next((one.name for one in plan.study.evaluate.benchmarks if reported(one.name).of_cards), None)
+    if not (name and plan.grid_models):
         return
     study, (last, *earlier) = plan.study.name, _lineage(plan)
     if not earlier:
         return
     pairs = [(Side(study, last), Side(study, other)) for other in earlier]
     with querying(workspace, [study]) as run:
-        verdicts = compare(run, pairs, lambda row: row["benchmark"] == row["metric"] == PROBES)
-        parts = compare(run, pairs[-1:], lambda row: row["benchmark"] == PROBES != row["metric"] and headline(row))
+        verdicts = compare(run, pairs, lambda row: row["benchmark"] == row["metric"] == name)
+        parts = compare(run, pairs[-1:], lambda row: row["benchmark"] == name != row["metric"] and headline(row))
         output.print(f"\nOn probes that training never saw, {last} is", style="bold")
         for line in (*map(_verdict, verdicts), *_advice(verdicts, parts)):
             output.print(printable(line))
         output.print(" ".join(scope_notes(verdicts)), style="dim")
         output.print("\nThe first held-out probe of each kind", style="bold")
-        output.print(_samples(run, study, last, earlier[-1], min(output.width, WIDEST)))
+        output.print(_samples(run(SAMPLES, [study, last, earlier[-1], SHOWN, name]), last, earlier[-1], output.width))
 
 
 def _preflight(plan: Plan, workspace: Workspace) -> None:
@@ -279,10 +275,10 @@ def _advice(verdicts: list[Comparison], parts: list[Comparison]) -> Iterator[str
         yield "Training did not help by as much as these probes can show."
 
 
-def _samples(run: Query, study: str, last: str, base: str, width: int) -> Table:
-    table = Table("", base, last, box=None, width=width, padding=(0, 2, 1, 0), pad_edge=False)
+def _samples(rows: list[Row], last: str, base: str, width: int) -> Table:
+    table = Table("", base, last, box=None, width=min(width, WIDEST), padding=(0, 2, 1, 0), pad_edge=False)
     for column in table.columns:
         column.ratio = 1
-    for row in run(SAMPLES, [study, last, base, SHOWN]):
+    for row in rows:
         table.add_row(*(Text(printable(text)) for text in (f"To {row['name']}: {row['query']}", *row["replies"])))
     return table

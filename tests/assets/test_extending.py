@@ -72,6 +72,13 @@ def test_a_wrong_class_is_refused_when_the_study_loads(harbour, file, old, new, 
         load_plan(harbour.studies / "s.yaml")
 
 
+def test_a_reward_that_compares_a_groups_replies_is_refused_beside_an_environment(harbour):
+    study = yaml.safe_load((harbour.studies / "s.yaml").read_text())
+    study["rewards"]["diversity"] = 1
+    with pytest.raises(UserError, match=r"s.yaml:\d+: .*`diversity` compares a group's replies"):
+        load_plan(harbour.write("s.yaml", study))
+
+
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [

@@ -36,10 +36,10 @@ from tests.server import rating, serve
 WORKER = """
 import pathlib, sys
 from functools import partial
-from rpa_assets.engine.ranks import side_by_side
+from rpa_assets.engine.ranks import run_in_processes
 from tests.assets.rank_chores import end
 
-side_by_side(2, partial(end, "worker killed", pathlib.Path(sys.argv[1])), print)
+run_in_processes(2, partial(end, "worker killed", pathlib.Path(sys.argv[1])), print)
 """
 HELD_REWARD = """
 import os, pathlib, subprocess, time

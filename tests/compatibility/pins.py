@@ -26,14 +26,15 @@ def offered():
 
 
 def _python():
-    """The public names, and those of their members that the manual shows."""
+    """The public names, and their members: those in a class's row of the reference, or else any in the manual."""
     manual = "\n".join(page.read_text() for page in DOCS.rglob("*.md"))
-    shown = set(re.findall(r"\w+", " ".join(re.findall(r"`+([^`]+)`+", manual))))
+    rows = dict(re.findall(r"^\| `(\w+)` \| (`.*) \|$", (DOCS / "reference/python.md").read_text(), re.MULTILINE))
     for package in (rpa_core, rpa_lab):
         for name in package.__all__:
             value, path = getattr(package, name), f"python {package.__name__}.{name}"
             yield _signed(path, value)
             if inspect.isclass(value) and not issubclass(value, Exception):
+                shown = set(re.findall(r"\w+", " ".join(re.findall(r"`+([^`]+)`+", rows.get(name, manual)))))
                 members = {*dir(value), *getattr(value, "__annotations__", ())} & shown
                 yield from (_signed(f"{path}.{key}", getattr(value, key, None)) for key in members if key[0] != "_")
 

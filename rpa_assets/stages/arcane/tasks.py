@@ -80,7 +80,7 @@ class GdpvalStage(Stage):
         table = run.sources[TASKS].path
         read, golds = read_gdpval(table), read_gold_rubrics(run.sources[GOLD].path)
         paired = [(read.tasks[task], gold) for task, gold in golds.rubrics.items() if task in read.tasks]
-        whole = [pair for pair in paired if not (data_folder() and reference_files(pair[0], table)[1])]
+        whole = [pair for pair in paired if not (data_folder() and reference_files(pair[0].reference_files, table)[1])]
         tasks = [
             GoldTask(task.id, task.occupation, task.prompt, task.reference_files, gold.rubric, gold.split)
             for task, gold in whole
@@ -181,10 +181,8 @@ class TaskSplitStage(Stage):
     def _stored(self, task: GoldTask, run: Resolution, folder: Path) -> GoldTask:
         """Copy the task's files into the stage, so that the workspace can move, and shorten its gold rubric as set."""
         from rpa_core.arcane.gdpval.downloads import reference_files
-        from rpa_core.arcane.gdpval.readers import GdpvalTask
 
-        published = GdpvalTask(task.id, "", task.occupation, task.prompt, task.reference_files, None)
-        found, absent = reference_files(published, run.sources[TASKS].path, download=data_folder() is None)
+        found, absent = reference_files(task.reference_files, run.sources[TASKS].path, download=data_folder() is None)
         if absent:
             raise UserError(f"the task {task.id} lacks its reference file {absent[0]}")
         names = {f"reference_files/{task.id}/{name}": path for name, path in found.items()}

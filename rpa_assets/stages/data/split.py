@@ -13,7 +13,7 @@ from rpa_assets.engine.sources.source import errors_located_at
 from rpa_assets.engine.stage import CheckFailed, Label, Outcome, Part, Resolution, Stage
 from rpa_assets.stages.data.ingest import DataStage
 from rpa_core.benchmarks.benchmark import Benchmark, StudyData
-from rpa_core.benchmarks.registry import find_benchmark, find_data_source
+from rpa_core.benchmarks.registry import DATA_SOURCES, find_benchmark, find_data_source
 from rpa_core.characters.probes import about_facts, probes_version, split_cast
 from rpa_core.config.data import DataSettings
 from rpa_core.config.evaluation import BenchmarkSettings
@@ -200,7 +200,7 @@ class SplitStage(Stage):
 
     def _left_unscored(self, files: Mapping[str, list[Prompt]]) -> list[str]:
         """Warn if only part of the data is scored, since someone who trains nothing may expect all of it to be."""
-        own = [key for key in self.benchmarks if key in SPLITS]
+        own = [key for key in self.benchmarks if self.benchmark(key).split]
         scored, items = sum(len(files[f"items_{key}"]) for key in own), sum(len(files[split]) for split in SPLITS)
         remedy = "To score all, give each character `split: heldout`, and set no `max_items`."
         return [f"{scored} of the data's {items} items are scored. {remedy}"] if 0 < scored < items else []
@@ -242,12 +242,13 @@ def plan_split(file: Path, study: Study, *, trains: bool) -> SplitStage:
     talked_to = study.evaluate.conversations.split if study.evaluate.conversations else None
     # Probes need only cards.
     on_items = trains and not has_probes(study.rewards)
-    needed = tuple(split for split in SPLITS if on_items or split in keyed or split == talked_to)
+    evaluated = {talked_to, *(benchmark.split for _, benchmark in benchmarks)}
+    needed = tuple(split for split in SPLITS if on_items or split in evaluated)
     probed = (trains and not on_items) or any(benchmark.of_cards for _, benchmark in benchmarks)
 
     @cache
     def data_stage(name: str) -> DataStage:
-        if find_data_source(name, file.parent).shared:
+        if name in DATA_SOURCES and DATA_SOURCES[name].shared:
             return shared_data(name)
         is_own = name == data.source
         files = DataFiles(name, file.parent, named_at=(file, ("data", "source") if is_own else ("evaluate",)))

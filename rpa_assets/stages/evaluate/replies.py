@@ -132,7 +132,7 @@ def without_trained(
     origin = source.origin(run.sources[source]) if isinstance(source, RegisteredSource) else None
     # A version that was stored without digests is checked against its split.
     if not trained and origin and "data" in origin.manifest["inputs"]:
-        stage = origin.manifest.get("parts", {}).get("data", {}).get("stage", "none")
+        stage = origin.manifest["parts"].get("data", {}).get("stage", "none")
         if not (split := StageFolder(run.workspace, "split", stage)).manifest():
             unknown = f"The data that trained {source.name} is not in this workspace, so it may have seen the items."
             return list(items), [unknown]

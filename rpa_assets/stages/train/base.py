@@ -9,7 +9,7 @@ from typing import Any
 from rpa_assets.engine.sources.source import Source
 from rpa_assets.engine.stage import Link, Markdown, Outcome, Part, Resolution, Stage
 from rpa_assets.stages.data.split import SplitStage
-from rpa_assets.stages.models import Model
+from rpa_assets.stages.models import Model, WeightsStage
 from rpa_assets.storage.stage_folders import Manifest
 from rpa_assets.tracking.runs import Tracked, track
 from rpa_assets.tracking.store import TrackingError
@@ -24,10 +24,9 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class TrainingStage(Stage):
-    """A stage that trains a model from `start`, and tracks it in MLflow."""
+class TrainingStage(WeightsStage):
+    """A stage that trains a model on the training split, and tracks it in MLflow."""
 
-    start: Model
     split: SplitStage
     style: PromptStyle
     lora: LoraSettings

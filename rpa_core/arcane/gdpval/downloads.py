@@ -1,15 +1,13 @@
 """Where GDPVal's tasks, their reference files and ARCANE's gold rubrics are: on disk, or at a pinned revision."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 from rpa_core.data.downloads import Repository, download_failure
 from rpa_core.types.errors import UserError
-
-if TYPE_CHECKING:
-    from rpa_core.arcane.gdpval.readers import GdpvalTask
 
 
 @dataclass(frozen=True)
@@ -60,12 +58,14 @@ def locate_gold_rubrics(data_dir: Path | None, cache: Path, *, download: bool = 
     return _locate(GOLD_RUBRICS, data_dir, cache, download)
 
 
-def reference_files(task: "GdpvalTask", parquet: Path, *, download: bool = False) -> tuple[dict[str, Path], list[str]]:
+def reference_files(
+    paths: Sequence[str], parquet: Path, *, download: bool = False
+) -> tuple[dict[str, Path], list[str]]:
     """A task's reference files by name, and the paths of those absent. They lie beside `parquet` or its folder."""
     roots = [parquet.absolute().parent.parent, parquet.absolute().parent]
     present: dict[str, Path] = {}
     absent = []
-    for relative in task.reference_files:
+    for relative in paths:
         if download and not any((root / relative).is_file() for root in roots):
             url = f"{GDPVAL.source.repository}/{GDPVAL.source.commit}/{quote(relative)}"
             _fetch(url, roots[0] / relative, None, f"Or put the file at {roots[0] / relative}")

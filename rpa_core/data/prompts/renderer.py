@@ -88,9 +88,6 @@ class Renderer:
 
         return [prompt for prompt in prompts if not (asks_about_memory(prompt) and is_lost(prompt))]
 
-    def anchor(self, prompt: Prompt) -> Rendered:
-        return self.prompt(self.anonymous(prompt))
-
     def anonymous(self, prompt: Prompt) -> Prompt:
         """The dialogue that the character's own prompt keeps, without the character's name and profile."""
         return replace(prompt, name="", profile="", turns=prompt.turns[self.prompt(prompt).dropped_turns :])

@@ -136,9 +136,9 @@ def test_tasks_rubrics_and_reference_files_are_downloaded_once(published, tmp_pa
     with pytest.raises(UserError, match=r"not downloaded yet.*RPA_DATA_DIR/gdpval/data"):
         locate_gdpval(None, cache, download=False)
     task = read_gdpval(locate_gdpval(None, cache)).tasks["a"]
-    assert reference_files(task, locate_gdpval(None, cache)) == ({}, [f"reference_files/{name}"])
+    assert reference_files(task.reference_files, locate_gdpval(None, cache)) == ({}, [f"reference_files/{name}"])
     for _ in range(2):
-        present, absent = reference_files(task, locate_gdpval(None, cache), download=True)
+        present, absent = reference_files(task.reference_files, locate_gdpval(None, cache), download=True)
         assert (present[name].read_text(), absent) == ("Figures", [])
         assert list(read_gold_rubrics(locate_gold_rubrics(None, cache)).rubrics) == ["good"]
         if published.exists():

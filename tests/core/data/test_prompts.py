@@ -164,7 +164,7 @@ def test_a_turn_longer_than_the_model_loses_its_beginning():
 def test_the_anchor_has_the_same_dialogue_and_no_character():
     render = renderer(max_tokens=120)
     assert render.prompt(ADA).dropped_turns == 2
-    anchor = render.anchor(ADA).text
+    anchor = render.prompt(render.anonymous(ADA)).text
     assert "Wren" not in anchor and "You are Ada" not in anchor
     assert anchor.partition("<|im_end|>")[2] == render.prompt(ADA).text.partition("<|im_end|>")[2]
 

@@ -14,7 +14,6 @@ from rpa_core.models.weights import Weights
 from rpa_core.rewards.vector import RewardVector
 from rpa_core.training.rl.loop import train_rl
 from rpa_core.training.supervised.sft import train_sft
-from rpa_core.training.timing import is_measured
 from rpa_core.types.rollouts import Prompt, Turn
 from rpa_core.types.rows import read_rows
 
@@ -110,3 +109,8 @@ def curves(folder):
         if not is_measured(row["metric"]):
             values[row["metric"]].append((row["step"], row["value"]))
     return dict(values)
+
+
+def is_measured(metric: str) -> bool:
+    """Whether a metric of `training_steps` is a timing or memory figure, and so differs between two runs."""
+    return metric in ("seconds", "peak_memory_gb") or metric.startswith("time/") or metric.endswith("_per_second")
