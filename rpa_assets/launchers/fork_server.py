@@ -115,7 +115,8 @@ def _next_job(listener: socket.socket, run_pid: int) -> socket.socket | None:
     """The next step's connection. None once the run has ended, or has had no job for `IDLE_SECONDS`."""
     listener.settimeout(POLL_SECONDS)
     deadline = time.monotonic() + IDLE_SECONDS
-    while time.monotonic() < deadline and Path(f"/proc/{run_pid}").exists():
+    # A process that has ended keeps its folder until it is waited for, but not this link.
+    while time.monotonic() < deadline and Path(f"/proc/{run_pid}/exe").exists():
         with suppress(TimeoutError):
             link, _ = listener.accept()
             if _is_own_user(link):

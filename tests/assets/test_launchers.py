@@ -176,5 +176,4 @@ def test_no_forked_worker_outlives_its_step_or_its_server(victim):
         family = [psutil.Process(step.pid), *psutil.Process(step.pid).children(recursive=True)]
         assert len(family) == 5
         family[victim].kill()
-        assert survivors(family[1:] if victim else family[2:]) == []
-    assert survivors(family) == []
+        assert survivors(family) == []
