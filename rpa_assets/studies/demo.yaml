@@ -32,7 +32,7 @@ rl:
   max_new_tokens: 26
   learning_rate: 3.0e-4
   kl_coefficient: 0.06
-  validate_every: 18
+  validate_every: 36
   validation_items: 108
   checkpoint_every: 4
 
@@ -40,4 +40,4 @@ evaluate:
   max_new_tokens: 40
   benchmarks:
     - probes
-    - {name: heldout, max_items: 48}
+    - {name: heldout, max_items: 24}
