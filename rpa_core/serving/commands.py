@@ -25,7 +25,7 @@ VLLM_RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)
 LOOPBACK = ("--host", "127.0.0.1")
 
 
-TEMPLATE = "chat_template.jinja"
+TEMPLATE, MODELFILE = "chat_template.jinja", "Modelfile"
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,16 @@ class Base:
 
     def pinned(self) -> list[str]:
         return [self.name, *(["--revision", self.revision] if self.revision else [])]
+
+
+def serving_commands(folder: Path, name: str, base: Base | None, rank: int | None) -> dict[str, list[str]]:
+    """The commands for each program that can serve the export in `folder`."""
+    commands = {"vllm": [vllm_command(name, base, rank)], "llama.cpp": llama_cpp_commands(name, base)}
+    if (folder / f"{name}.gguf").exists():
+        del commands["llama.cpp"][:-1]
+    if (folder / MODELFILE).exists():
+        commands["ollama"] = [f"ollama create {name.lower()}", f"ollama run {name.lower()}"]
+    return commands
 
 
 def vllm_command(name: str, base: Base | None, rank: int | None) -> str:

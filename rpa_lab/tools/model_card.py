@@ -1,5 +1,6 @@
 """The README of an exported model. Its figures are the report's, and only if they are of these very weights."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -10,7 +11,7 @@ from rpa_assets.reports.boards import read_boards, read_contrasts
 from rpa_assets.results.store import querying
 from rpa_assets.storage.stage_folders import Manifest
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.serving.commands import Base, Exported, llama_cpp_commands, vllm_command
+from rpa_core.serving.commands import Base, Exported
 from rpa_core.training.summary import unchanged_note
 from rpa_lab.tools.find_model import Found
 from rpa_lab.tools.templates import render
@@ -57,7 +58,14 @@ def measured_results(found: Found, workspace: Workspace) -> Results | None:
 
 
 def write_model_card(
-    folder: Path, name: str, found: Found, base: Base | None, exported: Exported, results: Results | None
+    folder: Path,
+    name: str,
+    found: Found,
+    base: Base | None,
+    exported: Exported,
+    results: Results | None,
+    commands: Mapping[str, Sequence[str]],
+    gguf_notes: Sequence[str],
 ) -> None:
     card = render(
         "model_card.md.j2",
@@ -71,8 +79,8 @@ def write_model_card(
         system_prompt=verbatim([exported.system_prompt]),
         results=results,
         differences=verbatim(["\n".join(results.differences)]) if results and results.differences else "",
-        vllm=vllm_command(name, base, exported.rank),
-        llama_cpp=llama_cpp_commands(name, base),
+        commands=commands,
+        gguf_notes=verbatim(["\n".join(gguf_notes)]) if gguf_notes else "",
         version=version("rpa-lab"),
     )
     (folder / "README.md").write_text(card, encoding="utf-8")
