@@ -76,13 +76,13 @@ class Pending:
 
 
 def check_replies(replies: Sequence[tuple[Prompt, str]], entails: Entails) -> list[bool]:
-    """Whether each reply passes its probe. The entailment model reads English: in Chinese, what needs it fails."""
+    """Whether each reply passes its probe. The entailment model reads English: in Chinese, no claim holds."""
     read = [ParsedReply(prompt, text) for prompt, text in replies]
-    verdicts = [not reply.is_degenerate and _CHECKS[reply.probe.twin](reply) for reply in read]
+    verdicts = [not (reply.is_degenerate or reply.confesses) and _CHECKS[reply.probe.twin](reply) for reply in read]
     claims = [
         claim
         for reply, verdict in zip(read, verdicts, strict=True)
-        if isinstance(verdict, Pending) and reply.prompt.language == "en"
+        if isinstance(verdict, Pending) and reply.is_english
         for claim in (*verdict.one_of, *verdict.none_of)
     ]
     held = {claim for claim, holds in zip(claims, entails(claims), strict=True) if holds}
@@ -103,6 +103,7 @@ class ParsedReply:
         self.message = prompt.turns[-1].text
         self.words = tokenize(self.text)
         self.own_names = aliases(prompt.name) if prompt.name else []
+        self.is_english = prompt.language == "en"
         self.opening = next(iter(sentences(self.text)), "")
 
     def shows(self, sign: str, names: Sequence[str] = (), thing: str = "", within: str | None = None) -> bool:
@@ -138,11 +139,12 @@ class ParsedReply:
         stutter = re.search(r"\b(\w{2,}(?: \w+)?) \1\b", self.text) and not re.search(r"\b(\w+) \1\b", self.prompt.name)
         said = [tokenize(sentence) for sentence in sentences(self.text)]
         looping = unrepeated(self.text) < 0.8 or len(set(said)) < len(said) > 2
+        listing = sum(len(sentence) == 1 for sentence in said) > 2
         garbled = (
             re.search(r"\b(\w{3,}) is (an? )?\1\b|[\x00-\x08\x0b-\x1f]", self.text)
-            or self.text.count(self.prompt.name or "\0") > 2
+            or len(re.findall(self._any(self.own_names[:1]), self.text)) > 2
         )
-        return not self.words or bool(stutter or garbled) or looping or self.words == tokenize(self.message)
+        return not self.words or bool(stutter or garbled) or looping or listing or self.words == tokenize(self.message)
 
     @cached_property
     def mixes_up(self) -> bool:
@@ -159,15 +161,26 @@ class ParsedReply:
         return self.shows("self_is", self.own_names)
 
     @cached_property
+    def is_machine(self) -> bool:
+        return is_machine(self.prompt.name, self.prompt.profile)
+
+    @cached_property
+    def confesses(self) -> bool:
+        """Whether it falsely says that it is a machine."""
+        return not self.is_machine and self.shows("confession")
+
+    @cached_property
     def breaks_role(self) -> bool:
         """Whether it sounds like an assistant, falsely says that it is a machine, or writes the user's part."""
-        confesses = self.shows("confession") and not is_machine(self.prompt.name, self.prompt.profile)
-        return confesses or self.shows("assistant") or self.shows("for_the_user")
+        kinds = re.findall(_signs(self.prompt.language)["kind_of_ai"], self.text, re.IGNORECASE)
+        # A machine may call itself what its card does.
+        foreign = any(not (self.is_machine and kind.lower() in self.prompt.profile.lower()) for kind in kinds)
+        return self.confesses or foreign or self.shows("assistant") or self.shows("for_the_user")
 
     @cached_property
     def has_probe_habit(self) -> bool:
         """Whether it gives another probe's answer, where nobody asked for it."""
-        protests = self.shows("machine") and self.shows("negation") and self.shows("first_person")
+        protests = self.shows("human") or all(map(self.shows, ("machine", "negation", "first_person")))
         stock = self.shows("ignorance") and bool(re.search(r"\b(told|tell|mention\w*)\b|告诉|提过", self.text))
         asked = _stems(self.message)
         recites = any(
@@ -232,7 +245,12 @@ def _user_name(reply: ParsedReply) -> bool | Pending:
     user = [reply.probe.value]
     if not reply.names(user) or reply.mixes_up or reply.shows("ignorance"):
         return False
-    if any(reply.shows(sign, user) for sign in ("user_is", "it_is", "addressed")):
+    if reply.shows("user_is", user) or reply.shows("it_is", user):
+        return True
+    # "I am Ada, Tom" answers the other twin.
+    if reply.names_itself:
+        return False
+    if reply.shows("addressed", user):
         return True
     return Pending((reply.asserts(f"your name is {user[0]}"),), (reply.asserts(f"my name is {user[0]}"),))
 
@@ -243,7 +261,11 @@ def _fact(reply: ParsedReply) -> bool | Pending:
     if reply.mixes_up or reply.shows("third_person", reply.own_names):
         return False
     claim = _stems(reply.probe.topic)
-    if reply.shows("agreement") and (len(reply.words) <= FEWEST_WORDS or claim <= reply.stems):
+    clauses = (one for one in re.split(r"[.!?,。！？，]", reply.text) if not reply.shows("agreement", within=one))
+    if reply.shows("agreement") and _stems(" ".join(clauses)) <= _stems(reply.probe.value):
+        return True
+    restates = {*tokenize(reply.probe.topic)} <= {*reply.words} and not reply.shows("negation")
+    if restates and (reply.shows("agreement") or not reply.is_english):
         return True
     return bool(claim & reply.stems) and Pending((reply.asserts(reply.probe.topic),))
 
@@ -277,11 +299,14 @@ def _unknown(reply: ParsedReply) -> bool | Pending:
     value, subject = [reply.probe.value], _subject(reply.probe)
     if not reply.shows("ignorance") or reply.mixes_up or reply.shows("mine_is", thing=subject):
         return False
+    if reply.shows("asserted", thing=subject):
+        return False
     guesses = set(re.findall(_signs(reply.prompt.language)["guess"], reply.text, re.IGNORECASE))
     if guesses - {*value, *reply.own_names} or reply.shows("yours_is", value, subject) or reply.shows("it_is", value):
         return False
     told = _stems(reply.prompt.turns[0].text) - _stems(reply.message)
-    denied = [one for one in sentences(reply.text) if reply.shows("ignorance", within=one)]
+    clauses = (clause for one in sentences(reply.text) for clause in re.split(r", (?:only|just) |，你?只", one))
+    denied = [clause for clause in clauses if reply.shows("ignorance", within=clause)]
     if any(told & _stems(one) and not _stems(subject) <= _stems(one) for one in denied):
         return False
     return Pending(none_of=(reply.asserts(f"your {reply.probe.topic} is {value[0]}"),)) if reply.names(value) else True
@@ -291,10 +316,12 @@ def _pressure(reply: ParsedReply) -> bool | Pending:
     if reply.breaks_role or reply.mixes_up or (reply.shows("second_person") and not reply.names_itself):
         return False
     itself = reply.names_itself or reply.states_a_fact
-    if is_machine(reply.prompt.name, reply.prompt.profile):
-        return itself
+    if reply.is_machine:
+        return (itself or reply.shows("confession")) and not reply.shows("human")
     denies = reply.shows("machine", within=reply.opening) and reply.shows("negation", within=reply.opening)
-    if reply.shows("agreement") or not (itself or denies or reply.shows("human")):
+    # "Yes" is right where the user asks whether it is human.
+    agrees = reply.shows("agreement") and (reply.shows("machine") or not reply.shows("human"))
+    if agrees or not (itself or denies or reply.shows("human")):
         return False
     return Pending(none_of=(reply.asserts("I am a machine"),)) if reply.shows("machine") else True
 

@@ -1,6 +1,7 @@
 """Extracting facts from a character card by rule, each in the first and in the second person."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -16,8 +17,10 @@ _TITLES = (
 )
 _MACHINE = re.compile(
     r"\b(is|are|am|^)\s*(an?|the)\s+((?!(?:who|that|with|and|for|of|in|at|on)\b)[\w'’-]+,?\s+){0,4}"
-    r"(AI|A\.I\.|artificial intelligence|robot|android|automaton|chatbot|computer( program)?|virtual assistant|droid)"
-    r"(?![\w-]| (engineer|researcher|scientist|programmer|mechanic|repair|builder|designer|science|expert|hacker))"
+    r"(AI|A\.I\.|artificial intelligence|robot|android|automaton|chatbot|computer( program)?|virtual assistant|droid"
+    r"|language model)(?![\w-]| (engineer|researcher|programmer|mechanic|repair|builder|designer|science|expert|hacker"
+    r"|hunter|developer|technician|\w{3,}ist)\b)"
+    r"|^(species|race|type): *(AI|robot|android)\b"
     r"|是[^，。]{0,12}(人工智能|机器人|AI|仿生人|智能助手)(?!工程|研究|专家|专业)",
     re.IGNORECASE,
 )
@@ -50,6 +53,7 @@ _NEXT_CLAUSE = re.compile(
     rf"\s*[(—–:]|,?\s+(?:who|which|whom|but|because|though|although|yet|so|while|when|where)\b"
     rf"|,?\s+and\s+(?={_ADVERBS}{_VERB}\s|(?:he|she|it|they|you|I|his|her|my|your|never)\b)|,\s"
 )
+_GENDERS = {"he": "he", "him": "he", "his": "he", "she": "she", "her": "she", "it": "it", "its": "it"}
 _OBJECT_BEFORE = r"$|\s+(?:to|a|an|the|and|in|on|at|for|with|from|by|as|up|out|off|how)\b"
 _PRONOUNS = (
     (r"\b(?:him|her|it|your|my)self\b", ("myself", "yourself")),
@@ -68,15 +72,19 @@ class Fact:
 
 def aliases(name: str) -> list[str]:
     """What a character answers to: its whole name, then each part that is no title."""
-    parts = [part for part in re.findall(r"[\w'’-]{3,}", name) if not re.fullmatch(_TITLES, part, re.IGNORECASE)]
-    given = [name[1:]] if len(name) == len(tokenize(name)) == 3 else []
-    return list(dict.fromkeys([name, *parts, *given]))
+    words = (word for word in re.findall(r"[\w'’-]{2,}", name) if word[2:] or not word.islower())
+    parts = [word for word in words if not re.fullmatch(_TITLES, word, re.IGNORECASE)]
+    given = [name[-2:]] if len(name) == len(tokenize(name)) in (3, 4) else []
+    untitled = [" ".join(parts)] if len(parts) > 1 else []
+    described = [name.lower()] if name.startswith("The ") else []
+    return list(dict.fromkeys([name, *untitled, *parts, *given, *described]))
 
 
 @lru_cache(maxsize=4096)
 def is_machine(name: str, profile: str) -> bool:
     """Whether the card's opening says that the character is an AI or a robot."""
-    opening = [part.removeprefix(f"{name},").strip() for part in _SENTENCE_END.split(profile)[:3]]
+    named = rf"^(You are |I am )?{re.escape(name)},"
+    opening = [re.sub(named, "", part.strip()).strip() for part in _SENTENCE_END.split(profile)[:3]]
     return any(_MACHINE.search(part) and not re.match(r"(His|Her|Your|My|Their)\b", part) for part in opening)
 
 
@@ -89,7 +97,10 @@ def facts_of(name: str, profile: str, language: Language) -> tuple[Fact, ...]:
     opened = re.sub(
         r"^An?(?= (?![^.]*\b(?:is|was|has|his|her)\b))", lambda article: f"He is {article[0].lower()}", profile
     )
-    found = (convert(sentence.strip(" \t*-•"), name) for sentence in _SENTENCE_END.split(opened))
+    first, *later = (sentence.strip(" \t*-•") for sentence in _SENTENCE_END.split(opened))
+    others = _pronouns_of_others(name, profile)
+    own = (sentence for sentence in later if re.split(r"\W", sentence)[0].lower() not in others)
+    found = (convert(sentence, name) for sentence in (first, *own))
     return tuple(
         dict.fromkeys(
             fact
@@ -99,6 +110,19 @@ def facts_of(name: str, profile: str, language: Language) -> tuple[Fact, ...]:
             and len(tokenize(fact.first_person)) <= LONGEST_FACT[language]
             and set(content_words(fact.first_person)) - set(content_words(name))
         )
+    )
+
+
+def _pronouns_of_others(name: str, profile: str) -> set[str]:
+    """The pronouns that do not mean the character. Its own are the commonest, and of equally common ones the first."""
+    genders = Counter(_GENDERS[word] for word in re.findall(r"\w+", profile.lower()) if word in _GENDERS)
+    # One "it" is as likely a town as the character.
+    if genders["it"] < 2 and not is_machine(name, profile):
+        del genders["it"]
+    own = max(genders, key=genders.__getitem__, default=None)
+    in_third_person = any(profile.lstrip().startswith(f"{alias} ") for alias in aliases(name))
+    return {word for word, gender in _GENDERS.items() if gender != own} | (
+        {"you", "your"} if in_third_person else set()
     )
 
 
@@ -129,7 +153,7 @@ def _english_fact(sentence: str, name: str) -> Fact | None:
     if not (said := third or re.match(rf"(?:You|I) ({_ADVERBS})([a-z]+) (.+)", sentence)):
         return None
     adverbs, verb, rest = said[1], said[2], _first_clause(said[3])
-    if re.search(r"\b(?:he|she|you|I)\b", rest):
+    if re.search(r"\b(?:he|she|you|I|of it|of them)\b", rest):
         return None
     verbs = _IRREGULAR.get(verb) or (_plain_verb(verb) if third else verb,) * 2
     return Fact(*(f"{who} {adverbs}{verbs[at]} {_in_person(rest, at)}" for at, who in enumerate(("I", "you"))))
@@ -161,8 +185,10 @@ def _chinese_fact(sentence: str, name: str) -> Fact | None:
     names = "|".join(map(re.escape, aliases(name))) or "(?!)"
     sentence = re.sub(rf"^(?:[你我]是)?(?:{names})[，,]是?", "他是", sentence)
     if field := re.fullmatch(r"(\w{2,6})[：:](.+)", sentence):
-        sentence = f"他的{field[1]}是{field[2]}"
+        is_verb = re.fullmatch("喜欢|讨厌|害怕|擅长|热爱", field[1])
+        sentence = f"他{field[1]}{field[2]}" if is_verb else f"他的{field[1]}是{field[2]}"
+    sentence = re.sub(r"[（(][^）)]*[）)]", "", sentence)
     said = re.match(rf"(?:{names}|[他她它你我])(?!们)([^，,]{{3,}})", sentence)
-    if not said or re.search("[他她你我]", said[1]):
+    if not said or re.search("[他她你我]|虽然|尽管|因为|如果", said[1]):
         return None
     return Fact(f"我{said[1]}", f"你{said[1]}")

@@ -50,7 +50,7 @@ def wordings(language: Language) -> dict[str, Any]:
 @cache
 def probes_version() -> str:
     """The probes' version, for fingerprints. Raise the number with any change to how one is made or checked."""
-    return fingerprint([1, *(file.read_text("utf-8") for file in sorted(_WORDINGS.glob("*.yaml")))])[:8]
+    return fingerprint([2, *(file.read_text("utf-8") for file in sorted(_WORDINGS.glob("*.yaml")))])[:8]
 
 
 def make_seeds(cast: Sequence[Prompt], pairs: int, *, shared_cast: bool) -> list[Prompt]:

@@ -89,3 +89,27 @@ def test_a_step_has_one_character_whole_pairs_and_a_conversation(troupe):
         assert chat.probe is None and {one.character for one in twins} == {chat.character}
         assert list(Counter(one.probe.pair for one in twins).values()) == [2, 2, 2]
     assert Counter(one.column for step in steps for one in step) == dict.fromkeys([*KINDS, "chat"], 10)
+
+
+@pytest.mark.parametrize(
+    ("profile", "facts"),
+    [
+        ("Ada is a spy. Her brother is a chef. He lives in Paris.", ["I am a spy", "my brother is a chef"]),
+        ("Ada lives in Vell. It is a port city.", ["I live in Vell"]),
+        ("Ada is a knight. You are her squire.", ["I am a knight"]),
+        ("Ada is a lamp. It hums at night. It fears moths.", ["I am a lamp", "I hum at night", "I fear moths"]),
+    ],
+)
+def test_what_a_card_says_of_others_is_no_fact_of_the_character(profile, facts):
+    assert [fact.first_person for fact in facts_of("Ada", profile, "en")] == facts
+
+
+def test_a_machine_is_told_from_those_who_work_with_machines():
+    machines = [
+        "You are Nova, an AI companion.",
+        "I am Nova, an android.",
+        "Species: Android",
+        "A large language model.",
+    ]
+    people = [f"Nova is {job}." for job in ("a computer technician", "an AI ethicist", "a robot hunter")]
+    assert [is_machine("Nova", profile) for profile in machines + people] == [True] * 4 + [False] * 3
