@@ -26,15 +26,14 @@ from rpa_assets.plan.catalog import ONLY_STUDY_VARIABLE, find_plan, refuse_taken
 from rpa_assets.plan.plan import Plan
 from rpa_assets.plan.preflight import preflight
 from rpa_assets.reports.boards import Board, board_grid, board_notes, read_boards
-from rpa_assets.results.comparisons import Comparison, Side, compare, headline, scope_notes
+from rpa_assets.results.comparisons import Comparison, scope_notes
 from rpa_assets.results.store import Row, querying
-from rpa_assets.stages.models import Model
 from rpa_assets.storage.workspace import Workspace, full_disk
-from rpa_core.benchmarks.registry import reported
 from rpa_core.characters.probes import KINDS
 from rpa_core.types.errors import UserError
 from rpa_lab.cli._options import StudyArgument
 from rpa_lab.cli._terminal import UNBOUNDED, console, print_table, printable, table
+from rpa_lab.tools.probe_verdicts import ProbeVerdicts, read_probe_verdicts
 
 app = typer.Typer()
 MATERIALIZE = (sys.executable, "-P", "-m", "dagster", "asset", "materialize", "-m", "rpa_assets.definitions")
@@ -180,22 +179,17 @@ def print_leaderboard(output: Console, workspace: Workspace, study: str) -> None
 
 def print_verdicts(output: Console, workspace: Workspace, plan: Plan) -> None:
     """Print how the study's last model compares, on the probes, with each model that it was trained from."""
-    name = next((one.name for one in plan.study.evaluate.benchmarks if reported(one.name).of_cards), None)
-    if not (name and plan.grid_models):
-        return
-    study, (last, *earlier) = plan.study.name, _lineage(plan)
-    if not earlier:
-        return
-    pairs = [(Side(study, last), Side(study, other)) for other in earlier]
-    with querying(workspace, [study]) as run:
-        verdicts = compare(run, pairs, lambda row: row["benchmark"] == row["metric"] == name)
-        parts = compare(run, pairs[-1:], lambda row: row["benchmark"] == name != row["metric"] and headline(row))
-        output.print(f"\nOn probes that training never saw, {last} is", style="bold")
-        for line in (*map(_verdict, verdicts), *_advice(verdicts, parts)):
-            output.print(printable(line))
-        output.print(" ".join(scope_notes(verdicts)), style="dim")
-        output.print("\nThe first held-out probe of each kind", style="bold")
-        output.print(_samples(run(SAMPLES, [study, last, earlier[-1], SHOWN, name]), last, earlier[-1], output.width))
+    with querying(workspace, [plan.study.name]) as run:
+        if not (verdicts := read_probe_verdicts(run, plan)):
+            return
+        last, base = verdicts.overall[-1].first.model, verdicts.overall[-1].second.model
+        samples = run(SAMPLES, [plan.study.name, last, base, SHOWN, verdicts.benchmark])
+    output.print(f"\nOn probes that training never saw, {last} is", style="bold")
+    for line in (*map(_verdict, verdicts.overall), *_advice(verdicts)):
+        output.print(printable(line))
+    output.print(" ".join(scope_notes(verdicts.overall)), style="dim")
+    output.print("\nThe first held-out probe of each kind", style="bold")
+    output.print(_samples(samples, last, base, output.width))
 
 
 def _preflight(plan: Plan, workspace: Workspace) -> None:
@@ -246,32 +240,19 @@ def _table(board: Board, separator: str) -> Table:
     return table(grid[0], grid[1:])
 
 
-def _lineage(plan: Plan) -> list[str]:
-    names, model = [], plan.grid_models[-1].model
-    while model.trained:
-        names.append(str(model.trained.label.model))
-        model = model.trained.start
-    return [*names, next(one.name for one in plan.grid_models if _is_pretrained(one.model, model))]
-
-
-def _is_pretrained(model: Model, root: Model) -> bool:
-    return model.base == root.base and not model.trained
-
-
 def _verdict(one: Comparison) -> str:
     words = f"{one.outcome} than" if one.outcome in ("better", "worse") else "not shown to differ from"
     interval = "" if one.low is None else f" [{one.low:+.3f}, {one.high:+.3f}]"
     return f"  {words} {one.second.model}" + (f": {one.difference:+.3f}{interval}" if one.items else "")
 
 
-def _advice(verdicts: list[Comparison], parts: list[Comparison]) -> Iterator[str]:
-    base = verdicts[-1].second
-    lost = ", ".join(one.metric for one in parts if one.outcome == "worse")
+def _advice(verdicts: ProbeVerdicts) -> Iterator[str]:
+    base = verdicts.overall[-1].second
+    lost = ", ".join(one.metric for one in verdicts.parts if one.outcome == "worse")
     yield f"It is worse than {base.model} on {lost}." if lost else f"No kind and no guard is worse than {base.model}'s."
-    if beaten := [one for one in verdicts if one.outcome == "worse"]:
-        best = max(beaten, key=lambda one: one.second_mean or 0).second
-        yield f"Training made it worse. Use {best.study}/{best.model}."
-    elif verdicts[-1].outcome != "better":
+    if best := verdicts.better_model:
+        yield f"Training made it worse. `rpa chat {best.study}` and `rpa export {best.study}` take {best.model}."
+    elif verdicts.overall[-1].outcome != "better":
         yield "Training did not help by as much as these probes can show."
 
 

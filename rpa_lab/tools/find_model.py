@@ -17,7 +17,7 @@ from rpa_assets.engine.stage import Resolution, in_order
 from rpa_assets.nightly.contenders import StudyModel, models_called, plan_of, study_models
 from rpa_assets.plan.catalog import find_plan, load_catalog
 from rpa_assets.plan.plan import Plan
-from rpa_assets.results.store import query
+from rpa_assets.results.store import query, querying
 from rpa_assets.stages.characters.rubrics import rubrics_stage
 from rpa_assets.stages.models import Model
 from rpa_assets.storage.study_files import SUFFIXES, is_shipped
@@ -34,6 +34,7 @@ from rpa_core.models.weights import Weights
 from rpa_core.training.summary import unchanged_note
 from rpa_core.types.errors import UserError
 from rpa_core.types.rollouts import Prompt
+from rpa_lab.tools.probe_verdicts import read_probe_verdicts
 from rpa_lab.tools.status import KnownStudy
 
 NOTE = "rpa.json"
@@ -191,21 +192,13 @@ def _in_folder(folder: Path, workspace: Workspace) -> Found:
 
 def _of_study(plan: Plan, name: str, workspace: Workspace) -> Found:
     """Find a study's model. A trained one comes from the registry, so that an edit to a card does not hide it."""
-    study, chosen = plan.study.name, models_called(name, plan)[0] if name else _last_trained(plan)
+    study, chosen = plan.study.name, models_called(name, plan)[0] if name else _default_model(plan, workspace)
     title, model = f"{study}/{chosen.name}", chosen.model
     if not isinstance(model, Model):
         raise UserError(f"{title} is an endpoint, and has no weights here")
     if chosen.alias:
         model = Model(RegisteredSource(f"models:/{study}/{own_version(plan, chosen, workspace)}", None), model.style)
     return replace(_load(title, model, workspace), study=study, plan=plan)
-
-
-def _last_trained(plan: Plan) -> StudyModel:
-    models = study_models(plan)
-    if not models:
-        raise UserError(f"'{plan.study.name}' has no model that plays a character")
-    trained = [model for model in models if model.alias]
-    return models_called(trained[-1].pooled, plan)[0] if trained else models[0]
 
 
 def _load(title: str, model: Model, workspace: Workspace) -> Found:
@@ -246,3 +239,18 @@ def _only(cast: Cast, owner: str) -> Card:
         raise UserError(f"{owner} no character{cause}. Give a card's file with --character.")
     names = ", ".join(card.name for card in cast.cards[:MOST_LISTED]) + ", …" * (len(cast.cards) > MOST_LISTED)
     raise UserError(f"{owner} {len(cast.cards)} characters. Choose one with --character: {names}")
+
+
+def _default_model(plan: Plan, workspace: Workspace) -> StudyModel:
+    """The study's last trained model, unless the probes show that an earlier one is better."""
+    models = study_models(plan)
+    if not models:
+        raise UserError(f"'{plan.study.name}' has no model that plays a character")
+    if not (trained := [model for model in models if model.alias]):
+        return models[0]
+    with querying(workspace, [plan.study.name]) as run:
+        verdicts = read_probe_verdicts(run, plan)
+    if verdicts and (better := verdicts.better_model):
+        log.warning("Taking %s, since later training made it worse on the probes.", better.model)
+        return models_called(better.model, plan)[0]
+    return models_called(trained[-1].pooled, plan)[0]

@@ -2,6 +2,7 @@
 
 import json
 from io import StringIO
+from types import SimpleNamespace
 
 import pytest
 from rich.console import Console
@@ -9,15 +10,18 @@ from rich.console import Console
 from rpa_assets.plan.plan import load_plan
 from rpa_assets.reports import write_report
 from rpa_core.characters.probes import GUARDS, KINDS
+from rpa_core.data.readers.card_examples import Side
 from rpa_core.types.errors import UserError
 from rpa_core.types.rows import read_rows
 from rpa_lab.cli.run import print_verdicts
+from rpa_lab.tools.find_model import find_model
 from tests.assets.lab import REWARD
 from tests.assets.test_fingerprints import changed, fingerprints
 from tests.core.judges.labelled import save_tiny_encoder
 from tests.server import serve
 
 CARDS = {"Ann": "train", "Al": "train", "Bo": "validation", "Cy": "heldout", "Di": "heldout"}
+BEATEN_BY = [("sft", 0.2), ("base", 0.3)]
 SEEDS = 2 * (4 + 2 * 6)
 """A pair of four kinds, and six pairs of the two rare ones."""
 
@@ -65,6 +69,11 @@ def test_cards_alone_are_trained_measured_and_given_a_verdict(team, study):
     assert "not shown to differ from sft" in said and "Training did not help" in said and said.count("To ") == 6
     page = write_report(team.workspace, "s", "", []).read_text()
     assert page.index("Probes that training never saw") < page.index("guard_variety") < page.index("Means with 95%")
+
+    assert find_model("s", team.workspace).title == "s/moa"
+    lost = [SimpleNamespace(outcome="worse", second=Side("s", name), second_mean=mean) for name, mean in BEATEN_BY]
+    team.monkeypatch.setattr("rpa_lab.tools.probe_verdicts.compare", lambda *_: lost)
+    assert find_model("s", team.workspace).title == "s/base"
 
 
 def test_the_benchmark_and_its_cards_retrain_nothing_and_a_training_card_does(team, study):
