@@ -9,8 +9,8 @@ from rich.console import Console
 
 from rpa_assets.plan.plan import load_plan
 from rpa_assets.reports import write_report
+from rpa_assets.results.comparisons import Side
 from rpa_core.characters.probes import GUARDS, KINDS
-from rpa_core.data.readers.card_examples import Side
 from rpa_core.types.errors import UserError
 from rpa_core.types.rows import read_rows
 from rpa_lab.cli.run import print_verdicts
@@ -70,7 +70,7 @@ def test_cards_alone_are_trained_measured_and_given_a_verdict(team, study):
     page = write_report(team.workspace, "s", "", []).read_text()
     assert page.index("Probes that training never saw") < page.index("guard_variety") < page.index("Means with 95%")
 
-    assert find_model("s", team.workspace).title == "s/moa"
+    assert find_model("s", team.workspace).title == "s/crpo"
     lost = [SimpleNamespace(outcome="worse", second=Side("s", name), second_mean=mean) for name, mean in BEATEN_BY]
     team.monkeypatch.setattr("rpa_lab.tools.probe_verdicts.compare", lambda *_: lost)
     assert find_model("s", team.workspace).title == "s/base"
