@@ -3,7 +3,7 @@
 import os
 import re
 from typing import Annotated, Any, Self
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import AfterValidator, Field, JsonValue, field_validator, model_validator
 
@@ -23,6 +23,12 @@ def _plain_address(url: str) -> str:
     if "@" in parts.netloc or parts.query or parts.fragment:
         raise ValueError("the address is stored, so it takes no password or query; name a `key_variable`")
     return url.rstrip("/").removesuffix("/chat/completions")
+
+
+def _versioned_address(url: str) -> str:
+    """Validate an address that may end in Azure's `?api-version=`, which is no secret."""
+    versioned = re.fullmatch(r"([^?]*)(\?api-version=[\w.-]{1,32})", url, flags=re.ASCII)
+    return _plain_address(versioned[1]) + versioned[2] if versioned else _plain_address(url)
 
 
 def _a_name_and_not_a_key(name: str) -> str:
@@ -59,8 +65,9 @@ class Price(Settings):
 
 
 class EndpointSettings(Settings):
-    url: Address
-    """What comes before `/chat/completions`."""
+    url: Annotated[str, AfterValidator(_versioned_address)]
+    """What comes before `/chat/completions`, with Azure's `?api-version=` if it has one.
+    [Each provider's](guide/evaluation.md#providers)."""
     model: str = Field(min_length=1)
     """The name that the server knows."""
     id: str | None = Field(default=None, min_length=1)
@@ -88,6 +95,14 @@ class EndpointSettings(Settings):
     def label(self) -> str:
         return f"'{self.model}' at {self.url}"
 
+    @property
+    def base_url(self) -> str:
+        return self.url.partition("?")[0]
+
+    @property
+    def query(self) -> dict[str, str]:
+        return dict(parse_qsl(self.url.partition("?")[2]))
+
     def identity(self) -> dict[str, Any]:
         """The settings that decide an answer, for fingerprints and cache keys."""
         return {
@@ -98,6 +113,11 @@ class EndpointSettings(Settings):
 
     def key(self) -> str | None:
         return read_key(self.key_variable, self.label)
+
+    def key_header(self) -> dict[str, str]:
+        """The header that carries the key. Azure's versioned API has its own."""
+        key = self.key() or "none"
+        return {"api-key": key} if self.query else {"Authorization": f"Bearer {key}"}
 
     @field_validator("parameters")
     @classmethod

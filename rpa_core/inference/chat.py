@@ -84,6 +84,11 @@ class ChatModel(ABC):
     ) -> None:
         """Pass each completion to `emit`, in any order."""
 
+    @property
+    def adapted(self) -> list[str]:
+        """A note of each change to our parameters that a server has required."""
+        return []
+
     def facts(self) -> Facts:
         """Usage so far (calls, tokens) and what the model runs on, for the manifest."""
         return {}
@@ -105,6 +110,10 @@ class CachedModel(ChatModel):
         with file.open("ab") as stream:
             stream.truncate(written.rfind(b"\n") + 1)
         self._cached = {row["prompt"]: Completion(**row["answer"]) for row in read_rows(file)}
+
+    @property
+    def adapted(self) -> list[str]:
+        return self._model.adapted
 
     def forget_unfinished(self) -> None:
         self._cached = {key: completion for key, completion in self._cached.items() if completion.finished}

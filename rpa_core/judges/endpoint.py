@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,15 @@ _FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 _LINE = re.compile(r"\{|\S.*")
 """The next line with something in it, or only the brace that opens it."""
 _JSON = json.JSONDecoder(strict=False, object_pairs_hook=lambda pairs: {"pairs": pairs})
+_LEAD_IN = re.compile(
+    r"(?:\w+[,.!] )?(?:here(?: is|['’]s) )?(?:the |my )?(?:final |requested )?"
+    r"(?:json(?: object| answer)?|answer|verdict|evaluation|assessment|rating|result)(?: in json(?: format)?)?:\s*"
+    r"(?:`+(?:json)?\s*)?(?P<object>\{.*\})[\s`.]*",
+    re.IGNORECASE | re.DOTALL,
+)
+"""Words that announce the judge's own object. After any others, an object may be quoted from the reply."""
+_REASON, _SCORE = r'"reason"\s*:\s*"(?P<reason>.*)"', r'"score"\s*:\s*(?P<score>[\d.]+|"[\d.]+")'
+_LOOSE = [re.compile(rf"\{{\s*{a}\s*,\s*{b}\s*\}}", re.DOTALL) for a, b in permutations((_REASON, _SCORE))]
 NO_SCORE = "the answer states no score"
 SEVERAL = "the answer states several scores"
 
@@ -84,7 +94,7 @@ class EndpointJudge(CachedJudge):
         finally:
             usage, sent = self.usage, self._endpoint.usage
             usage.calls, usage.input_tokens, usage.output_tokens = sent.calls, sent.input_tokens, sent.output_tokens
-            usage.cost = self._endpoint.cost
+            usage.cost, usage.adapted = self._endpoint.cost, self._endpoint.adapted
 
     def _chat(self, case: Case) -> EndpointRequest:
         settings = self._settings
@@ -114,7 +124,10 @@ def parse_verdict(answer: str, low: int, high: float, *, finished: bool = True, 
     text = answer.rpartition(END_THINK)[2].strip()
     if not finished or text.startswith(THINK):
         return Verdict(None, "the answer was cut off; raise the judge's `max_new_tokens`")
-    stated, reason = _stated(_FENCE.sub("", text).strip())
+    text = _FENCE.sub("", text).strip()
+    stated, reason = _stated(text)
+    if not stated:
+        stated, reason = _stated(_repaired(text))
     scores = {(float(found["score"]), float(found["top"] or high)) if found else None for found in stated}
     if len(scores) != 1:
         return Verdict(None, SEVERAL if scores else NO_SCORE)
@@ -174,6 +187,16 @@ def _stated(text: str) -> tuple[list[re.Match[str] | None], str]:
     alone = [_ALONE.match(line) for line in (lines[0], lines[-1])]
     labelled = [pattern.search(line) for line in lines for pattern in (_FINAL, _LABELLED)]
     return stated + [found for found in alone + labelled if found], reason or "\n".join(prose)
+
+
+def _repaired(text: str) -> str:
+    """The answer's object without its lead-in, and with the quotes in its reason escaped."""
+    if announced := _LEAD_IN.fullmatch(text):
+        text = announced["object"]
+    # With a second score in it, nobody can tell where the reason ends.
+    if text.count('"score"') == 1 and (loose := next(filter(None, (form.fullmatch(text) for form in _LOOSE)), None)):
+        return json.dumps({"reason": loose["reason"].replace('\\"', '"'), "score": loose["score"].strip('"')})
+    return text
 
 
 def _number(value: Any) -> re.Match[str] | None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, fields
 from typing import Protocol
 
 from rpa_core import ranks
+from rpa_core.inference.endpoint.adaptations import adaptation_fact
 from rpa_core.plugins import call_plugin
 from rpa_core.types.errors import UserError
 from rpa_core.types.progress import Progress
@@ -76,6 +77,8 @@ class Usage:
     """Verdicts by the model that the server named, cached ones included."""
     failures: Counter[str] = field(default_factory=Counter)
     """Unscored cases by cause."""
+    adapted: list[str] = field(default_factory=list)
+    """The changes to our parameters that a server required."""
 
     def count(self, verdicts: Iterable[Verdict]) -> None:
         for verdict in verdicts:
@@ -101,6 +104,7 @@ class Usage:
             "judge_output_tokens": self.output_tokens,
             "judge_cost": round(self.cost, 6),
         }
+        facts |= adaptation_fact(self.adapted, "judge_adapted")
         return facts | ({"judge_served_by": ", ".join(sorted(self.served_by))} if self.served_by else {})
 
     def warnings(self) -> list[str]:

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from importlib.metadata import Distribution, PackageNotFoundError, version
 from typing import Literal
 
-import httpx2
 from packaging.requirements import Requirement
 
 from rpa_assets.engine.devices import visible_gpus
@@ -28,6 +27,7 @@ from rpa_assets.tracking.store import is_own, registry, tracking_uri, without_se
 from rpa_core.arcane.gdpval.downloads import locate_gdpval, locate_gold_rubrics
 from rpa_core.benchmarks.registry import PUBLISHED
 from rpa_core.config.endpoints import EndpointSettings
+from rpa_core.inference.endpoint.listing import list_models
 from rpa_core.rubrics.sandbox.bubblewrap import sandbox_problem
 from rpa_core.types.errors import UserError
 from rpa_lab.tools.clean.folders import size_text
@@ -237,29 +237,24 @@ def _check_endpoint(endpoint: EndpointSettings) -> Finding:
     """Check that a server lists the model. Only model names are repeated from it, since an error may quote the key."""
     label, variable = endpoint.label, endpoint.key_variable
     try:
-        key = endpoint.key()
+        listing = list_models(endpoint, PATIENCE_SECONDS)
     except UserError as error:
         return Finding("endpoint", "fail", str(error))
-    try:
-        headers = {"Authorization": f"Bearer {key or 'none'}"}
-        answer = httpx2.get(f"{endpoint.url}/models", headers=headers, timeout=PATIENCE_SECONDS)
-    except (httpx2.HTTPError, httpx2.InvalidURL):
+    if listing is None:
         return Finding("endpoint", "fail", f"{label} does not answer.", "Start the server, or correct `url`.")
-    status = answer.status_code
+    status, models = listing.status, listing.models
     if status == 401:
         cause = f"refuses the key in {variable}" if variable else "needs a key"
         advice = "Set a key that may list models and use this one." if variable else "Name its `key_variable`."
         return Finding("endpoint", "fail", f"{label} {cause}.", advice)
     if status >= 500:
         return Finding("endpoint", "fail", f"{label} answers with status {status}.", "Look at the server's log.")
-    try:
-        models = [str(model["id"]).replace(key or "\0", "[key]") for model in answer.json()["data"]]
-    except (ValueError, LookupError, TypeError):
+    if models is None:
         advice = (
             "Some servers list none. If a run fails too, check that `url` ends as the server's docs say, as in /v1."
         )
         return Finding("endpoint", "note", f"{label} answers (status {status}), and lists no models.", advice)
-    if endpoint.model not in models:
+    if not listing.has(endpoint.model):
         listed = ", ".join(name[:80] for name in models[:SHOWN_MODELS]) + ", …" * bool(models[SHOWN_MODELS:])
         return Finding("endpoint", "note", f"{label} is not among its models: {listed or 'none'}", "Check `model`.")
     return Finding("endpoint", "ok", label)

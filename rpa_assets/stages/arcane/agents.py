@@ -15,6 +15,7 @@ from rpa_core.config.agents import StakeholderSettings, WorkerSettings
 from rpa_core.config.arcane import ArcaneSettings
 from rpa_core.config.training import ComputeSettings
 from rpa_core.inference.chat import ChatModel
+from rpa_core.inference.endpoint.adaptations import adaptation_fact
 
 if TYPE_CHECKING:
     from rpa_core.arcane.worker import Worker
@@ -79,4 +80,5 @@ class OpenAgents:
     def facts(self) -> dict[str, int | float | str]:
         counts = [counted for own in ranks.gather([agent.facts() for agent in self._open.values()]) for counted in own]
         names = ("calls", "input_tokens", "output_tokens", "trimmed", "failed") if counts else ()
-        return {f"agents_{name}": sum(int(each.get(name, 0)) for each in counts) for name in names}
+        adapted = adaptation_fact((note for agent in self._open.values() for note in agent.adapted), "agents_adapted")
+        return {**{f"agents_{name}": sum(int(each.get(name, 0)) for each in counts) for name in names}, **adapted}

@@ -16,6 +16,7 @@ from rpa_core.config.data import DataSettings
 from rpa_core.data.card import Card
 from rpa_core.data.reading import read_prompts, write_prompts
 from rpa_core.data.splits import split_prompts
+from rpa_core.inference.endpoint.adaptations import adaptation_fact
 from rpa_core.types.errors import UserError
 from rpa_core.types.progress import Progress
 from rpa_core.types.rollouts import Prompt
@@ -77,7 +78,8 @@ class SyntheticDialoguesStage(DataStage):
                 "nothing that the simulated user wrote keeps to its cue. Take a stronger `characters.user`."
             )
         write_prompts(folder / ITEMS, kept)
-        return self._outcome(kept, off_topic, len(items) - len(kept))
+        outcome = self._outcome(kept, off_topic, len(items) - len(kept))
+        return Outcome({**outcome.facts, **adaptation_fact([*teacher.adapted, *user.adapted])}, outcome.warnings)
 
     def present(self, run: Resolution) -> dict[str, Any]:
         samples = {kind_of(item): item for item in read_prompts(run.path(self) / ITEMS) if item.reference}

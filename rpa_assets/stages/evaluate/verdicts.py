@@ -20,6 +20,7 @@ from rpa_core.benchmarks.benchmark import JudgeMaterial
 from rpa_core.benchmarks.personagym import examples_request, parse_examples, read_rubrics
 from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.evaluation.scoring import JudgePrompts, judge_replies, match_replies
+from rpa_core.inference.endpoint.adaptations import adaptation_fact
 from rpa_core.inference.endpoint.model import PaidEndpoint
 from rpa_core.inference.endpoint.responses import EndpointRequest, EndpointResponse
 from rpa_core.judges.judge import Case
@@ -92,7 +93,7 @@ class ExamplesStage(Stage):
         failures = Counter(one.failure or "the answer is not five whole examples" for one in done if not _examples(one))
         usage = {"input_tokens": endpoint.usage.input_tokens, "output_tokens": endpoint.usage.output_tokens}
         return Outcome(
-            {"items": len(prompts), "unscored": failures.total(), **usage},
+            {"items": len(prompts), "unscored": failures.total(), **usage, **adaptation_fact(endpoint.adapted)},
             [f"{count} questions have no examples, and are not judged: {cause}" for cause, count in failures.items()],
         )
 

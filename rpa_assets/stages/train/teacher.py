@@ -18,6 +18,7 @@ from rpa_core.config.supervised import WritingSettings
 from rpa_core.config.training import ComputeSettings
 from rpa_core.data.ordering import Pair, balanced_order
 from rpa_core.inference.chat import Completion
+from rpa_core.inference.endpoint.adaptations import adaptation_fact
 from rpa_core.study.study import Study
 from rpa_core.types.errors import UserError
 from rpa_core.types.progress import Progress
@@ -59,13 +60,18 @@ class _Writing(Stage):
         most = self.writing.max_items if split == "train" else self.writing.validation_items
         return balanced_order(self.split.read(run, split), 0)[:most]
 
-    def _asking(self, run: Resolution, folder: Path, progress: Progress) -> AskTeacher:
+    def _asking(self, run: Resolution, folder: Path, progress: Progress, adapted: list[str]) -> AskTeacher:
+        """A function that asks the teacher, and notes in `adapted` how a server had its parameters changed."""
+
         def ask(role: str, prompts: Sequence[Prompt], decoding: DecodingSettings) -> list[Completion]:
-            return FailureLimit(self._chat_model(decoding).open(self, run, folder, role)).answer(prompts, progress)
+            teacher = self._chat_model(decoding).open(self, run, folder, role)
+            completions = FailureLimit(teacher).answer(prompts, progress)
+            adapted.extend(teacher.adapted)
+            return completions
 
         return ask
 
-    def _store(self, folder: Path, rows: Sequence[Any], asked: int, counts: Mapping[str, int]) -> Outcome:
+    def _store(self, folder: Path, rows: Sequence[Any], asked: int, facts: Mapping[str, int | str]) -> Outcome:
         if not rows:
             raise UserError(
                 f"nothing that the teacher wrote for {asked} items can be used. "
@@ -75,7 +81,7 @@ class _Writing(Stage):
         append_rows(folder / ROWS, rows)
         dropped = asked - len(rows)
         return Outcome(
-            {"written_by": f"the model {self.teacher.base.name}", "items": len(rows), "dropped": dropped, **counts},
+            {"written_by": f"the model {self.teacher.base.name}", "items": len(rows), "dropped": dropped, **facts},
             [f"{dropped} of {asked} items are left out: the teacher gave no usable answer."] if dropped else [],
         )
 
@@ -108,13 +114,14 @@ class TeacherStage(_Writing):
 
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
         prompts = self._chosen(run, "train") + self._chosen(run, "validation")
-        lessons = write_replies(self._asking(run, folder, progress), prompts, self.writing)
+        adapted: list[str] = []
+        lessons = write_replies(self._asking(run, folder, progress, adapted), prompts, self.writing)
         if self.probing:
             answers = [(one, lessons[one.item].reply) for one in prompts if one.probe and one.item in lessons]
             for (probe, _), passed in zip(answers, check_replies(answers, self.probing.entails(run)), strict=True):
                 if not passed:
                     del lessons[probe.item]
-        return self._store(folder, list(lessons.values()), len(prompts), {})
+        return self._store(folder, list(lessons.values()), len(prompts), adaptation_fact(adapted))
 
     def taught(self, run: Resolution, split: Split) -> list[Prompt]:
         """The prompts that the teacher answered, with its thought and reply in place of the data's reference."""
@@ -137,8 +144,10 @@ class PairsStage(_Writing):
 
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
         prompts = self._chosen(run, "train")
-        pairs = write_preferences(self._asking(run, folder, progress), prompts, self.writing)
-        return self._store(folder, pairs, len(prompts), Counter(f"prefer_{pair.preferred}" for pair in pairs))
+        adapted: list[str] = []
+        pairs = write_preferences(self._asking(run, folder, progress, adapted), prompts, self.writing)
+        counts = Counter(f"prefer_{pair.preferred}" for pair in pairs)
+        return self._store(folder, pairs, len(prompts), {**counts, **adaptation_fact(adapted)})
 
     def read(self, run: Resolution) -> list[Pair]:
         return [

@@ -1,38 +1,46 @@
 """A concurrent client for OpenAI-compatible servers, with retries. A failed request does not affect the others."""
 
 import asyncio
+import logging
 import os
 import random
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from rpa_core import ranks
+from rpa_core.inference.endpoint.adaptations import ADAPTATIONS, Adaptation, Body, adapted
+from rpa_core.inference.endpoint.errors import read_error
+from rpa_core.inference.endpoint.listing import list_models
 from rpa_core.inference.endpoint.rate_limits import LONGEST_RETRY_AFTER, RateLimiter, backoff, is_spent, retry_after
 from rpa_core.inference.endpoint.responses import (
     EndpointRequest,
     EndpointResponse,
     encodable,
+    error_response,
     read_response,
     within_limit,
 )
-from rpa_core.types.errors import UserError, excerpt
+from rpa_core.types.errors import UserError
 from rpa_core.types.messages import SAMPLES, Feature, features, with_supported_roles
 from rpa_core.types.progress import Progress
 
 if TYPE_CHECKING:
-    from openai import APIStatusError, AsyncOpenAI
+    from httpx2 import Response
+    from openai import AsyncOpenAI
 
     from rpa_core.config.endpoints import EndpointSettings
+
+log = logging.getLogger(__name__)
 
 PROBE = ({"role": "user", "content": "Reply with OK."},)
 FAILURES_BEFORE_PROBE = 4
 CONNECT_SECONDS = 10
 CALLS_A_CHAT, SPARE_CALLS = 3, 20
-"""The most requests for each chat, on average, and beside those. One that a rate limit turns away costs nothing."""
+"""The most requests for each chat, on average, and beside those. One refused for its rate or a parameter is free."""
 WAITS_A_RETRY = 3
 """With the default `retries`, a rate limit that names no time is waited out for two minutes."""
 
@@ -64,9 +72,15 @@ class Endpoint:
         self._calls_left = SPARE_CALLS
         self._takes: dict[Feature, bool] = {}
         self._untested: set[Feature] = set()
+        self._adaptations: set[Adaptation] = set()
         self._thinks = False
         self._answered = False
         self._failures_in_a_row = 0
+
+    @property
+    def adapted(self) -> list[str]:
+        """A note of each change to our parameters that the server has required."""
+        return [one.note for one in ADAPTATIONS if one in self._adaptations]
 
     def complete(
         self,
@@ -101,19 +115,16 @@ class Endpoint:
 
     def check_key(self) -> None:
         """Raise `UserError` if the server refuses the key. With a key that may list models, this costs nothing."""
-        import openai
+        listing = list_models(self.settings, CONNECT_SECONDS)
 
-        async def check() -> None:
+        async def probe() -> None:
             async with self._client() as client:
-                try:
-                    await asyncio.wait_for(client.get("/models", cast_to=bytes), CONNECT_SECONDS)
-                except openai.AuthenticationError:
-                    with suppress(_GivenUp):
-                        await self._send(client, EndpointRequest(PROBE, max_new_tokens=16), retries=0)
-                except (openai.APIError, TimeoutError):
-                    pass  # Not every server lists its models, and one that is down leaves unscored items later.
+                with suppress(_GivenUp):
+                    await self._send(client, EndpointRequest(PROBE, max_new_tokens=16), retries=0)
 
-        asyncio.run(check())
+        # Not every server lists its models, and one that is down leaves unscored items later.
+        if listing and listing.status == 401:
+            asyncio.run(probe())
 
     async def _complete(
         self, chats: Sequence[EndpointRequest], finish: Arrived, hold: Callable[[], str | None]
@@ -205,14 +216,34 @@ class Endpoint:
             hint = " If it has no structured output, set `structured: false`." if chat.schema else ""
             raise UserError(
                 f"{self.settings.label} refuses every request ({probe.failure}). "
-                f"Check `url`, `model` and `parameters`.{hint}"
+                f"Check `url`, which on most servers ends in /v1, `model` and `parameters`.{hint}"
             )
         if probe.text is None and many:
             cause = "the server's rate limit does not lift" if probe.status == 429 else "the server is down"
             raise _GivenUp(f"{cause} ({probe.failure})")
 
     async def _send(self, client: "AsyncOpenAI", chat: EndpointRequest, retries: int | None = None) -> EndpointResponse:
-        """Send one request, with retries. The library's would neither slow other calls nor bound a slow response."""
+        """Send a chat, adapting each parameter that the server refuses. What then succeeds is kept for later chats."""
+        tried = set(self._adaptations)
+        while True:
+            body = self._body(chat, tried)
+            response = await self._post(client, chat, body, retries)
+            named = (one for one in ADAPTATIONS if response.status in (400, 422) and one.answers(response.failure))
+            if not (adaptation := next((one for one in named if self._body(chat, {*tried, one}) != body), None)):
+                break
+            tried.add(adaptation)
+            self._calls_left += 1
+        if response.text is not None:
+            self._answered, self._failures_in_a_row = True, 0
+            for adaptation in tried - self._adaptations:
+                log.warning("%s refuses a parameter, so it is sent %s.", self.settings.label, adaptation.note)
+            self._adaptations |= tried
+        return response
+
+    async def _post(
+        self, client: "AsyncOpenAI", chat: EndpointRequest, body: Body, retries: int | None
+    ) -> EndpointResponse:
+        """Post one body, with retries. The library's would neither slow other calls nor bound a slow response."""
         import openai
 
         left = (self.settings.retries if retries is None else retries) * WAITS_A_RETRY
@@ -225,46 +256,49 @@ class Endpoint:
             self.usage.calls, self._calls_left = self.usage.calls + 1, self._calls_left - 1
             try:
                 async with asyncio.timeout(self.settings.timeout_seconds):
-                    body = await client.post("/chat/completions", body=self._body(chat), cast_to=bytes)
-                break
+                    answer = await _exchange(client, body, self.settings.key_header())
             except (TimeoutError, openai.APITimeoutError):
-                failed = EndpointResponse(None, "timed out")
+                response = EndpointResponse(None, "timed out")
             except openai.APIConnectionError:
-                failed = EndpointResponse(None, "no connection")
-            except openai.APIStatusError as error:
-                asked = retry_after(error.response.headers)
-                failed = self._failure(error, asked)
-            if failed.status == 429:
+                response = EndpointResponse(None, "no connection")
+            else:
+                asked = retry_after(answer.headers) if answer.is_error else None
+                response = self._read(chat, answer.status_code, answer.content, asked)
+                if response.status is None:
+                    break
+            if response.status == 429:
                 self._calls_left += 1
                 if self.settings.retries:
                     self._limiter.slow_down(started, asked)
-            left -= 1 if failed.status == 429 and not asked else WAITS_A_RETRY
-            if failed.refused or left < 0 or (asked or 0) > LONGEST_RETRY_AFTER:
-                return failed
-            if failed.status != 429:
+            left -= 1 if response.status == 429 and not asked else WAITS_A_RETRY
+            if response.refused or left < 0 or (asked or 0) > LONGEST_RETRY_AFTER:
+                return response
+            if response.status != 429:
                 await asyncio.sleep(asked or backoff(failures) * random.uniform(0.75, 1))
         self._limiter.speed_up(started)
-        completion = read_response(body, chat, self.settings.key())
-        self.usage.input_tokens += completion.input_tokens
-        self.usage.output_tokens += completion.output_tokens
-        if completion.text is not None:
-            self._answered, self._failures_in_a_row = True, 0
-        return completion
+        return response
 
-    def _failure(self, error: "APIStatusError", asked: float | None) -> EndpointResponse:
-        if error.status_code == 401:
+    def _read(self, chat: EndpointRequest, status: int, content: bytes, asked: float | None) -> EndpointResponse:
+        """Parse a response and count its tokens. Raises for a wrong key or a spent quota."""
+        response = read_response(content, chat, self.settings.key())
+        if error := read_error(status, content):
+            failed = error_response(*error, chat, self.settings.key())
+            # An answer that broke off is billed too.
+            written = max(response.output_tokens, failed.output_tokens)
+            response = replace(failed, input_tokens=response.input_tokens, output_tokens=written)
+        self.usage.input_tokens += response.input_tokens
+        self.usage.output_tokens += response.output_tokens
+        if response.status == 401:
             # The server's own message may repeat the key.
             variable = self.settings.key_variable
             cause = f"refuses the key in {variable}" if variable else "needs a key: name its `key_variable`"
             raise UserError(f"{self.settings.label} {cause}") from None
-        fields = error.body if isinstance(error.body, dict) else {}
-        words = excerpt(fields.get("message", fields.get("detail", error.body)), self.settings.key(), 200)
-        failure = f"status {error.status_code}: {words}".removesuffix(": ")
-        if is_spent(error.status_code, str(error.body), asked):
-            raise _GivenUp(f"the quota is spent ({failure})") from None
-        return EndpointResponse(None, failure, status=error.status_code)
+        if response.status and is_spent(response.status, content.decode(errors="replace"), asked):
+            raise _GivenUp(f"the quota is spent ({response.failure})") from None
+        return response
 
-    def _body(self, chat: EndpointRequest) -> dict[str, Any]:
+    def _body(self, chat: EndpointRequest, adaptations: Collection[Adaptation]) -> Body:
+        """The request's body. The user's `parameters` come last, and are never adapted."""
         form = {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": chat.schema}}
         body = {
             "model": self.settings.model,
@@ -276,21 +310,19 @@ class Endpoint:
             "seed": chat.seed,
             "response_format": form if chat.schema else None,
         }
-        return {name: value for name, value in (body | self.settings.parameters).items() if value is not None}
+        body = adapted(body, adaptations) | self.settings.parameters
+        return {name: value for name, value in body.items() if value is not None}
 
     def _client(self) -> "AsyncOpenAI":
         """A new client for one session. Each session has its own event loop, and so its own queue."""
         import openai
 
         self._queue = asyncio.Lock()
-        # The library would send OPENAI_API_KEY, given no key, and OPENAI_CUSTOM_HEADERS to whatever server this is.
-        key = self.settings.key() or "none"
-        ambient = (line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n"))
-        headers: dict[str, Any] = {name: openai.omit for name in ambient if name.lower() not in ("", "authorization")}
         return openai.AsyncOpenAI(
-            base_url=self.settings.url,
-            api_key=key,
-            default_headers=headers | {"Authorization": f"Bearer {key}"},
+            base_url=self.settings.base_url,
+            # Given no key, the library would send OPENAI_API_KEY to whatever server this is.
+            api_key="none",
+            default_query=self.settings.query,
             timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
             max_retries=0,
         )
@@ -298,6 +330,22 @@ class Endpoint:
 
 class _GivenUp(Exception):
     """Raised when every further request would fail. It holds the reason."""
+
+
+async def _exchange(client: "AsyncOpenAI", body: Body, key_header: Mapping[str, str]) -> "Response":
+    """The server's HTTP response, whatever its status. OPENAI_CUSTOM_HEADERS, which may hold keys, are not sent."""
+    import httpx2
+    import openai
+
+    ambient = (line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n"))
+    own = {name.lower() for name in key_header}
+    omitted = {name: openai.omit for name in (*ambient, "Authorization") if name and name.lower() not in own}
+    try:
+        return await client.post(
+            "/chat/completions", body=body, cast_to=httpx2.Response, options={"headers": {**omitted, **key_header}}
+        )
+    except openai.APIStatusError as error:
+        return error.response
 
 
 def _may_be_the_template(failed: EndpointResponse) -> bool:

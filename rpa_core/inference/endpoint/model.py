@@ -10,6 +10,7 @@ from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.data.prompts.messages import messages
 from rpa_core.inference.chat import UNSTYLED, ChatModel, ChatRequest, Completion, Facts, OnCompletion, without_thought
+from rpa_core.inference.endpoint.adaptations import adaptation_fact
 from rpa_core.inference.endpoint.client import Arrived, Endpoint
 from rpa_core.inference.endpoint.ledger import VerdictCache, open_cache
 from rpa_core.inference.endpoint.responses import EndpointRequest, EndpointResponse, encodable
@@ -27,6 +28,10 @@ class PaidEndpoint:
         # Not the identity: a new `id` must not reset the cap.
         self._account = fingerprint([settings.url, settings.model])
         self.usage, self.cost = self._endpoint.usage, 0.0
+
+    @property
+    def adapted(self) -> list[str]:
+        return self._endpoint.adapted
 
     def complete(
         self,
@@ -93,8 +98,12 @@ class EndpointModel(ChatModel):
 
         self._endpoint.complete([self._request(request, decoding) for request in requests], progress, arrived=arrived)
 
+    @property
+    def adapted(self) -> list[str]:
+        return self._endpoint.adapted
+
     def facts(self) -> Facts:
-        return {**vars(self._endpoint.usage), "failed": self._failed}
+        return {**vars(self._endpoint.usage), "failed": self._failed, **adaptation_fact(self.adapted)}
 
     def _request(self, request: ChatRequest, decoding: DecodingSettings) -> EndpointRequest:
         prompt, samples = request.prompt, decoding.temperature > 0

@@ -71,7 +71,7 @@ def read_response(body: bytes, chat: EndpointRequest, key: str | None) -> Endpoi
     try:
         answer = json.loads(body)
         choice, usage = answer["choices"][0], answer.get("usage") or {}
-        text, refusal = _written(choice["message"])
+        text, refusal = _written(choice.get("message") or {})
         ending = str(choice.get("finish_reason") or "").lower()
         read, written, thinking = _counts(usage)
         served_by = encodable(str(answer.get("model") or ""))
@@ -90,6 +90,15 @@ def read_response(body: bytes, chat: EndpointRequest, key: str | None) -> Endpoi
         return replace(counted, failure="the answer holds no text")
     completion = replace(counted, text=encodable(text or ""))
     return replace(completion, thinking_tokens=_native_thinking(completion, chat.form, thinking))
+
+
+def error_response(status: int, words: str, chat: EndpointRequest, key: str | None) -> EndpointResponse:
+    """The response for an error. OpenAI may give one where a hidden thought has filled the token limit."""
+    if status == 400 and "model output limit was reached" in words:
+        spent = chat.max_new_tokens
+        return EndpointResponse("", finished=False, output_tokens=spent, thinking_tokens=spent)
+    failure = f"status {status}: {encodable(excerpt(words, key, 300))}".removesuffix(": ")
+    return EndpointResponse(None, failure, status=status)
 
 
 def within_limit(completion: EndpointResponse, max_new_tokens: int) -> EndpointResponse:

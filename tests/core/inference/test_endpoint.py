@@ -40,7 +40,7 @@ def test_calls_are_concurrent_up_to_the_limit_and_come_back_in_order():
 def test_429_and_500_are_retried_within_the_rate_limit():
     with serve([Answer(status=429), Answer(status=500), Answer(status=429), "fine"]) as server:
         client = endpoint(server, retries=3, requests_per_minute=600)
-        client.check_key()  # Loads the library, which would otherwise count as waiting.
+        client._client()  # Loads the library, which would otherwise count as waiting.
         started = time.monotonic()
         done = client.complete(chats(2))
         waited = time.monotonic() - started
