@@ -26,9 +26,9 @@ def tiny_tokenizer(template=CHATML):
     )
 
 
-def tiny_network(architecture="llama", seed=0, **changes):
+def tiny_sizes():
     tokenizer = tiny_tokenizer()
-    sizes = {
+    return {
         "vocab_size": len(tokenizer),
         "hidden_size": 32,
         "intermediate_size": 64,
@@ -42,8 +42,11 @@ def tiny_network(architecture="llama", seed=0, **changes):
         "eos_token_id": tokenizer.eos_token_id,
         "pad_token_id": tokenizer.pad_token_id,
     }
+
+
+def tiny_network(architecture="llama", seed=0, **changes):
     torch.manual_seed(seed)
-    return AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **sizes | changes)).eval()
+    return AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **tiny_sizes() | changes)).eval()
 
 
 def save_tiny_model(folder, architecture="llama", template=CHATML, seed=0, **changes):

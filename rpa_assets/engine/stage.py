@@ -169,8 +169,14 @@ class Resolution:
     def fingerprint(self, given: Stage | Part) -> str:
         if isinstance(given, Part):
             return self._name(given)
-        sources = {role: self.sources[source].as_used(given.asks_questions) for role, source in given.sources().items()}
-        return self._hash(given, given.settings(), given.inputs(), sources)
+        settings = given.settings()
+        sources = {
+            role: self.sources[source].as_used(
+                asks_questions=given.asks_questions, trains_adapter=role == "base" and bool(settings.get("lora"))
+            )
+            for role, source in given.sources().items()
+        }
+        return self._hash(given, settings, given.inputs(), sources)
 
     def _hash(self, stage: Stage, settings: Any, inputs: Mapping[str, Stage | Part], sources: Any) -> str:
         hashed = {role: self.fingerprint(given) for role, given in inputs.items()}

@@ -30,8 +30,8 @@ class VllmSettings(Settings):
     timeout_seconds: Positive = 1800
     """How long the server may take over one prompt's replies, its queue included."""
     memory_share: PositiveShare | None = None
-    """The share of the GPU's memory that a stage's engine takes while it samples. By default, 0.4 beside a trainer
-    and 0.8 otherwise."""
+    """The share of the GPU's memory that a stage's engine takes while it samples. By default, each stage
+    [works it out](guide/scaling.md#vllm) from the model's size and the free memory."""
     eager: bool = False
     """A stage's engine compiles nothing and records no CUDA graphs, so it starts sooner and samples more slowly."""
 
@@ -68,7 +68,8 @@ class LoraSettings(Settings):
     alpha: Positive = 32.0
     """The update is scaled by `alpha` over `rank`."""
     modules: tuple[str, ...] | None = Field(None, min_length=1)
-    """Names of layers, such as `q_proj`. By default, every linear layer but the output layer."""
+    """Names of layers, such as `q_proj`. By default, the language model's linear layers, without the output layer and
+    a mixture's router and experts."""
 
     @model_validator(mode="after")
     def _inner_layers_only(self) -> Self:
@@ -90,7 +91,8 @@ class ComputeSettings(Settings):
     sampling_rows: Count | None = None
     """The most replies that are sampled at once. By default, 64 on a CPU and 512 on a GPU."""
     sampling_tokens: Count | None = None
-    """The most tokens in the sampler's cache. By default, 16,384 on a CPU, and a fifth of a GPU's memory."""
+    """The most tokens in the sampler's cache. By default, 16,384 on a CPU, and on a GPU a fifth of its memory, or
+    half of what the weights leave if that is less."""
     sampler: Literal["auto", "transformers", "vllm"] = "auto"
     """What draws the replies. `auto` is [vLLM](guide/scaling.md#vllm) where `vllm.url` is set, or it is installed
     beside a GPU."""

@@ -15,9 +15,11 @@ import torch
 from peft import PeftModel
 from transformers import AutoConfig, GenerationConfig
 
+from rpa_core import ranks
 from rpa_core.inference.local.sampler import LocalSampler
+from rpa_core.inference.memory import SHARE_ALONE, SHARE_BESIDE_TRAINER, engine_share
 from rpa_core.inference.sampler import Request, Sampler, Sampling
-from rpa_core.inference.vllm.colocated import ColocatedEngine
+from rpa_core.inference.vllm.colocated import ColocatedEngine, EngineNotStarted
 from rpa_core.inference.vllm.engine import Engine, adapter_settings, why_not_served
 from rpa_core.inference.vllm.sampler import (
     Current,
@@ -29,7 +31,7 @@ from rpa_core.inference.vllm.sampler import (
 )
 from rpa_core.models.device import pick_device, pick_dtype
 from rpa_core.models.neeko import has_gates
-from rpa_core.models.policy import Policy, load_network
+from rpa_core.models.policy import Policy, load_network, parameter_count
 from rpa_core.models.weights import Weights
 from rpa_core.types.progress import Progress
 from rpa_core.types.rollouts import Rollout
@@ -41,7 +43,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 Name = Literal["transformers", "vllm", "vllm server"]
-SHARE_BESIDE_TRAINER, SHARE_ALONE = 0.4, 0.8
+ADAM_BYTES = 8
 
 
 @dataclass(frozen=True)
@@ -103,13 +105,19 @@ class ChosenSampler:
             return "it cannot keep a reply to a form"
         if self._tried:
             return None
+        try:
+            vllm = self._vllm
+        except EngineNotStarted as error:
+            if self._compute.sampler == "vllm":
+                raise
+            return str(error).removesuffix(".")
         if self._adapter():
             with scrambled(self._trainee.policy) if self._trainee else nullcontext():
-                if not self._vllm.heeds_adapter():
+                if not vllm.heeds_adapter():
                     return "the adapter changes nothing there, as when vLLM has other names for the layers"
         # A server is known only by a name, and its replies are stored as those of these weights.
         if self._server and not self._trainee:
-            self._vllm.compare_with(self._load(), requests[0].prompt, sampling.max_new_tokens)
+            vllm.compare_with(self._load(), requests[0].prompt, sampling.max_new_tokens)
         self._tried = True
         return None
 
@@ -180,9 +188,29 @@ class ChosenSampler:
             adapter_rank=adapter["r"] if adapter else None,
             # Only then are vLLM's processed log-probabilities the ones wanted, and its raw ones not.
             processed=trainee is not None and trainee.temperature != 1 and trainee.top_p == 1,
-            memory_share=chosen.memory_share or (SHARE_BESIDE_TRAINER if trainee else SHARE_ALONE),
+            memory_share=chosen.memory_share or self._memory_share(),
             eager=chosen.eager,
             rows=self._compute.sampling_rows,
+        )
+
+    def _memory_share(self) -> float:
+        """The share of the device for an engine, from the model's size and the memory that the stage leaves free."""
+        if self._device.type != "cuda":
+            return SHARE_BESIDE_TRAINER if self._trainee else SHARE_ALONE
+        torch.cuda.empty_cache()
+        free, device = torch.cuda.mem_get_info(self._device)
+        if self._trainee:
+            # The optimizer takes its memory only at the first update.
+            trained = sum(one.numel() for one in self._trainee.policy.network.parameters() if one.requires_grad)
+            is_sharded = self._compute.sharding == "fsdp" and not self._adapter()
+            free -= ADAM_BYTES * trained // (ranks.count() if is_sharded else 1)
+        weights = parameter_count(self._weights.folder) * self._dtype.itemsize
+        if share := engine_share(weights, device, free, beside_trainer=self._trainee is not None):
+            return share
+        raise EngineNotStarted(
+            f"vLLM's copy of the weights ({weights / 1e9:.1f} GB) and its cache do not fit in the "
+            f"{max(free, 0) / 1e9:.1f} GB that the stage leaves free. Name a server as `compute.vllm.url`, "
+            "or set `compute.sampler: transformers`."
         )
 
     def _current(self) -> Current:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoTokenizer
+from transformers import AutoConfig
 
 from rpa_core.config.judges import MAX_CHARACTERS
 from rpa_core.data.prompts.chat_template import ChatTemplate
@@ -16,6 +16,7 @@ from rpa_core.judges.judge import WARNING, Case, escape
 from rpa_core.models.device import dtype_name, pick_device, pick_dtype
 from rpa_core.models.policy import Policy, load_network
 from rpa_core.models.weights import Weights
+from rpa_core.tokenizer import load_tokenizer
 from rpa_core.types.messages import Message
 from rpa_core.types.rollouts import Verdict
 
@@ -52,7 +53,7 @@ class LocalJudge(CachedJudge):
 
     @cached_property
     def _tokenizer(self) -> Any:
-        return AutoTokenizer.from_pretrained(self._weights.folder)
+        return load_tokenizer(self._weights.folder)
 
     @cached_property
     def _template(self) -> ChatTemplate:

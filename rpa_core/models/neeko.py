@@ -15,9 +15,9 @@ import torch
 from peft.tuners import lora
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
-from transformers import AutoTokenizer
 
 from rpa_core.models.weights import Weights
+from rpa_core.tokenizer import load_tokenizer
 from rpa_core.types.rollouts import Prompt
 
 GATES = "gates.safetensors"
@@ -78,7 +78,7 @@ def by_character(network: Any, weights: Weights, prompts: Sequence[Prompt]) -> I
     lots: defaultdict[str, list[int]] = defaultdict(list)
     for index, prompt in enumerate(prompts):
         lots[profile_of(prompt)].append(index)
-    embed, gates = ProfileEmbedder(network, AutoTokenizer.from_pretrained(weights.folder)), load_gates(weights.adapter)
+    embed, gates = ProfileEmbedder(network, load_tokenizer(weights.folder)), load_gates(weights.adapter)
     for profile, indices in lots.items():
         with _mixed(network, gates, embed([profile])):
             yield indices

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,8 +13,9 @@ from peft import PeftModel
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
-from transformers import AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText, BitsAndBytesConfig
 
+from rpa_core.models.architectures import IMAGE_TEXT
 from rpa_core.models.attention import (
     IMPLEMENTATION,
     PrefixTree,
@@ -40,17 +42,28 @@ MOST_LOGITS_ON_CPU = 6 * 2**20
 
 def load_network(weights: Weights, device: torch.device, dtype: torch.dtype, *, four_bits: bool = False) -> Any:
     """Load a transformers model with its adapter, if any, unmerged: merging would lose much of it in bfloat16."""
+    config = AutoConfig.from_pretrained(weights.folder)
+    loader = _loader(config)
     # Only eager attention caps its scores, as Gemma-2 was trained to. SDPA silently does not.
-    capped = getattr(AutoConfig.from_pretrained(weights.folder).get_text_config(), "attn_logit_softcapping", None)
+    capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
     options = {"dtype": dtype, **({"attn_implementation": "eager"} if capped else {})}
     if four_bits:
         nf4 = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype)
-        network = AutoModelForCausalLM.from_pretrained(
-            weights.folder, device_map=device, quantization_config=nf4, **options
-        )
+        network = loader.from_pretrained(weights.folder, device_map=device, quantization_config=nf4, **options)
     else:
-        network = AutoModelForCausalLM.from_pretrained(weights.folder, **options).to(device)
+        network = loader.from_pretrained(weights.folder, **options).to(device)
     return network if weights.adapter is None else PeftModel.from_pretrained(network, str(weights.adapter))
+
+
+def parameter_count(folder: Path) -> int:
+    """How many parameters the model in `folder` has. No weights are read."""
+    config = AutoConfig.from_pretrained(folder)
+    with torch.device("meta"):
+        return _loader(config).from_config(config).num_parameters()
+
+
+def _loader(config: Any) -> Any:
+    return AutoModelForImageTextToText if config.model_type in IMAGE_TEXT else AutoModelForCausalLM
 
 
 def _odd_adapter(network: Any) -> str | None:

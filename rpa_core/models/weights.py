@@ -14,6 +14,8 @@ TOKENIZER_FILES = (
     *("tokenizer*.json", "special_tokens_map.json", "added_tokens.json", "tekken.json", "chat_template.jinja"),
     *("vocab.json", "vocab.txt", "merges.txt", "*.model", "*.tiktoken"),
 )
+PROCESSOR_FILES = ("*processor_config.json",)
+"""Without them, a server does not start a multimodal model."""
 
 
 @dataclass(frozen=True)
@@ -43,15 +45,21 @@ class Weights:
         return Weights(artifact, trained_from=self.pretrained)
 
 
-def save_weights(network: Any, base: Path, folder: Path) -> None:
-    """Save full weights with the `config.json` of the model in `base`, updated to the weights' dtype."""
-    network.save_pretrained(folder)
-    saved, own = (json.loads((place / "config.json").read_bytes()) for place in (folder, base))
+def save_weights(network: Any, base: Path, folder: Path, dtype: Any = None) -> None:
+    """Save full weights, in `dtype` if one is given, with the `config.json` and processor of the model in `base`."""
+    dtype = dtype or network.dtype
+    # Tied weights are one parameter, and must stay one tensor to be saved once.
+    cast = {weight: weight.detach().to("cpu", dtype) for weight in network.parameters()}
+    state = {name: cast.get(value, value) for name, value in network.state_dict(keep_vars=True).items()}
+    network.save_pretrained(folder, state_dict=state)
+    config, own = (json.loads((place / "config.json").read_bytes()) for place in (folder, base))
     # Of a multimodal model only the text part may have been loaded, and a quantized one may have been unpacked.
-    if saved["model_type"] == own["model_type"] and ("quantization_config" in saved) == ("quantization_config" in own):
-        for part in (own, *(value for value in own.values() if isinstance(value, dict))):
-            part |= dict.fromkeys(part.keys() & {"dtype", "torch_dtype"}, saved["dtype"])
-        (folder / "config.json").write_text(json.dumps(own, indent=2) + "\n", encoding="utf-8")
+    if config["model_type"] == own["model_type"]:
+        _copy(PROCESSOR_FILES, base, folder)
+        config = own if ("quantization_config" in config) == ("quantization_config" in own) else config
+    for part in (config, *(value for value in config.values() if isinstance(value, dict))):
+        part |= dict.fromkeys(part.keys() & {"dtype", "torch_dtype"}, str(dtype).removeprefix("torch."))
+    (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")
     share_weights(folder)
 
 
@@ -62,6 +70,10 @@ def share_weights(folder: Path) -> None:
 
 
 def copy_tokenizer(base: Path, folder: Path) -> None:
-    for pattern in TOKENIZER_FILES:
+    _copy(TOKENIZER_FILES, base, folder)
+
+
+def _copy(patterns: tuple[str, ...], base: Path, folder: Path) -> None:
+    for pattern in patterns:
         for file in base.glob(pattern):
             shutil.copyfile(file, folder / file.name)

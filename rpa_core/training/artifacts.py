@@ -10,7 +10,6 @@ from typing import Any
 import torch
 from peft import PeftModel
 from torch import Tensor
-from transformers import AutoTokenizer
 
 from rpa_core import ranks
 from rpa_core.config.training import LoraSettings
@@ -18,6 +17,7 @@ from rpa_core.data.prompts.chat_template import ChatTemplate
 from rpa_core.models.device import device_name, dtype_name, pick_device
 from rpa_core.models.policy import Policy, load_network
 from rpa_core.models.weights import Weights, copy_tokenizer, save_weights, share_weights
+from rpa_core.tokenizer import load_tokenizer
 from rpa_core.training.summary import TrainingSummary
 from rpa_core.training.tuning import with_all_weights, with_lora
 from rpa_core.types.errors import UserError
@@ -40,8 +40,11 @@ def load_trainable(start: Weights, tuning: str, lora: LoraSettings, dtype: torch
     return with_lora(network, lora.rank, lora.alpha, lora.modules)
 
 
-def save_model(network: Any, start: Weights, folder: Path) -> None:
-    """Save the weights or adapter, and the tokenizer. An adapter names its base as the user did, or by its folder."""
+def save_model(network: Any, start: Weights, folder: Path, dtype: torch.dtype) -> None:
+    """Save the weights or adapter, and the tokenizer. An adapter names its base as the user did, or by its folder.
+
+    Whole weights are saved in `dtype`, which training computed in. Only the optimizer needed them in float32.
+    """
     if not ranks.is_first():
         return
     artifact = folder / MODEL
@@ -53,7 +56,7 @@ def save_model(network: Any, start: Weights, folder: Path) -> None:
         (artifact / "README.md").unlink(missing_ok=True)
         share_weights(artifact)
     else:
-        save_weights(network, start.pretrained.folder, artifact)
+        save_weights(network, start.pretrained.folder, artifact, dtype)
     copy_tokenizer(start.pretrained.folder, artifact)
 
 
@@ -73,7 +76,7 @@ def verify_and_summarise(
 @torch.no_grad()
 def refuse_unlearned_ending(network: Any, start: Weights, dtype: torch.dtype) -> None:
     """Raise if the model never learned its end-of-turn token, as in base models. After LoRA no reply would end."""
-    tokenizer = AutoTokenizer.from_pretrained(start.folder)
+    tokenizer = load_tokenizer(start.folder)
     template = ChatTemplate(tokenizer, thinking=False)
     if not _is_blank(network.get_output_embeddings().weight, template.end_of_turn, network.config):
         return
@@ -127,6 +130,6 @@ def _is_blank(rows: Tensor, token: int, config: Any) -> bool:
     mean = rows.mean(0, dtype=torch.float32)
     blanks = [distances.kthvalue(2).values, (row - mean).norm()]
     # Padding starts at zero by design, in a row that tied embeddings share.
-    if token != getattr(config, "pad_token_id", None):
+    if token != getattr(config.get_text_config(), "pad_token_id", None):
         blanks.append(row.norm())
     return bool(min(blanks) < ALIKE * distances.median())

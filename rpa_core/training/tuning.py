@@ -1,11 +1,13 @@
 """The trainable weights (a LoRA adapter, or all of them), their gradients, and their frozen reference copy."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model
+from transformers.pytorch_utils import Conv1D
 
 from rpa_core import ranks
 from rpa_core.types.errors import UserError
@@ -16,12 +18,41 @@ def with_lora(network: Any, rank: int, alpha: float, modules: Sequence[str] | No
     if isinstance(network, PeftModel):
         network.set_adapter("default", inference_mode=False)
         return network
-    layers = {name for name, _ in network.named_modules()}
+    layers = _text_layers(network)
     for module in modules or ():
-        if not any(layer == module or layer.endswith(f".{module}") for layer in layers):
+        if not _called(layers, module):
             raise UserError(f"lora.modules: the model has no layer called '{module}'")
-    targets = list(modules) if modules else "all-linear"
+    if not modules:
+        targets = _linear_layers(layers, network.get_output_embeddings())
+    elif _is_multimodal(network):
+        targets = [name for module in modules for name in _called(layers, module)]
+    else:
+        targets = list(modules)
     return get_peft_model(network, LoraConfig(r=rank, lora_alpha=alpha, target_modules=targets, task_type="CAUSAL_LM"))
+
+
+def _is_multimodal(network: Any) -> bool:
+    return network.config.get_text_config() is not network.config
+
+
+def _text_layers(network: Any) -> dict[str, Any]:
+    """The modules by name, without a multimodal model's towers, which no text reaches."""
+    inside = set((network.get_decoder() if _is_multimodal(network) else network).modules())
+    return {name: layer for name, layer in network.named_modules() if layer in inside}
+
+
+def _called(layers: Iterable[str], module: str) -> list[str]:
+    return [name for name in layers if name == module or name.endswith(f".{module}")]
+
+
+def _linear_layers(layers: Mapping[str, Any], head: Any) -> list[str]:
+    """LoRA's default targets: the linear layers, but for the output layer and a mixture's router and experts.
+
+    A router that learns sends tokens to other experts than sampling did, and vLLM serves neither from PEFT's files.
+    """
+    linear = [name for name, one in layers.items() if isinstance(one, torch.nn.Linear | Conv1D) and one is not head]
+    is_mixture = any("expert" in name for name in layers)
+    return [name for name in linear if not (is_mixture and re.search(r"expert|\.(router|gate)\b", name))]
 
 
 def with_all_weights(network: Any) -> Any:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from rpa_core.models.architectures import why_not_loaded
 from rpa_core.types.errors import UserError
 
 SMALL_SUFFIXES = (".json", ".jinja", ".txt", ".model", ".tiktoken")
@@ -23,6 +24,7 @@ QUIRKS = {
     "channels": r"<\|channel\|>",
     "soft-capping": r'"attn_logit_softcapping": *\d',
     "thinking": r"enable_thinking",
+    "lora targets": r'"(num_(local_)?experts|n_routed_experts|moe_num_experts)": *[1-9]|"(vision|audio)_config": *\{',
 }
 """What a chat template or a configuration shows where a model is not simply prompted and run as it says."""
 
@@ -60,7 +62,11 @@ def check_configuration(folder: Path, name: str, *, chat: bool) -> None:
         )
     if not (folder / "config.json").exists():
         raise UserError(f"'{name}' is not a transformers model: it has no config.json")
-    _read_json(folder / "config.json")
+    configuration = _read_json(folder / "config.json")
+    if chat and (reason := why_not_loaded(configuration)):
+        raise UserError(
+            f"'{name}' cannot be loaded: {reason}. To evaluate it or judge with it, serve it as an endpoint."
+        )
     if not any(any(folder.glob(pattern)) for pattern in TOKENIZERS):
         raise UserError(f"'{name}' has no tokenizer files")
     if chat and not _has_chat_template(folder):

@@ -40,9 +40,10 @@ class Resolved:
     quirks: tuple[str, ...] = ()
     """What a model needs special handling for."""
 
-    def as_used(self, asks_questions: bool) -> str:
+    def as_used(self, *, asks_questions: bool, trains_adapter: bool) -> str:
         """The identity, plus those of the model's quirks that affect the stage's result."""
-        return " ".join([self.identity, *(one for one in self.quirks if asks_questions or one != "thinking")])
+        matters = {"thinking": asks_questions, "lora targets": trains_adapter}
+        return " ".join([self.identity, *(one for one in self.quirks if matters.get(one, True))])
 
 
 @dataclass(frozen=True)

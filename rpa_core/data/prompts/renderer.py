@@ -12,6 +12,7 @@ from rpa_core.config.data import PromptStyle
 from rpa_core.data.prompts.chat_template import ChatTemplate
 from rpa_core.data.prompts.messages import messages
 from rpa_core.data.vocabulary import content_words
+from rpa_core.tokenizer import load_tokenizer
 from rpa_core.types.errors import UserError
 from rpa_core.types.form import BOX, END_BOX, END_THINK, THINK, write_thought
 from rpa_core.types.rollouts import Prompt, Turn
@@ -68,12 +69,12 @@ class Renderer:
 
         So stages whose replies differ in length still trim a prompt alike.
         """
-        from transformers import AutoConfig, AutoTokenizer
+        from transformers import AutoConfig
 
         window = getattr(AutoConfig.from_pretrained(folder).get_text_config(), "max_position_embeddings", None)
         if window is not None and reply_tokens >= window:
             raise UserError(f"max_new_tokens is {reply_tokens}, but the model's whole context is {window} tokens")
-        return cls(AutoTokenizer.from_pretrained(folder), style, window and window - max(reply_tokens, window // 4))
+        return cls(load_tokenizer(folder), style, window and window - max(reply_tokens, window // 4))
 
     def prompt(self, prompt: Prompt) -> Rendered:
         """Tokenize a prompt. It keeps the profile and the last turn, and drops the oldest turns until it fits."""

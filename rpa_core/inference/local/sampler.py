@@ -10,6 +10,7 @@ from torch import Tensor
 from rpa_core.inference.local.continuous_batching import ContinuousDecoder
 from rpa_core.inference.local.cuda_graphs import GraphDecoder, can_record
 from rpa_core.inference.local.decoders import BatchLimits, Decoder, InBatches, PlainDecoder
+from rpa_core.inference.memory import cache_bytes
 from rpa_core.inference.sampler import Constraint, Request, Sampling
 from rpa_core.models.attention import head_width
 from rpa_core.models.cpu_attention import attention_dtype
@@ -142,7 +143,7 @@ class LocalSampler:
         return [results[index] for index in range(len(requests))]
 
     def _default_tokens(self) -> int:
-        """The default KV cache size: on a GPU a fifth of its total memory, so that a resumed run batches alike."""
+        """The default KV cache size: on a GPU it goes by the total memory, so that a resumed run batches alike."""
         device, config = self._policy.device, self._policy.network.config.get_text_config()
         if device.type == "cpu" and not self._policy.shares_prompt:
             return CPU_TOKENS
@@ -151,7 +152,8 @@ class LocalSampler:
         per_token = numbers * attention_dtype(device, self._policy.dtype).itemsize
         if device.type == "cpu":
             return min(CPU_TOKENS, CPU_BYTES // per_token)
-        return torch.cuda.get_device_properties(device).total_memory // 5 // per_token
+        weights = sum(weight.nbytes for weight in self._policy.network.parameters())
+        return int(cache_bytes(weights, torch.cuda.get_device_properties(device).total_memory) // per_token)
 
     def _decoder(self, requests: Mapping[int, Request], limit: int) -> Decoder:
         policy = self._policy

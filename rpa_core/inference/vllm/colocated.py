@@ -17,6 +17,10 @@ from rpa_core.types.errors import UserError
 ADVICE = "Its own log says more. Change `compute.vllm.memory_share`, or set `compute.sampler: transformers`."
 
 
+class EngineNotStarted(UserError):
+    """Raised when vLLM cannot start with a model, which transformers may still sample."""
+
+
 class ColocatedEngine:
     """An `Engine` in a child process, so that vLLM's process group and allocator never meet the trainer's."""
 
@@ -40,6 +44,8 @@ class ColocatedEngine:
         arguments: dict[str, Any] = {
             "dtype": dtype_name(dtype),
             "skip_tokenizer_init": True,
+            # A multimodal model's processor would want the tokenizer, and its towers memory.
+            "language_model_only": True,
             "generation_config": "vllm",
             # As long as fits, since few devices hold a cache for the whole of a large window.
             "max_model_len": -1,
@@ -60,7 +66,7 @@ class ColocatedEngine:
             try:
                 self._engine = LLM(str(folder), **arguments).llm_engine
             except (RuntimeError, ValueError) as error:
-                raise UserError(f"vLLM did not start ({_first_line(error)}). {ADVICE}") from None
+                raise EngineNotStarted(f"vLLM did not start ({_first_line(error)}). {ADVICE}") from None
 
     @contextmanager
     def holding(self, whole: WeightFiles | None) -> Iterator[None]:

@@ -111,7 +111,7 @@ def train_rl(
     facts |= env.facts(_used(train, settings, seed)) | {"sampler": sampler.name, LOST: lost}
 
     with learner.weights.exact():
-        save_model(policy.network, start, folder)
+        save_model(policy.network, start, folder, dtype)
     write_reply_points(learner, task, train, settings.reply_states, folder)
     sampler.close()
     del run, learner, sampler, guard, method, reader, policy

@@ -80,7 +80,7 @@ def train_dpo(
         **trimming_facts(renderer.prompt(pair.chosen) for pair in pairs),
     }
     with trainer.weights.exact():
-        save_model(network, start, folder)
+        save_model(network, start, folder, dtype)
     trainer.accelerator.free_memory()
     del trainer, network
     return verify_and_summarise(start, folder, dtype, rows[0]["prompt_ids"], facts, [])

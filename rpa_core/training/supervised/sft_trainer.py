@@ -85,7 +85,7 @@ class SharedPromptTrainer(DataParallelTrainer, SFTTrainer):
 
     def save_trained(self, start: Weights, folder: Path) -> None:
         with self.weights.exact():
-            save_model(self.accelerator.unwrap_model(self.model), start, folder)
+            save_model(self.accelerator.unwrap_model(self.model), start, folder, self._policy.dtype)
 
 
 class NeekoTrainer(SharedPromptTrainer):

@@ -11,6 +11,7 @@ from peft import LoraConfig
 from rpa_core.config.training import ComputeSettings, VllmSettings
 from rpa_core.inference import sampler_choice as choosing
 from rpa_core.inference.local.sampler import LocalSampler
+from rpa_core.inference.memory import engine_share
 from rpa_core.inference.sampler import Request, Sampling
 from rpa_core.inference.sampler_choice import ChosenSampler, PolicyInTraining
 from rpa_core.inference.vllm.colocated import _environment
@@ -248,6 +249,43 @@ def test_auto_takes_vllm_only_beside_a_gpu(tiny_model, monkeypatch):
     assert (chosen(), chosen(sampler="transformers")) == ("vllm", "transformers")
     monkeypatch.setattr(choosing, "find_spec", lambda name: None)
     assert chosen() == "transformers"
+
+
+@pytest.mark.parametrize(
+    ("billions", "device", "held", "trains", "share"),
+    [
+        (32.8, 80, 0, False, 0.95),
+        (8.2, 80, 0, False, 0.8),
+        (8.2, 80, 18, True, (16.4 + 16) / 80),
+        (8.2, 42, 18, True, (42 - 18) / 42 - 0.05),
+        (8.2, 25, 18, True, None),
+    ],
+    ids=["a 32B teacher", "an 8B alone", "beside a trainer", "on 40 GiB", "on 24 GiB"],
+)
+def test_an_engines_share_holds_its_weights_and_fits_in_what_is_free(billions, device, held, trains, share):
+    found = engine_share(2 * billions * 1e9, device * 1e9, (device - held) * 1e9, beside_trainer=trains)
+    assert found == pytest.approx(share)
+
+
+@pytest.mark.parametrize("cause", ["do not fit in the 3.0 GB", "no such architecture"])
+def test_auto_goes_to_transformers_where_vllm_cannot_start(cause, tiny_model, monkeypatch, caplog):
+    def refuse(*_, **__):
+        raise ValueError(cause)
+
+    def sample(sampler):
+        chosen = ChosenSampler(ComputeSettings(dtype="float32", sampler=sampler), Weights(tiny_model))
+        monkeypatch.setattr(chosen, "_load", lambda: Policy(tiny_network(), torch.float32))
+        assert chosen.name == "vllm"
+        chosen.sample([Request((1, 2), 1, 0)], Sampling(2, STOP))
+        return chosen.name
+
+    fake_vllm.install(monkeypatch)
+    monkeypatch.setattr("vllm.LLM", refuse)
+    monkeypatch.setattr(choosing, "pick_device", lambda: torch.device("cuda:0"))
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (3e9 if "fit" in cause else 80e9, 80e9))
+    assert sample("auto") == "transformers" and cause in caplog.text
+    with pytest.raises(UserError, match=cause):
+        sample("vllm")
 
 
 def test_an_engine_sees_only_the_trainers_gpu_and_sends_no_statistics(monkeypatch):
