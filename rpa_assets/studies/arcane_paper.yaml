@@ -1,5 +1,5 @@
 # Only a summary of the paper and its authors' code, which has no trainer, could be read. So every setting is ours, but
-# for those marked "paper" or "code". docs/methods/arcane.md says what the study needs.
+# for those marked "paper" or "code". It needs 1 GPU of 80 GB and 200 GB of disk.
 description: >-
   ARCANE on GDPVal's published split: no rubric, the SFT manager's, the GSPO manager's and the gold one, each as the
   guide of a worker and as the way to choose among its eight candidates.
@@ -23,10 +23,10 @@ arcane:
     max_criteria: 12
     line_tokens: 96
   teacher: Qwen/Qwen3-32B  # paper: a large reasoning model
-  # One model takes both seats, so GSPO loads it once.
-  stakeholder: Qwen/Qwen3-14B
+  # One model takes both seats, so GSPO loads it once. A 14B model would not fit beside the trainer and the judge.
+  stakeholder: Qwen/Qwen3-8B
   worker:
-    source: Qwen/Qwen3-14B
+    source: Qwen/Qwen3-8B
     turns: 20              # code
   judge: open_judge
   sft:                     # paper: SFT, and then GSPO

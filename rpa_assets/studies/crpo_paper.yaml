@@ -1,5 +1,5 @@
 # A setting is the paper's (table 10, unless another place is named), or is marked "ours".
-# docs/methods/crpo.md says what it needs, and where it departs from the paper.
+# It needs 8 GPUs of 80 GB and 2 TB of disk. docs/methods/crpo.md says where it departs from the paper.
 description: >-
   The CRPO paper's grid: two backbones, every method of table 3, the three ablations and figure 5's anchor counts, on
   CharacterBench and SocialBench.
@@ -103,14 +103,14 @@ evaluate:
   #   - {name: llama_3_70b, endpoint: {url: "http://127.0.0.1:8003/v1", model: meta-llama/Meta-Llama-3-70B-Instruct}}
   #   - {name: qwen_2_5_72b, endpoint: {url: "http://127.0.0.1:8004/v1", model: Qwen/Qwen2.5-72B-Instruct}}
   #   # Paid services. The addresses and model ids are ours: check them against the provider's.
-  #   - {name: gpt_3_5, endpoint: {url: "https://api.openai.com/v1", model: gpt-3.5-turbo, key_variable: OPENAI_API_KEY}}
+  #   # The paper's GPT-3.5 is retired. So are its Claude 4 Opus and Gemini 3 Pro, whose successors stand here.
   #   - {name: gpt_4o, endpoint: {url: "https://api.openai.com/v1", model: gpt-4o, key_variable: OPENAI_API_KEY}}
-  #   - name: claude_4_opus
-  #     endpoint: {url: "https://api.anthropic.com/v1", model: claude-opus-4-0, key_variable: ANTHROPIC_API_KEY}
-  #   - name: gemini_3_pro
+  #   - name: claude_opus
+  #     endpoint: {url: "https://api.anthropic.com/v1", model: claude-opus-5-5, key_variable: ANTHROPIC_API_KEY}
+  #   - name: gemini_pro
   #     endpoint:
   #       url: https://generativelanguage.googleapis.com/v1beta/openai
-  #       model: gemini-3-pro-preview
+  #       model: gemini-3.1-pro-preview
   #       key_variable: GEMINI_API_KEY
   #   - {name: glm_4, endpoint: {url: "https://open.bigmodel.cn/api/paas/v4", model: glm-4, key_variable: ZHIPU_API_KEY}}
   #   - name: characterglm

@@ -1,5 +1,5 @@
 # Only a summary of the paper and reviews of it could be read. So every setting is ours, but for those marked "paper".
-# docs/methods/moa.md says what the study needs.
+# It needs 8 GPUs of 80 GB and 250 GB of disk. docs/methods/moa.md describes it.
 description: >-
   MOA in both accounts, against single-objective PPO and fixed weights, with each part taken out in turn, on PersonaGym
   and RoleMRC.
@@ -71,4 +71,4 @@ evaluate:
   #     endpoint: {url: "https://api.openai.com/v1", model: gpt-4o, key_variable: OPENAI_API_KEY}
   #   - name: claude
   #     form: plain
-  #     endpoint: {url: "https://api.anthropic.com/v1", model: claude-sonnet-4-5, key_variable: ANTHROPIC_API_KEY}
+  #     endpoint: {url: "https://api.anthropic.com/v1", model: claude-sonnet-5-5, key_variable: ANTHROPIC_API_KEY}

@@ -1,5 +1,6 @@
 """`rpa check`: a study's stages, its estimate, what is missing, and an example prompt."""
 
+import shutil
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -80,7 +81,7 @@ def check_study(given: str, *, as_json: bool) -> None:
         for stage, state in states.items()
     )
     print_table(output, table(["Stage", "Method", "State", *HEADINGS], rows))
-    print_estimate(output, expected)
+    print_estimate(output, expected, workspace)
     output.print("\nMissing here:" if missing else "\nNothing is missing.", style="bold")
     for message in missing:
         output.print(printable(f"- {message}"), style="yellow")
@@ -117,7 +118,7 @@ def cost_cells(cost: Cost | None) -> list[str]:
     ]
 
 
-def print_estimate(output: Console, estimate: Estimate) -> None:
+def print_estimate(output: Console, estimate: Estimate, workspace: Workspace) -> None:
     total, machine = estimate.total, estimate.machine
     least = "at least" if estimate.unknown else "about"
     parts = [
@@ -131,6 +132,8 @@ def print_estimate(output: Console, estimate: Estimate) -> None:
         parts.append(f"{_count(total.judge_calls)} judge calls{priced}")
     if total.memory_gb:
         parts.append(f"{total.memory_gb:.1f} GB on a device")
+    if total.disk_gb >= 0.05:
+        parts.append(f"{total.disk_gb:,.1f} GB of disk for models and checkpoints")
     output.print(f"\nStill to run: {'; '.join(parts)}.", style="bold")
     for why, count in Counter(estimate.unknown.values()).items():
         output.print(printable(f"That leaves out {count} stage{'s' * (count > 1)} marked ?: {why}."), style="yellow")
@@ -139,6 +142,10 @@ def print_estimate(output: Console, estimate: Estimate) -> None:
         leaner = LEANER_TRAINING if isinstance(largest, TrainingStage) else LEANER_READING
         short = f"A device has {machine.memory_gb:.0f} GB, and {largest.label.key} may need more."
         output.print(printable(f"{short} Try {leaner}."), style="yellow")
+    free = shutil.disk_usage(next(path for path in (workspace.root, *workspace.root.parents) if path.exists())).free
+    if total.disk_gb > free / 1e9:
+        short = f"The workspace's disk has {free / 1e9:,.0f} GB free."
+        output.print(f"{short} Put RPA_HOME, and HF_HOME for downloads, on a larger one.", style="yellow")
     basis = "is worked out on paper, and no GPU has been timed" if machine.gpus else "is rough"
     output.print(f"The time {basis}. It assumes:", style="dim")
     for sentence in estimate.assumptions:
@@ -215,8 +222,9 @@ def _print_example(output: Console, plan: Plan, run: Resolution, files: Mapping[
 
 
 def _cost_json(cost: Cost) -> dict[str, float]:
-    places = {"judge_cost": 2, "memory_gb": 1}
-    return {name: round(value, places.get(name)) for name, value in vars(cost).items()}
+    whole = ("tokens_read", "tokens_written", "tokens_trained", "judge_calls", "seconds")
+    places = dict.fromkeys(whole) | {"judge_cost": 2, "memory_gb": 1, "disk_gb": 1}
+    return {name: round(getattr(cost, name), digits) for name, digits in places.items()}
 
 
 def _count(value: float) -> str:

@@ -20,6 +20,7 @@ from rpa_core.inference.local.sampler import LocalSampler
 from rpa_core.rubrics.files import load_rubric
 from rpa_core.types.errors import UserError
 from rpa_core.types.rows import read_rows
+from tests.assets.test_paper_studies import assert_fits_its_hardware
 from tests.server import Answer, rating, serve
 from tests.tiny import tiny_tokenizer
 
@@ -277,3 +278,4 @@ def test_check_passes_on_the_papers_study_with_no_weights(lab):
     listed = json.loads(result.stdout)
     assert [stage["method"] for stage in listed["stages"] if stage["method"]] == ["sft", "gspo"]
     assert any("Qwen3-8B" in message for message in listed["missing"])
+    assert_fits_its_hardware("arcane_paper", listed["estimate"])

@@ -25,6 +25,15 @@ RUNS = {
 }
 
 
+def assert_fits_its_hardware(study, estimate):
+    needs = re.search(
+        r"needs (\d+) GPUs? of (\d+) GB and (\d+) ([GT])B of disk", (STUDIES / f"{study}.yaml").read_text()
+    )
+    assert estimate["not_estimated"] == [] and estimate["gpus"] == int(needs[1])
+    assert estimate["memory_gb"] < int(needs[2])
+    assert 0.5 < estimate["disk_gb"] / (int(needs[3]) * {"G": 1, "T": 1000}[needs[4]]) < 1
+
+
 @pytest.mark.parametrize(("study", "weights"), [("crpo_paper", "Llama-3.2-3B-Instruct"), ("moa_paper", "Qwen3-8B")])
 def test_check_passes_with_no_weights_and_lists_every_run(tmp_path, study, weights):
     result = Lab(tmp_path).rpa("check", study, "--json")
@@ -32,9 +41,10 @@ def test_check_passes_with_no_weights_and_lists_every_run(tmp_path, study, weigh
     listed = json.loads(result.stdout)
     assert Counter(stage["method"] for stage in listed["stages"] if stage["method"]) == RUNS[study]
     assert any(weights in message for message in listed["missing"])
+    assert_fits_its_hardware(study, listed["estimate"])
 
 
-@pytest.mark.parametrize(("study", "models"), [("crpo_paper", 18), ("moa_paper", 2)])
+@pytest.mark.parametrize(("study", "models"), [("crpo_paper", 17), ("moa_paper", 2)])
 def test_the_other_models_can_be_switched_on(tmp_path, study, models):
     kept, heading, rest = (STUDIES / f"{study}.yaml").read_text().partition("  # models:")
     (tmp_path / "s.yaml").write_text(kept + re.sub(r"(?m)^  # ", "  ", heading + rest))

@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 from transformers import AutoConfig, AutoModelForCausalLM
@@ -89,7 +90,7 @@ def test_what_is_not_here_is_assumed_or_left_out_and_it_says_which(check):
     study["rl"] = RL | {"tuning": "full"}
     one, eight = (check(study | {"min_gpus": 1, "gpus": gpus}) for gpus in (1, 8))
     assert {stage["name"].split("/")[2][0] for stage in one["not_estimated"]} == {"b"}
-    assert "'org/Big-8B' has the 8 billion parameters that its name says." in one["assumptions"]
+    assert "'org/Big-8B' has 8 billion parameters, going by its name." in one["assumptions"]
     assert one["memory_gb"] > 8 * 20 > 80 > eight["memory_gb"] > 8 * 20 / 8
     printed = check(study | {"min_gpus": 1}, as_json=False)
     assert "Still to run: at least" in printed and "A device has 80 GB, and policy/s/a_grpo may need more" in printed
@@ -100,8 +101,16 @@ def test_what_is_not_here_is_assumed_or_left_out_and_it_says_which(check):
 def test_the_samplers_copy_of_the_weights_is_not_counted_beside_the_gradients(check):
     rl = RL | {"tuning": "full", "groups_per_step": 512, "group_size": 8, "max_new_tokens": 1024}
     study = {"model": "org/Big-8B", "gpus": 8, "rl": rl, "compute": {"gradient_checkpointing": True}}
-    shard, weights, cache = 8 * 20 / 8, 8 * 2, 80 * rates.GPU_CACHE_SHARE
+    shard, weights, cache = 8 * 20 / 8, 8 * 2, 80 / 5
     assert check(study)["memory_gb"] == pytest.approx(rates.PROCESS_GB + shard + 2 * weights + cache, abs=1.5)
+
+
+def test_disk_holds_each_model_twice_the_download_and_one_runs_checkpoints(check, monkeypatch):
+    study = {"model": "org/Big-8B", "gpus": 8, "rl": RL | {"tuning": "full", "methods": ["grpo", "crpo"]}}
+    assert check(study)["disk_gb"] == 2 * (2 * 16) + 16 + 3 * 16 * 8
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=100e9))
+    printed = " ".join(check(study, as_json=False).split())
+    assert "464.0 GB of disk" in printed and "The workspace's disk has 100 GB free" in printed
 
 
 def outsized(model, size):

@@ -47,6 +47,8 @@ class Assumptions:
         """`files` are the split's, by name. There are none while the data is missing."""
         self.machine, self.run, self._files = machine, run, files
         self.assumed: dict[str, None] = {}
+        self.downloads_gb: dict[str, float] = {}
+        """The size, in 16 bits, of each model that is not here yet."""
         if cast := files.get("cast_train"):
             self._files = {**files, "probes": make_probes(cast, "train", SAMPLE // 12, shared_cast=False)}
         self._shape, self._lengths = cache(self._find_shape), cache(self._measure)
@@ -90,7 +92,9 @@ class Assumptions:
             return shape
         if not (shape := named_shape(source.name)):
             raise Unknown(f"the size of '{source.name}' is not known")
-        self.assume(f"'{source.name}' has the {shape.parameters / 1e9:g} billion parameters that its name says.")
+        self.assume(f"'{source.name}' has {shape.parameters / 1e9:g} billion parameters, going by its name.")
+        if source not in self.run.sources:
+            self.downloads_gb[source.name] = 2 * shape.parameters / 1e9
         return shape
 
     def _measure(self, name: str, folder: Path | None, style: PromptStyle) -> tuple[float, float, float, float]:

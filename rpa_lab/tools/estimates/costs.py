@@ -9,6 +9,7 @@ from typing import Any
 
 from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.config.training import ComputeSettings
+from rpa_core.inference.memory import cache_bytes
 from rpa_lab.tools.estimates import rates
 from rpa_lab.tools.estimates.rates import Machine
 
@@ -44,9 +45,9 @@ def configured_shape(folder: Path) -> ModelShape | None:
 def named_shape(name: str) -> ModelShape | None:
     """Guess a shape from the size in a name such as `Qwen3-8B` or `SmolLM2-135M`, in Qwen3-8B's proportions."""
     found = re.search(r"(?<![\w.])(\d{1,4}(?:\.\d+)?)([bm])(?![a-z0-9])", name.rpartition("/")[2], re.IGNORECASE)
-    if not found or not float(found[1]):
+    listed = next((size for part, size in rates.PARAMETERS.items() if part in name), 0)
+    if not (parameters := float(found[1]) * (1e9 if found[2] in "bB" else 1e6) if found else listed):
         return None
-    parameters = float(found[1]) * (1e9 if found[2] in "bB" else 1e6)
     scale = (parameters / 8.2e9) ** (1 / 3)
     layers, width = max(round(36 * scale), 1), round(4096 * scale)
     return ModelShape(parameters, parameters, layers, width, 3 * width, layers * width // 2, 150_000)
@@ -54,7 +55,7 @@ def named_shape(name: str) -> ModelShape | None:
 
 @dataclass(frozen=True)
 class Cost:
-    """The tokens, judge calls, time and peak memory of some work."""
+    """The tokens, judge calls, time, memory and disk of some work."""
 
     tokens_read: float = 0.0
     """By any model, with no gradient. A prompt that a group shares counts once."""
@@ -64,19 +65,34 @@ class Cost:
     judge_cost: float = 0.0
     """In the currency of the judges' prices."""
     seconds: float = 0.0
-    memory_gb: float = 0.0
+    held_gb: float = 0.0
+    """Memory that stays taken until the stage ends, such as that of weights."""
+    working_gb: float = 0.0
+    """Memory that is given back after the work, such as that of activations or a KV cache."""
+    disk_gb: float = 0.0
+    checkpoints_gb: float = 0.0
+    """Disk that is given back when the stage ends."""
+
+    @property
+    def memory_gb(self) -> float:
+        return self.held_gb + self.working_gb
 
     @property
     def tokens(self) -> float:
         return self.tokens_read + self.tokens_written + self.tokens_trained
 
     def __add__(self, other: "Cost") -> "Cost":
-        """The cost of one after the other: everything adds up but memory, which is the larger."""
+        """The cost of one after the other: everything adds up but working memory, which is the larger."""
         added = Cost(**{name: value + getattr(other, name) for name, value in vars(self).items()})
-        return replace(added, memory_gb=max(self.memory_gb, other.memory_gb))
+        return replace(added, working_gb=max(self.working_gb, other.working_gb))
 
     def __mul__(self, times: float) -> "Cost":
-        return replace(Cost(**{name: value * times for name, value in vars(self).items()}), memory_gb=self.memory_gb)
+        """The cost of repeating the work, which takes no more space."""
+        return Cost(**{name: value if name.endswith("_gb") else value * times for name, value in vars(self).items()})
+
+    def among(self, devices: int) -> "Cost":
+        """The cost when so many devices divide the work, each with its own copy of the model."""
+        return replace(self, seconds=self.seconds / devices)
 
 
 def in_turn(costs: Iterable[Cost]) -> Cost:
@@ -85,7 +101,7 @@ def in_turn(costs: Iterable[Cost]) -> Cost:
 
 @dataclass(frozen=True)
 class LoadedModel:
-    """A model on a device. The costs of its work leave out the weights' memory, and for training are the minimum."""
+    """A model on a device. Only `load` counts the weights' memory. The costs of training are the minimum."""
 
     shape: ModelShape
     machine: Machine
@@ -96,7 +112,7 @@ class LoadedModel:
         return self.shape.parameters * self._bytes / 1e9
 
     def load(self) -> Cost:
-        return Cost(seconds=self.weights_gb * 1e9 / rates.LOADING_BYTES_A_SECOND)
+        return Cost(seconds=self.weights_gb * 1e9 / rates.LOADING_BYTES_A_SECOND, held_gb=self.weights_gb)
 
     def read(self, tokens: float, length: float) -> Cost:
         """The cost of forward passes over `tokens` in all, in sequences `length` long."""
@@ -113,14 +129,15 @@ class LoadedModel:
             return Cost()
         shape, speed, written = self.shape, self.machine.rates(self.dtype), prompts * replies * reply
         cached, a_group = shape.cached * self._bytes, length + replies * reply
-        room = compute.sampling_tokens or self.machine.cached_tokens(cached)
+        on_gpu = cache_bytes(self.weights_gb * 1e9, self.machine.memory_gb * 1e9) / cached
+        room = compute.sampling_tokens or (on_gpu if self.machine.gpus else rates.CPU_CACHE_TOKENS)
         groups = min(prompts, max(min((compute.sampling_rows or speed.rows) // replies, room // a_group), 1))
         a_pass = shape.layers * speed.layer_seconds + shape.active * self._bytes / speed.bandwidth
         a_token = self._forward_seconds(length + reply) + cached * (length / replies + reply / 2) / speed.bandwidth
         return self.read(prompts * (length - shared), length) + Cost(
             tokens_written=written,
             seconds=written * (a_pass / (groups * replies) + a_token),
-            memory_gb=cached * groups * a_group / 1e9,
+            working_gb=cached * groups * a_group / 1e9,
         )
 
     def train(
@@ -135,7 +152,7 @@ class LoadedModel:
             tokens_trained=tokens,
             # An adapter's backward pass takes no gradient of the frozen weights.
             seconds=tokens * self._forward_seconds(length) * (2 + full + checkpointing),
-            memory_gb=(together * kept * self._bytes + logits) / 1e9,
+            working_gb=(together * kept * self._bytes + logits) / 1e9,
         )
 
     @property

@@ -1,7 +1,7 @@
 """Every speed and size that an estimate assumes. They are round figures; only a CPU's have been checked."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rpa_assets.engine.devices import gpu_gigabytes, visible_gpus
@@ -27,7 +27,7 @@ GPU = Rates(arithmetic=0.35 * 989e12, bandwidth=0.6 * 3.35e12, layer_seconds=0.0
 """Shares of an H100's stated peaks."""
 GPU_NAME, GPU_GB = "an H100", 80.0
 GPU_FLOAT32_SHARE = 67 / 989
-CPU_CACHE_TOKENS, GPU_CACHE_SHARE = 16384, 0.2
+CPU_CACHE_TOKENS = 16384
 
 STEP_SECONDS = 2.0
 WORKER_SECONDS = 6.0
@@ -39,12 +39,19 @@ LIGHT_VERDICT_SECONDS = 0.5
 CHECK_SECONDS = 0.01
 """The time to check a reply to a probe. Rules decide most."""
 
-PROCESS_GB = 0.9
+PROCESS_GB, CHECKER_GB = 0.9, 0.7
 ACTIVATIONS = 1.5
 """What a backward pass keeps, over the outputs of the layers' own products."""
 TRAINED_WEIGHT_BYTES = 20
 """The weight, its gradient, Adam's two moments and the reference's copy (for RL only), all in float32."""
 
+CHECKPOINT_BYTES = 3 * 16
+"""Two checkpoints and the one being written: the weight, Adam's moments and the best step's copy (for RL only)."""
+COPIES = 2
+"""A trained model is stored with its stage, and in MLflow."""
+
+PARAMETERS = {"Mistral-Nemo": 12.2e9, "roberta-large": 355e6}
+"""The models of shipped studies whose names state no size."""
 BYTES_A_TOKEN = 4.0
 PROMPT_TOKENS, REFERENCE_TOKENS, ITEMS = 700, 40, 1000
 """Assumed for data that is not here."""
@@ -52,6 +59,8 @@ THOUGHT_TOKENS = 30
 QUESTION_TOKENS, VERDICT_TOKENS = 150, 50
 """What a judge reads beside the prompt and the reply, and what one behind a server writes."""
 CRITERIA_A_CHARACTER = 5
+TRAINING_TASKS, HELDOUT_TASKS, WORKER_TURNS, TURN_TOKENS = 160, 44, 5, 500
+"""ARCANE's published split, and a worker's attempt at a task."""
 
 
 @dataclass(frozen=True)
@@ -73,17 +82,12 @@ class Machine:
     def value_bytes(self, dtype: str) -> int:
         return 2 if dtype == "bfloat16" or (dtype == "auto" and self.bfloat16) else 4
 
-    def cached_tokens(self, bytes_a_token: float) -> float:
-        return self.memory_gb * 1e9 * GPU_CACHE_SHARE / bytes_a_token if self.gpus else CPU_CACHE_TOKENS
-
     def rates(self, dtype: str) -> Rates:
         narrow = self.value_bytes(dtype) == 2
         if self.gpus:
-            return Rates(
-                GPU.arithmetic * (1 if narrow else GPU_FLOAT32_SHARE), GPU.bandwidth, GPU.layer_seconds, GPU.rows
-            )
+            return GPU if narrow else replace(GPU, arithmetic=GPU.arithmetic * GPU_FLOAT32_SHARE)
         core, cores = CORE_WITH_BFLOAT16 if narrow and self.bfloat16 else CORE_IN_FLOAT32, self.cores**CORES_EXPONENT
-        return Rates(core.arithmetic * cores, core.bandwidth * cores, core.layer_seconds, core.rows)
+        return replace(core, arithmetic=core.arithmetic * cores, bandwidth=core.bandwidth * cores)
 
 
 def machine_for(gpus: int) -> Machine:

@@ -3,35 +3,38 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from heapq import nlargest
 from statistics import fmean
 
-from rpa_assets.engine.sources.models import EndpointSource, ModelSource
 from rpa_assets.engine.stage import Resolution, Stage
 from rpa_assets.plan.plan import Plan
+from rpa_assets.stages.arcane.attempts import AttemptsStage
+from rpa_assets.stages.arcane.consultations import ConsultationsStage
+from rpa_assets.stages.arcane.grades import GradesStage
+from rpa_assets.stages.arcane.managers import ManagerPolicyStage, ManagerSftStage
 from rpa_assets.stages.characters.synthetic_dialogues import SyntheticDialoguesStage
 from rpa_assets.stages.evaluate.calibration import CalibrationStage
 from rpa_assets.stages.evaluate.conversations import ConversationsStage, DriftStage
 from rpa_assets.stages.evaluate.replies import RepliesStage
-from rpa_assets.stages.evaluate.scores import LikelihoodStage, ProbeScoresStage, ScoresStage
+from rpa_assets.stages.evaluate.scores import BertScoreStage, LikelihoodStage, ProbeScoresStage, ScoresStage
 from rpa_assets.stages.evaluate.verdicts import VerdictsStage
-from rpa_assets.stages.judges import StudyJudge
-from rpa_assets.stages.models import AnyModel, Model
+from rpa_assets.stages.models import AnyModel, ChatModelSpec, Model
 from rpa_assets.stages.rewards import Rewards
-from rpa_assets.stages.train.base import TrainingStage
 from rpa_assets.stages.train.policy import PolicyStage
 from rpa_assets.stages.train.supervised import DpoStage, SftStage
 from rpa_assets.stages.train.teacher import PairsStage, TeacherStage
 from rpa_core.benchmarks.characterbench.reader import DIMENSIONS
 from rpa_core.characters.probes import KINDS, RARE
-from rpa_core.config.supervised import EpochSettings
-from rpa_core.config.training import ComputeSettings, OptimizerSettings
+from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.types.rollouts import Prompt
 from rpa_lab.tools.estimates import rates
+from rpa_lab.tools.estimates.arcane import arcane_cost
 from rpa_lab.tools.estimates.assumptions import Assumptions, Items, Unknown
-from rpa_lab.tools.estimates.costs import Cost, LoadedModel, calling, in_turn
+from rpa_lab.tools.estimates.costs import Cost, LoadedModel, in_turn
 from rpa_lab.tools.estimates.rates import Machine, machine_for
+from rpa_lab.tools.estimates.work import answering, epochs, judging, learning, trained
 
-BOOKKEEPING = ("data", "split", "tasks", "preferences", "turns", "report")
+BOOKKEEPING = ("data", "gdpval", "split", "tasks", "preferences", "turns", "report")
 """The kinds that ask no model."""
 
 
@@ -43,7 +46,8 @@ class Estimate:
     unknown: Mapping[Stage, str]
     """The stages to run that `total` leaves out, and why."""
     total: Cost
-    """Its seconds are by the clock, with stages side by side, and its memory is the largest stage's."""
+    """Its seconds are by the clock, with stages side by side, and its memory is the largest stage's. Its disk has the
+    trained models, the downloads, and the checkpoints of the stages that run at once."""
     device_seconds: float
     assumptions: Sequence[str]
 
@@ -72,16 +76,23 @@ def estimate(
     ends: dict[Stage, float] = {}
     for stage in plan.stages:
         ends[stage] = max((ends[given] for given in stage.upstream()), default=0) + due.get(stage, Cost()).seconds
-    total = replace(in_turn(due.values()), seconds=max(*ends.values(), held / (machine.gpus or 1)))
+    at_once = max(machine.gpus // plan.study.gpus, 1)
+    checkpoints = sum(nlargest(at_once, (cost.checkpoints_gb for cost in due.values())))
+    total = in_turn(due.values())
+    total = replace(
+        total,
+        seconds=max(*ends.values(), held / (machine.gpus or 1)),
+        held_gb=max((cost.memory_gb for cost in due.values()), default=0),
+        working_gb=0,
+        disk_gb=total.disk_gb + checkpoints + sum(known.downloads_gb.values()),
+    )
     return Estimate(machine, costs, unknown, total, held, [f"It runs on {machine.name}.", *known.assumed])
 
 
 def cost_of(stage: Stage, known: Assumptions) -> Cost:
     """One stage's cost, with its process's overhead. Raises `Unknown` if it has no estimate."""
-    work = _work(stage, known)
-    if not stage.devices:
-        return work + Cost(seconds=rates.STEP_SECONDS)
-    return _holding(work + Cost(seconds=rates.WORKER_SECONDS), rates.PROCESS_GB)
+    worker = Cost(seconds=rates.WORKER_SECONDS, held_gb=rates.PROCESS_GB)
+    return _work(stage, known) + (worker if stage.devices else Cost(seconds=rates.STEP_SECONDS))
 
 
 def _gpus_wanted(plan: Plan) -> int:
@@ -103,7 +114,7 @@ def _work(stage: Stage, known: Assumptions) -> Cost:
             items, reply = _answered(stage, known)
             cast = {prompt.character for prompt in known.file(f"items_{stage.benchmark}") if prompt.probe}
             shared = items.card * (1 - len(cast) / items.count) if cast else 0
-            return _answering(stage.model, stage.compute, known, items, reply, shared)
+            return answering(stage.chat_model, known, items, reply, shared)
         case ProbeScoresStage():
             return _checking(known, _answered(stage.replies, known)[0].count)
         case ScoresStage():
@@ -111,38 +122,37 @@ def _work(stage: Stage, known: Assumptions) -> Cost:
             return _rewarding(stage.rewards, known, items.count, items.prompt + reply) if stage.rewards else Cost()
         case VerdictsStage():
             items, reply = _answered(stage.replies, known)
-            return _judging(stage.judge, known, items.count * _questions(stage, known), items.prompt + reply)
+            return judging(stage.judge, known, items.count * _questions(stage, known), items.prompt + reply)
         case SyntheticDialoguesStage():
             return _writing(stage, known)
         case ConversationsStage():
             turns, reply, said = _talked(stage, known)
-            sides = ((stage.chat_model, reply), (stage.user, said))
-            return _beside(
-                *(
-                    _answering(chat_model.model, chat_model.compute, known, turns, tokens)
-                    for chat_model, tokens in sides
-                )
-            )
+            return answering(stage.chat_model, known, turns, reply) + answering(stage.user, known, turns, said)
         case DriftStage():
             turns, reply, _ = _talked(stage.conversations, known)
-            return _judging(stage.judge, known, turns.count, turns.prompt + reply)
+            return judging(stage.judge, known, turns.count, turns.prompt + reply)
         case LikelihoodStage():
             items = known.items(
                 f"items_{stage.benchmark}", stage.model, stage.split.benchmarks[stage.benchmark].max_items
             )
             model = known.loaded(stage.model.base, stage.dtype)
-            return _holding(model.load() + model.read(items.count * items.prompt, items.prompt), model.weights_gb)
+            return model.load() + model.read(items.count * items.prompt, items.prompt)
+        case BertScoreStage():
+            (items, reply), model = _answered(stage.replies, known), known.loaded(stage.encoder, "float32")
+            return model.load() + model.read(items.count * (reply + items.reference), reply)
         case CalibrationStage():
             known.assume(f"A calibration finds labels for all {len(DIMENSIONS)} dimensions.")
             records = len(DIMENSIONS) * (stage.max_items or rates.ITEMS // 4)
-            return _judging(stage.judge, known, records, rates.PROMPT_TOKENS + rates.REFERENCE_TOKENS)
+            return judging(stage.judge, known, records, rates.PROMPT_TOKENS + rates.REFERENCE_TOKENS)
+        case ConsultationsStage() | ManagerSftStage() | ManagerPolicyStage() | AttemptsStage() | GradesStage():
+            return arcane_cost(stage, known)
     if stage.kind not in BOOKKEEPING:
         raise Unknown("its kind has no estimate")
     return Cost()
 
 
 def _policy(stage: PolicyStage, known: Assumptions) -> Cost:
-    method, compute, ranks = stage.method, stage.compute, stage.devices
+    method, compute = stage.method, stage.compute
     model, items = known.loaded(stage.start.base, compute.dtype), known.items("train", stage.result(), method.max_items)
     checks = known.items("validation", stage.result(), method.validation_items)
     groups, card = method.groups_per_step, 0.0
@@ -158,63 +168,54 @@ def _policy(stage: PolicyStage, known: Assumptions) -> Cost:
     step += model.read(rereads * tokens + groups * method.extra_tokens(items.prompt, reply), length)
     if method.env:
         raise Unknown("the length of an environment's episodes is not known")
-    step += _learning(stage, method, model, method.passes * tokens, length, items.longest + replies, replies)
+    step += learning(stage, method, model, method.passes * tokens, length, (items.longest + replies, replies))
     validations = math.ceil(method.steps / method.validate_every) + 1
     check = _drawing(stage, model, checks.count, checks.prompt, 1, reply, card)
     rollouts = method.steps * groups * drawn + validations * checks.count
-    trained = _trained(stage, method, model, step * method.steps + check * validations)
     checked = _checking(known, rollouts) if stage.rewards.probing else Cost()
-    return _beside(
-        trained, checked, _rewarding(stage.rewards, known, rollouts, length, ranks if known.machine.gpus else 1)
-    )
+    rewarded = _rewarding(stage.rewards, known, rollouts, length, stage.devices if known.machine.gpus else 1)
+    return trained(stage, method, model, step * method.steps + check * validations) + checked + rewarded
 
 
 def _checking(known: Assumptions, replies: float) -> Cost:
     """The cost of checking replies to probes, by the entailment model with the embedder beside it, both on the CPU."""
-    return Cost(
-        seconds=rates.TRAINER_SECONDS + replies * rates.CHECK_SECONDS, memory_gb=0 if known.machine.gpus else 0.7
-    )
+    seconds = rates.TRAINER_SECONDS + replies * rates.CHECK_SECONDS
+    return Cost(seconds=seconds, held_gb=0 if known.machine.gpus else rates.CHECKER_GB)
 
 
 def _drawing(
     stage: PolicyStage, model: LoadedModel, prompts: float, length: float, replies: int, reply: float, shared: float = 0
 ) -> Cost:
     """The cost of sampling in RL. The sampler's own copy of the weights is on the device only while it samples."""
-    ranks = stage.devices
-    return _holding(
-        model.sample(prompts / ranks, length, replies, reply, stage.compute, shared) * ranks, model.weights_gb
-    )
+    work = model.sample(prompts / stage.devices, length, replies, reply, stage.compute, shared) * stage.devices
+    return replace(work, working_gb=work.working_gb + model.weights_gb)
 
 
 def _sft(stage: SftStage, known: Assumptions) -> Cost:
     sft = stage.sft
-    model, items = (
-        known.loaded(stage.start.base, stage.compute.dtype),
-        known.items("train", stage.result(), sft.max_items),
-    )
+    model = known.loaded(stage.start.base, stage.compute.dtype)
+    items = known.items("train", stage.result(), sft.max_items)
     target, checks = _taught_tokens(stage, known), known.items("validation", stage.result(), sft.validation_items)
     examples = min(items.count, (stage.teacher and stage.teacher.writing.max_items) or items.count)
     examples *= 1 + sft.earlier_turns
     if stage.probing:
         work = _with_seeds(stage, model, known, replace(items, count=examples), stage.probing.chosen.sft_pairs)
     else:
-        work = _epochs(stage, sft, model, items, examples, target, rows=1)
+        work = epochs(stage, sft, model, examples, items.prompt, target)
     work += model.read(math.ceil(sft.epochs) * checks.count * (checks.prompt + target), checks.prompt)
-    return _trained(stage, sft, model, work)
+    return trained(stage, sft, model, work)
 
 
 def _with_seeds(stage: SftStage, model: LoadedModel, known: Assumptions, items: Items, pairs: int) -> Cost:
     """The cost of SFT on the items and the seed probes. A micro-batch computes each card in it once."""
     probes, cast = known.probes(stage.result())
-    seeds, size = (
-        2 * pairs * sum(RARE.get(kind, 1) for kind in KINDS),
-        min(stage.sft.micro_batch_size, stage.sft.batch_size),
-    )
+    seeds = 2 * pairs * sum(RARE.get(kind, 1) for kind in KINDS)
+    size = min(stage.sft.micro_batch_size, stage.sft.batch_size)
     examples = seeds + items.count
     own = sum(count * (one.prompt - one.card + one.reference) for count, one in ((seeds, probes), (items.count, items)))
     tokens = own + probes.card * min(examples / size + cast, examples)
     length, together = probes.prompt + probes.reference, tokens / examples * size
-    return _learning(stage, stage.sft, model, stage.sft.epochs * tokens, length, together, size * probes.reference)
+    return learning(stage, stage.sft, model, stage.sft.epochs * tokens, length, (together, size * probes.reference))
 
 
 def _dpo(stage: DpoStage, known: Assumptions) -> Cost:
@@ -224,47 +225,8 @@ def _dpo(stage: DpoStage, known: Assumptions) -> Cost:
     target = (
         _taught_tokens(stage.start.trained, known) if isinstance(stage.start.trained, SftStage) else items.reference
     )
-    work = _epochs(stage, stage.dpo, model, items, items.count, target, rows=2)
-    return _trained(stage, stage.dpo, model, work + model.read(2 * items.count * (items.prompt + target), items.prompt))
-
-
-def _epochs(
-    stage: TrainingStage,
-    settings: EpochSettings,
-    model: LoadedModel,
-    items: Items,
-    count: int,
-    target: float,
-    rows: int,
-) -> Cost:
-    length, together = items.prompt + target, rows * min(settings.micro_batch_size, settings.batch_size)
-    tokens = settings.epochs * count * rows * length
-    return _learning(stage, settings, model, tokens, length, together * length, together * target)
-
-
-def _learning(stage: TrainingStage, settings: OptimizerSettings, model: LoadedModel, *sizes: float) -> Cost:
-    tokens, length, together, scored = sizes
-    full, checkpointing = settings.tuning == "full", stage.compute.gradient_checkpointing
-    work = model.train(tokens, length, together, scored, full=full, checkpointing=checkpointing)
-    # Until they are summed, a rank's own gradients are whole.
-    return _holding(work, model.weights_gb) if _is_sharded(stage, settings) else work
-
-
-def _is_sharded(stage: TrainingStage, settings: OptimizerSettings) -> bool:
-    return settings.tuning == "full" and stage.devices > 1 and stage.compute.sharding == "fsdp"
-
-
-def _trained(stage: TrainingStage, settings: OptimizerSettings, model: LoadedModel, work: Cost) -> Cost:
-    """The work divided among the stage's devices, each of which holds the weights and the optimizer, or its share."""
-    if settings.tuning == "full":
-        whole = model.shape.parameters * (rates.TRAINED_WEIGHT_BYTES - 4 * (not isinstance(stage, PolicyStage))) / 1e9
-        # A shard's rank still holds the weights whole for its passes.
-        held = whole / stage.devices + model.weights_gb if _is_sharded(stage, settings) else whole
-    else:
-        frozen = model.shape.parameters * 0.6 / 1e9 if settings.tuning == "qlora" else model.weights_gb
-        held = frozen + model.shape.adapter(stage.lora.rank) * rates.TRAINED_WEIGHT_BYTES / 1e9
-    divided = replace(work, seconds=work.seconds / (stage.devices if model.machine.gpus else 1))
-    return _holding(divided + model.load() * 3 + Cost(seconds=rates.TRAINER_SECONDS), held)
+    work = epochs(stage, stage.dpo, model, items.count, items.prompt, target, rows=2)
+    return trained(stage, stage.dpo, model, work + model.read(2 * items.count * (items.prompt + target), items.prompt))
 
 
 def _teaching(stage: TeacherStage | PairsStage, known: Assumptions) -> Cost:
@@ -274,7 +236,7 @@ def _teaching(stage: TeacherStage | PairsStage, known: Assumptions) -> Cost:
     checks = known.items("validation", stage.teacher, writing.validation_items).count
     lessons = 2 * items.count if isinstance(stage, PairsStage) else items.count + checks
     asked, written = replace(items, count=2 * lessons), (writing.thought_tokens + writing.reply_tokens) / 2
-    return _answering(stage.teacher, stage.compute, known, asked, written)
+    return answering(ChatModelSpec(stage.teacher, DecodingSettings(), stage.compute), known, asked, written)
 
 
 def _writing(stage: SyntheticDialoguesStage, known: Assumptions) -> Cost:
@@ -286,12 +248,7 @@ def _writing(stage: SyntheticDialoguesStage, known: Assumptions) -> Cost:
     asked = Items(count, cards.card + rates.QUESTION_TOKENS, 0, 0)
     cued = replace(asked, prompt=rates.QUESTION_TOKENS, count=round(count * 1.3))
     sides = ((stage.teacher, asked, cards.card), (stage.user, cued, rates.QUESTION_TOKENS / 2))
-    return _beside(
-        *(
-            _answering(one.model, one.compute, known, items, one.decoding.max_new_tokens, shared)
-            for one, items, shared in sides
-        )
-    )
+    return in_turn(answering(one, known, items, one.decoding.max_new_tokens, shared) for one, items, shared in sides)
 
 
 def _taught_tokens(stage: SftStage, known: Assumptions) -> float:
@@ -325,41 +282,15 @@ def _talked(stage: ConversationsStage, known: Assumptions) -> tuple[Items, float
     return replace(items, count=items.count * chosen.turns, prompt=prompt), reply, said
 
 
-def _answering(
-    model: AnyModel, compute: ComputeSettings, known: Assumptions, items: Items, reply: float, shared: float = 0
-) -> Cost:
-    if not isinstance(model, Model):
-        known.assume(f"A server answers a call in {rates.CALL_SECONDS:g} seconds.")
-        return calling(model.base.settings, items.count, items.prompt, reply)
-    loaded = known.loaded(model.base, compute.dtype)
-    work = loaded.load() + loaded.sample(items.count, items.prompt, 1, reply, compute, shared)
-    adapted = bool(model.trained and model.trained.settings()["lora"])
-    return _holding(work, loaded.weights_gb * (1 + adapted))
-
-
 def _rewarding(rewards: Rewards, known: Assumptions, replies: float, length: float, gpus: int = 1) -> Cost:
     """The cost of the rewards' judges. Each of the `gpus` has its own copy of a local judge."""
     if rewards.characters and rewards.characters.judge:
         known.assume(f"A character's rubric has {rates.CRITERIA_A_CHARACTER} criteria for its judge.")
     asked = rewards.questions(rates.CRITERIA_A_CHARACTER)
-    costs = ((_judging(judge, known, replies * count, length), judge.devices) for judge, count in asked.items())
-    return _beside(*(replace(cost, seconds=cost.seconds / gpus) if local else cost for cost, local in costs))
-
-
-def _judging(judge: StudyJudge, known: Assumptions, cases: float, length: float) -> Cost:
-    if judge.members:
-        return _beside(*(_judging(member, known, cases, length) for member in judge.members))
-    known.assume("No verdict is cached yet, and none is asked for twice.")
-    read = length + rates.QUESTION_TOKENS
-    if isinstance(judge.source, EndpointSource):
-        known.assume(f"A server answers a call in {rates.CALL_SECONDS:g} seconds.")
-        cost, price = calling(judge.source.settings, cases, read, rates.VERDICT_TOKENS), judge.source.settings.price
-        paid = price.of(round(cost.tokens_read), round(cost.tokens_written)) if price else 0
-        return replace(cost, judge_calls=cases, judge_cost=paid)
-    if isinstance(judge.source, ModelSource):
-        model = known.loaded(judge.source, judge.chosen.dtype)
-        return _holding(model.load() + model.read(cases * read, read) + Cost(judge_calls=cases), model.weights_gb)
-    return Cost(judge_calls=cases, seconds=cases * rates.LIGHT_VERDICT_SECONDS * (not known.machine.gpus))
+    return in_turn(
+        judging(judge, known, replies * count, length).among(gpus if judge.devices else 1)
+        for judge, count in asked.items()
+    )
 
 
 def _questions(stage: VerdictsStage, known: Assumptions) -> float:
@@ -368,12 +299,3 @@ def _questions(stage: VerdictsStage, known: Assumptions) -> float:
         return 1
     questions = stage.judge_prompts.open(known.run)
     return fmean(len(questions(prompt, "")) for prompt in sample)
-
-
-def _holding(cost: Cost, gigabytes: float) -> Cost:
-    return replace(cost, memory_gb=cost.memory_gb + gigabytes)
-
-
-def _beside(*costs: Cost) -> Cost:
-    """The cost of work done in turn by models that are on the device together, so that memory adds up too."""
-    return replace(in_turn(costs), memory_gb=sum(cost.memory_gb for cost in costs))
