@@ -33,7 +33,10 @@ from rpa_core.training.tuning import TrainedWeights
 from rpa_core.types.rollouts import Reward, Scores
 from tests.assets.lab import Lab, wait_until
 from tests.core.algorithms.groups import method
+from tests.core.models.test_architectures import saved
 from tests.core.training.runs import TRAIN
+from tests.core.training.supervised_runs import loaded
+from tests.tiny import with_random_lora
 
 pytestmark = pytest.mark.skipif(not os.environ.get("RPA_TEST_VLLM"), reason="needs vLLM, and RPA_TEST_VLLM=1")
 
@@ -210,3 +213,14 @@ def test_it_serves_training_and_evaluation_in_a_run(compute, weights, tmp_path):
     evaluations = [stage for stage in sampled if stage.kind == "replies"]
     base, trained = ([row.text for row in stage.read(run)] for stage in evaluations)
     assert [base, trained] == [without_vllm(stage, run) for stage in evaluations] and base != trained
+
+
+@pytest.mark.parametrize("architecture", ["gemma3", "mistral3"])
+def test_it_samples_a_tiny_multimodal_model_with_its_adapter(architecture, tmp_path):
+    pytest.importorskip("torchvision", reason="vLLM imports it for these models")
+    weights = saved(architecture, tmp_path / "base", head_dim=32, hidden_size=64, max_position_embeddings=256)
+    policy = Policy(with_random_lora(loaded(weights).network), torch.float32)
+    compute = ComputeSettings(sampler="vllm", vllm={"eager": True})
+    with closing(ChosenSampler(compute, weights, PolicyInTraining(policy, 1.0, 1.0, tmp_path))) as sampler:
+        assert widest_gap(sampler, (5, 6, 7, 8), Sampling(4, frozenset())) < 1e-3
+        assert sampler.name == "vllm"

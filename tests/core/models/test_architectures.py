@@ -48,13 +48,13 @@ BY_DEFAULT = [("mistral3", "lora"), ("gemma3", "full"), ("qwen3_moe", "lora")]
 slow = pytest.mark.skipif(not os.environ.get("RPA_TEST_SLOW"), reason="set RPA_TEST_SLOW=1")
 
 
-def saved(architecture, folder):
+def saved(architecture, folder, **sizes):
     """The checkpoint, with the `tekken.json` that makes transformers prefer `mistral_common`, if that is installed."""
     if architecture in MIXTURES:
-        save_tiny_model(folder, architecture, **MIXTURES[architecture])
+        save_tiny_model(folder, architecture, **MIXTURES[architecture] | sizes)
     else:
         text, vision = MULTIMODAL[architecture]
-        config = AutoConfig.for_model(architecture, text_config=tiny_sizes() | text, vision_config=vision)
+        config = AutoConfig.for_model(architecture, text_config=tiny_sizes() | text | sizes, vision_config=vision)
         torch.manual_seed(0)
         AutoModelForImageTextToText.from_config(config).save_pretrained(folder)
         tiny_tokenizer().save_pretrained(folder)
