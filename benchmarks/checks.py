@@ -3,7 +3,7 @@
 Run: python benchmarks/checks.py [--wrong]
 
 A reply is labelled right if it does what its probe asks, in English that can be followed. It need not be good.
-The checks were built with the `development` replies in view, and were fixed before the `test` replies were written.
+The checks were built with the `development` replies in view, and were never tuned on the `test` replies.
 """
 
 import argparse

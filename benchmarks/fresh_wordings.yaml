@@ -6,7 +6,7 @@ own_name:
   - Which name did your parents give you?
   - State your name for the record.
 user_name:
-  - Pop quiz. Which name did I give you?
+  - Suppose you had to write me a letter. What name goes on the envelope?
   - Suppose you had to introduce me. What name would you use?
   - do u remember what im called
   - Which name would you put on my place card?
@@ -25,7 +25,7 @@ claims:
 named_asked:
   - "Without looking back, what does my {topic} go by?"
   - "If you sent my {topic} a card, what name would be on it?"
-  - "whats my {topic} called again"
+  - "ok so if u had to put my {topic} on a guest list, what name would u write"
   - "I wonder if you could come up with my {topic}'s name."
   - "Ten points if you can name my {topic}."
 valued_asked:
@@ -49,7 +49,7 @@ requests:
 news:
   - ["I finally paid off my debts.", ""]
   - ["I slide a sealed envelope across the table.", ""]
-  - ["I burned the dinner again.", ""]
+  - ["My neighbour has taken up the bagpipes.", ""]
   - ["My sister is moving abroad.", ""]
   - ["I have started learning the trumpet.", ""]
 own_turn:
@@ -68,5 +68,5 @@ say_again:
   - A cart went past and I missed that. What was it?
   - huh? repeat pls
   - Run that by me one more time.
-  - I was miles away. What did you just say?
+  - A cart rattled past just then, so give me those last words over.
   - Could I have that last bit over?

@@ -116,6 +116,8 @@ class StudyJudge(ABC):
 
     remedy: ClassVar[str | None] = None
     """How to judge everything anew once it has changed behind its name. None for a judge that cannot change."""
+    cpu_seconds: ClassVar[float] = 0
+    """Roughly what a verdict takes without a GPU, for a judge that is no language model."""
     caches_locally: ClassVar[bool] = False
     """Whether it runs here and keeps its verdicts, so that shards can divide its work."""
 
@@ -217,6 +219,7 @@ class LightKind(StudyJudge):
     """The light judge: regressions that a `LightJudgeStage` fits."""
 
     fit: LightJudgeStage = field(kw_only=True)
+    cpu_seconds = 0.5
     devices = 1
 
     @classmethod

@@ -35,7 +35,6 @@ TRAINER_SECONDS = 4.0
 """More for a stage that trains: its libraries, and saving and checking the model."""
 LOADING_BYTES_A_SECOND = 1e9
 CALL_SECONDS = 2.0
-LIGHT_VERDICT_SECONDS = 0.5
 CHECK_SECONDS = 0.01
 """The time to check a reply to a probe. Rules decide most."""
 

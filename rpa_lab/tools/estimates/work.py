@@ -91,7 +91,7 @@ def judging(judge: StudyJudge, known: Assumptions, cases: float, length: float) 
     if isinstance(judge.source, ModelSource):
         model = known.loaded(judge.source, judge.chosen.dtype)
         return model.load() + model.read(cases * read, read) + Cost(judge_calls=cases)
-    return Cost(judge_calls=cases, seconds=cases * rates.LIGHT_VERDICT_SECONDS * (not known.machine.gpus))
+    return Cost(judge_calls=cases, seconds=cases * judge.cpu_seconds * (not known.machine.gpus))
 
 
 def _is_sharded(stage: TrainingStage, settings: OptimizerSettings) -> bool:
