@@ -22,12 +22,25 @@ TRAINING = ("train", "validation")
 CHARACTERS = (*TRAINING, "heldout", "cards")
 
 
+class Digest:
+    """A running hash of dataclass records. Empty fields are left out, so that a new optional field changes none."""
+
+    def __init__(self) -> None:
+        self._hashed = hashlib.sha256()
+        self._encode = json.JSONEncoder(sort_keys=True, default=_filled_fields).encode
+
+    def add(self, record: Any) -> None:
+        self._hashed.update(self._encode(record).encode())
+
+    def __str__(self) -> str:
+        return self._hashed.hexdigest()[:20]
+
+
 def digest(records: Iterable[Any]) -> str:
-    """A hash of dataclass records. Empty fields are left out, so that a new optional field changes no digest."""
-    hashed = hashlib.sha256()
+    hashed = Digest()
     for record in records:
-        hashed.update(json.dumps(record, sort_keys=True, default=_filled_fields).encode())
-    return hashed.hexdigest()[:20]
+        hashed.add(record)
+    return str(hashed)
 
 
 def _filled_fields(record: Any) -> dict[str, Any]:

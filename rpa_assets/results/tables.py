@@ -37,6 +37,7 @@ STAGE_ROWS = {
         "failure": TEXT,
         "served_by": TEXT,
         "turn": WHOLE,
+        "extra": "JSON",
     },
     "item_scores": {
         **dict.fromkeys(("metric", "item", "character", "language", "reply"), TEXT),
@@ -48,6 +49,7 @@ STAGE_ROWS = {
         "better": TEXT,
         "turn": WHOLE,
         **dict.fromkeys(("dialogue", "split_by"), TEXT),
+        "extra": "JSON",
     },
     "calibrations": {
         **dict.fromkeys(("benchmark", "dimension", "metric", "language"), TEXT),

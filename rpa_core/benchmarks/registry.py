@@ -11,6 +11,7 @@ from rpa_core.benchmarks.personagym import PersonaGym
 from rpa_core.benchmarks.probes import Probes
 from rpa_core.benchmarks.rolemrc import RoleMrc
 from rpa_core.benchmarks.socialbench import SocialBench
+from rpa_core.data.hub import is_on_hub
 from rpa_core.data.source import OWN_FILES, CardFiles, DataSource
 from rpa_core.plugins import is_plugin, load_object
 from rpa_core.types.errors import UserError, suggestion
@@ -47,7 +48,7 @@ def find_data_source(source: str, folder: Path | None = None) -> DataSource:
     """A data source by its name or as `module:Class`. Any other name is that of a file or folder of cards and chats."""
     if is_plugin(source) and not (folder and (folder / source).exists()):
         return load_object(source, folder, DataSource)
-    return DATA_SOURCES.get(source, OWN_FILES)
+    return CardFiles(on_hub=True) if is_on_hub(source) else DATA_SOURCES.get(source, OWN_FILES)
 
 
 def reported(name: str | None) -> Benchmark:

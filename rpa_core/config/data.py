@@ -1,10 +1,11 @@
 """The `data` and `prompt` sections: which data a study uses, and how an item becomes a prompt."""
 
-from typing import Literal, Self
+from functools import cached_property
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from rpa_core.config.settings import Count, PositiveShare, Seed, Settings
+from rpa_core.config.settings import Count, PositiveShare, Seed, Settings, as_list
 from rpa_core.types.form import Form
 from rpa_core.types.rollouts import Language
 
@@ -25,10 +26,69 @@ DimensionName = Literal[
 ]
 
 
+Column = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], BeforeValidator(as_list)]
+_ANSWERS = ("reply", "rejected")
+
+
+class Columns(Settings):
+    character: Column = ()
+    """The character's name."""
+    profile: Column = ()
+    """Its description. With a name, that makes a card."""
+    greeting: Column = ()
+    """That card's first message."""
+    system: Column = ()
+    """A system message, which follows the profile."""
+    scenario: Column = ()
+    """The scene, in place of the card's."""
+    messages: Column = ()
+    """A whole chat: messages, pairs of texts, or lines such as `Name: text`."""
+    history: Column = ()
+    """The turns before `prompt`, in any of those forms."""
+    prompt: Column = ()
+    """The user's turn, or the messages that end in it."""
+    reply: Column = ()
+    """The reference reply. Of a list of texts, the first."""
+    rejected: Column = ()
+    """One or several worse replies, for DPO."""
+    label: Column = ()
+    """Whether to train on the row."""
+    split: Column = ()
+    """The row's split."""
+
+    @cached_property
+    def given(self) -> dict[str, tuple[str, ...]]:
+        return self.model_dump(exclude_defaults=True)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether it says where the turns are, so that no other column's meaning is guessed."""
+        return bool(self.prompt or self.messages)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.given:
+            raise ValueError("name at least one column, as in `{prompt: question, reply: answer}`")
+        if self.prompt and self.messages:
+            raise ValueError("give `messages` for a whole chat, or `prompt` with its `history`, but not both")
+        if self.history and self.messages:
+            raise ValueError("`history` comes before a `prompt`, and `messages` is the whole chat")
+        answers = {name.casefold(): field for field in _ANSWERS for name in self.given.get(field, ())}
+        for field, names in self.given.items():
+            for name in names:
+                if answers.get(name.casefold(), field) != field:
+                    answer = answers[name.casefold()]
+                    raise ValueError(f"'{name}' is the `{answer}`, so it cannot be the `{field}` too")
+        return self
+
+
 class DataSettings(Settings):
     source: str = Field("starter", min_length=1)
-    """`starter`, `troupe`, `characterbench`, `personagym`, a file or folder of [characters](guide/data.md) relative to
-    the study, or `module:Class` for [a source of your own](extending.md#a-data-source)."""
+    """`starter`, `troupe`, `characterbench`, `personagym`, a file or folder of [your own](guide/data.md) relative to
+    the study, `hf://datasets/owner/name` for [one on the hub](guide/data.md#the-hub), or `module:Class` for
+    [a source of your own](extending.md#a-data-source)."""
+    columns: Columns | None = None
+    """Which of [your rows' columns](guide/data.md#your-own-columns) holds what. Rows of a known shape need none."""
     language: Language = "en"
     """The language of the prompts."""
     dimensions: tuple[DimensionName, ...] | None = Field(None, min_length=1)

@@ -13,7 +13,7 @@ from rpa_core.data.card import Card
 from rpa_core.types.rollouts import Probe, Prompt, Turn
 from rpa_core.types.rows import read_rows
 
-_ONLY_IF_SET = ("dialogue", "passed_over", "model_written", "probe", "shared_turns")
+_ONLY_IF_SET = ("dialogue", "passed_over", "model_written", "probe", "extra", "shared_turns")
 _TUPLES = ("focus", "answers", "choices", "passed_over")
 SHOWN_PLACES = 3
 SHOWN_NAMES = 12
@@ -64,7 +64,7 @@ def shared_turns(previous: Prompt | None, prompt: Prompt) -> int:
 def write_prompts(path: Path, prompts: Iterable[Prompt]) -> None:
     """Write prompts as JSON Lines. A chat's item stores only its new turns, and repeated profile lines by number."""
     numbers: dict[str, int] = {}
-    previous = None
+    previous, encode = None, json.JSONEncoder(ensure_ascii=False).encode
     with path.open("w", encoding="utf-8") as file:
         for prompt in prompts:
             shared = shared_turns(previous, prompt)
@@ -79,7 +79,7 @@ def write_prompts(path: Path, prompts: Iterable[Prompt]) -> None:
                     row["profile"].append(numbers.get(line, line))
                     numbers.setdefault(line, len(numbers))
             row = {key: value for key, value in row.items() if value or key not in _ONLY_IF_SET}
-            file.write(json.dumps(row, ensure_ascii=False) + "\n")
+            file.write(encode(row) + "\n")
             previous = prompt
 
 

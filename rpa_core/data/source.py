@@ -1,11 +1,11 @@
 """`DataSource`: where a set of prompts comes from, and what it has."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rpa_core.config.data import DataSettings
+from rpa_core.config.data import Columns, DataSettings
 from rpa_core.data.reading import Reading
 from rpa_core.plugins import call_plugin
 from rpa_core.types.errors import UserError
@@ -56,6 +56,12 @@ class DataSource:
             raise UserError(f"{name}.prompts: two prompts have the item '{twice[0]}'")
         return Reading(tuple(replace(prompt, turns=tuple(prompt.turns)) for prompt in prompts), len(prompts))
 
+    def stream(self, path: Path, consume: Callable[[Iterable[Prompt]], None]) -> Reading:
+        """Like `read`, but the prompts go to `consume`. A source that can, holds only a few of them at a time."""
+        reading = self.read(path)
+        consume(reading.prompts)
+        return replace(reading, prompts=())
+
     def select(self, prompts: Iterable[Prompt], settings: DataSettings) -> list[Prompt]:
         """The prompts that a study's `data` section asks for."""
         return in_language(prompts, settings.language)
@@ -63,10 +69,12 @@ class DataSource:
 
 @dataclass(frozen=True)
 class CardFiles(DataSource):
-    """A data source of files: any mix of cards, characters and chats."""
+    """A data source of files: any mix of cards, characters, chats and rows."""
 
     shared: bool = False
     has_preferences: bool = True
+    columns: Columns | None = None
+    on_hub: bool = False
     has_cards = True
 
     def files(self, path: Path) -> list[Path]:
@@ -77,7 +85,12 @@ class CardFiles(DataSource):
     def read(self, path: Path) -> Reading:
         from rpa_core.data.readers.folder import read_own_data
 
-        return read_own_data(path)
+        return read_own_data(path, self.columns, split_folders=self.on_hub)
+
+    def stream(self, path: Path, consume: Callable[[Iterable[Prompt]], None]) -> Reading:
+        from rpa_core.data.readers.folder import stream_own_data
+
+        return stream_own_data(path, consume, self.columns, split_folders=self.on_hub)
 
 
 def in_language(prompts: Iterable[Prompt], language: Language) -> list[Prompt]:

@@ -40,7 +40,7 @@ def score_row(
         score, status, reason = None, "model_failed", reply.failure
     item = (prompt.item, prompt.character, prompt.language)
     row = ScoreRow(metric, *item, reply.reply, score, status, reply.trimmed)
-    return replace(row, reason=reason or None, dialogue=prompt.dialogue or None)
+    return replace(row, reason=reason or None, dialogue=prompt.dialogue or None, extra=dict(prompt.extra) or None)
 
 
 def reply_row(prompt: Prompt, answer: Completion) -> ReplyRow:
@@ -59,6 +59,7 @@ def reply_row(prompt: Prompt, answer: Completion) -> ReplyRow:
         trimmed=answer.trimmed,
         failure=answer.failure,
         served_by=answer.served_by,
+        extra=dict(prompt.extra) or None,
     )
 
 

@@ -151,6 +151,8 @@ class Study(Settings):
         if data.dimensions and not source.has_dimensions:
             names = (f"'{name}'" for name, other in DATA_SOURCES.items() if other.has_dimensions)
             raise ValueError(f"dimensions applies only to the source {', '.join(names)}")
+        if data.columns and (source.shared or not source.has_cards):
+            raise ValueError("columns applies only to your own files, and to a data set on the hub")
         if data.split_by == "dialogue" and source.published:
             raise ValueError("a benchmark is split by character; `split_by: dialogue` is for your own characters")
         if data.language not in source.languages:

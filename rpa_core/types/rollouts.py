@@ -1,8 +1,9 @@
 """The types that every other module uses: prompt, rollout, reward, group and verdict."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Final, Literal
+from typing import Any, Final, Literal
 
 Language = Literal["en", "zh"]
 Split = Literal["train", "validation", "heldout"]
@@ -79,6 +80,8 @@ class Prompt:
     model_written: bool = field(default=False, repr=False)
     """The study's own models wrote the item."""
     probe: Probe | None = field(default=None, repr=False)
+    extra: Mapping[str, Any] = field(default_factory=dict, repr=False, hash=False)
+    """The other columns of the row that the item came from, as JSON values."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -63,6 +63,8 @@ class ReplyRow:
     """The model that a server says it used."""
     turn: int | None = None
     """From 1, in a whole conversation, which is the item."""
+    extra: dict[str, Any] | None = field(default=None, hash=False)
+    """The other columns of the item's row."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,8 @@ class ScoreRow:
     """The dialogue or topic that the item shares with others. Without one, it stands alone."""
     split_by: SplitBy = "character"
     """What was held out, which is the unit of its intervals. Under `dialogue` the characters are no sample."""
+    extra: dict[str, Any] | None = field(default=None, hash=False)
+    """The other columns of the item's row."""
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,15 @@
-"""The arguments that several commands take, and the judge that `--judge` names."""
+"""The arguments that several commands take, and the data and the judge that they name."""
 
+import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from pydantic import ValidationError
 
+from rpa_core.config.data import Columns
+from rpa_core.config.loader.validation import problems
 from rpa_core.judges.judge import MeteredJudge
 from rpa_core.types.errors import UserError, suggestion
 from rpa_core.types.progress import Progress, no_progress
@@ -26,10 +30,42 @@ ModelArgument = Annotated[
 CharacterOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="One of the study's characters, or a card's file.")
 ]
+ColumnsOption = Annotated[
+    str | None,
+    typer.Option(metavar="FIELD=COLUMN,…", help="As `data.columns`: character=who,prompt=ask,reply=answer."),
+]
 JUDGE_HELP = (
     "`light`; STUDY:NAME for a study's judge; a YAML file with one judge's settings; "
     "MODEL@URL for an endpoint that needs no key; or a local model's hub name or folder."
 )
+
+
+def parse_columns(given: str | None) -> Columns | None:
+    """The mapping of `--columns`. A field that comes twice joins its columns."""
+    if given is None:
+        return None
+    fields: dict[str, list[str]] = {}
+    for pair in given.split(","):
+        field, _, column = (part.strip() for part in pair.partition("="))
+        if not column:
+            raise UserError(f"--columns: expected FIELD=COLUMN, as in prompt=question, and not '{pair}'")
+        if field not in Columns.model_fields:
+            raise UserError(f"--columns: there is no field '{field}'. {suggestion(field, Columns.model_fields)}")
+        fields.setdefault(field, []).append(column)
+    try:
+        return Columns.model_validate(fields)
+    except ValidationError as error:
+        raise UserError(f"--columns: {problems(error, Columns)[0].cause}") from None
+
+
+def find_data(given: str | Path) -> Path:
+    """The path of a user's data. A data set on the hub is downloaded into the workspace first."""
+    from rpa_assets.storage.workspace import Workspace
+    from rpa_core.data.hub import hub_folder, is_on_hub
+
+    if is_on_hub(str(given)):
+        return hub_folder(str(given), Workspace.from_environment().create().downloads)
+    return Path(os.path.expanduser(given))  # noqa: PTH111  (leaves `~typo` as it is)
 
 
 def find_judge(given: str) -> "StudyJudge":
@@ -79,11 +115,8 @@ def open_file_judge(given: str) -> MeteredJudge:
 
 
 def _endpoint(given: str) -> "StudyJudge":
-    from pydantic import ValidationError
-
     from rpa_assets.stages.judges import single_judge
     from rpa_core.config.judges import EndpointJudgeSettings
-    from rpa_core.config.loader.validation import problems
 
     parts = re.fullmatch(r"(.+?)@(\w+://.*)", given)
     if not parts:

@@ -13,11 +13,13 @@ import typer
 from rpa_assets.engine.devices import gpu_gigabytes
 from rpa_assets.engine.sources.data import EXAMPLE_CARDS
 from rpa_assets.storage.study_files import SHIPPED, SUFFIXES, users_folder
+from rpa_core.config.data import Columns
+from rpa_core.data.hub import is_on_hub
 from rpa_core.data.readers.folder import Cast, read_cast
 from rpa_core.data.reading import Notice, summarise
 from rpa_core.study.schema import study_schema
 from rpa_core.types.errors import UserError
-from rpa_lab.cli._options import JsonOption
+from rpa_lab.cli._options import ColumnsOption, JsonOption, find_data, parse_columns
 from rpa_lab.cli._terminal import console, print_json, printable
 from rpa_lab.tools.first_study import Draft, draft_study
 from rpa_lab.tools.templates import render
@@ -30,32 +32,40 @@ SCHEMA = ".study.schema.json"
 
 @app.command()
 def init(
-    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Character cards, chats and preferences.")],
+    folder: Annotated[
+        str,
+        typer.Argument(metavar="FOLDER", help="Cards, chats and rows: a folder, a file or hf://datasets/OWNER/NAME."),
+    ],
     examples: Annotated[
         bool, typer.Option("--examples", help="First copy three example cards into FOLDER, which is new or empty.")
     ] = False,
     name: Annotated[str | None, typer.Option(help="The study's name. By default, the folder's.")] = None,
+    columns: ColumnsOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write a study that fits a folder's data and this machine, and say what was found."""
-    start_study(folder, name, examples=examples, as_json=as_json)
+    start_study(folder, name, parse_columns(columns), examples=examples, as_json=as_json)
 
 
-def start_study(given: Path, name: str | None, *, examples: bool, as_json: bool) -> None:
-    folder = given.expanduser()
-    file = _new_file(name, folder)
+def start_study(given: str, name: str | None, columns: Columns | None, *, examples: bool, as_json: bool) -> None:
+    on_hub = is_on_hub(given)
+    if on_hub and examples:
+        raise UserError("--examples needs a folder to copy them into")
+    named = Path(given).expanduser().resolve()
+    file = _new_file(name, named.stem if on_hub or named.is_file() else named.name)
+    folder = find_data(given)
     try:
         if examples:
             _copy_examples(folder)
-        cast = read_cast(folder)
+        cast = read_cast(folder, columns, split_folders=on_hub)
         if not as_json:
             _print_reading(cast, given)
         draft = draft_study(cast, gpu_gigabytes())
         file.parent.mkdir(parents=True, exist_ok=True)
         # With its dot, a folder called `starter` or `~` is not taken for something else.
         source = os.path.relpath(folder.resolve(), file.parent.resolve())
-        source = source if source.startswith("..") else f"./{source}"
-        text = render("study.yaml.j2", source=source, schema=SCHEMA, **vars(draft))
+        source = given if on_hub else source if source.startswith("..") else f"./{source}"
+        text = render("study.yaml.j2", source=source, columns=columns, schema=SCHEMA, **vars(draft))
         file.with_name(SCHEMA).write_text(json.dumps(study_schema()) + "\n", encoding="utf-8")
         with file.open("x", encoding="utf-8") as stream:
             stream.write(text)
@@ -69,8 +79,8 @@ def start_study(given: Path, name: str | None, *, examples: bool, as_json: bool)
         _print_draft(draft, file)
 
 
-def _new_file(name: str | None, folder: Path) -> Path:
-    usable = _study_name(name or folder.resolve().name)
+def _new_file(name: str | None, default: str) -> Path:
+    usable = _study_name(name or default)
     if name and name != usable:
         raise UserError(f"--name: '{name}' cannot name a new study. '{usable}' can.")
     file = users_folder() / f"{usable}.yaml"
@@ -95,7 +105,7 @@ def _copy_examples(folder: Path) -> None:
         shutil.copyfile(card, folder / card.name)
 
 
-def _print_reading(cast: Cast, folder: Path) -> None:
+def _print_reading(cast: Cast, folder: str) -> None:
     output = console()
     names = ", ".join(card.name for card in cast.cards[:MOST_LISTED]) + ", …" * (len(cast.cards) > MOST_LISTED)
     without = sum(chat.card is None for chat in cast.chats)

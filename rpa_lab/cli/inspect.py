@@ -11,23 +11,25 @@ import typer
 from rpa_core.arcane.gdpval.downloads import reference_files
 from rpa_core.arcane.gdpval.readers import read_gdpval, read_gold_rubrics
 from rpa_core.benchmarks.registry import PUBLISHED
-from rpa_core.config.data import PromptSettings
+from rpa_core.config.data import Columns, PromptSettings
 from rpa_core.config.rubrics import Rubric, syntax_problem
+from rpa_core.data.hub import is_on_hub
 from rpa_core.data.prompts.messages import messages
 from rpa_core.data.readers.cards import Filed
 from rpa_core.data.readers.chats import Chat
-from rpa_core.data.readers.folder import read_cast
+from rpa_core.data.readers.folder import CastReader
 from rpa_core.data.reading import Reading, Rejected, summarise
-from rpa_core.data.source import OWN_FILES
+from rpa_core.data.source import CardFiles
 from rpa_core.rubrics.deliverables import READERS, read_file
 from rpa_core.rubrics.files import dump_rubric, load_rubric
 from rpa_core.types.errors import UserError, suggestion
 from rpa_core.types.rollouts import Prompt
-from rpa_lab.cli._options import JsonOption
+from rpa_lab.cli._options import ColumnsOption, JsonOption, find_data, parse_columns
 from rpa_lab.cli._terminal import console, print_findings, print_json, printable
 
 app = typer.Typer()
-KINDS = (*PUBLISHED, "gdpval", "rubrics", "cards", "chats", "characters")
+OWN_KINDS = ("cards", "chats", "characters")
+KINDS = (*PUBLISHED, "gdpval", "rubrics", *OWN_KINDS)
 PLAIN = PromptSettings(form="plain").style(taught=False)
 
 
@@ -40,22 +42,26 @@ def inspect(
             help="cards, chats, characters, characterbench, socialbench, personagym, rolemrc, gdpval or rubrics.",
         ),
     ],
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="A file or a folder.")],
+    path: Annotated[str, typer.Argument(metavar="PATH", help="A file, a folder, or hf://datasets/OWNER/NAME.")],
     items: Annotated[bool, typer.Option("--items", help="Show the items too.")] = False,
+    columns: ColumnsOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Read data as ingestion would, and name each record that is rejected."""
-    inspect_data(kind, path, items=items, as_json=as_json)
+    inspect_data(kind, path, items=items, as_json=as_json, columns=parse_columns(columns))
 
 
-def inspect_data(kind: str, path: Path, *, items: bool, as_json: bool) -> None:
+def inspect_data(kind: str, given: str | Path, *, items: bool, as_json: bool, columns: Columns | None = None) -> None:
     if kind not in KINDS:
         raise UserError(f"There is no kind of data called '{kind}'. {suggestion(kind, KINDS)}")
+    if columns and kind not in OWN_KINDS:
+        raise UserError(f"--columns applies only to {', '.join(OWN_KINDS)}")
+    path, on_hub = find_data(given) if kind in OWN_KINDS else Path(given), is_on_hub(str(given))
     if kind in ("gdpval", "rubrics"):
         return inspect_tasks(kind, path, items=items, as_json=as_json)
     if kind in ("cards", "chats"):
-        return inspect_cast(kind, path, items=items, as_json=as_json)
-    reading = PUBLISHED.get(kind, OWN_FILES).read(path)
+        return inspect_cast(kind, given, CastReader(path, columns, split_folders=on_hub), items=items, as_json=as_json)
+    reading = PUBLISHED.get(kind, CardFiles(columns=columns, on_hub=on_hub)).read(path)
     shown = _items(reading) if items else []
     if as_json:
         counts = {"read": reading.read, "repaired": reading.repaired, "rejected": list(map(asdict, reading.rejected))}
@@ -66,17 +72,21 @@ def inspect_data(kind: str, path: Path, *, items: bool, as_json: bool) -> None:
         raise UserError(f"{path}: no record could be read")
 
 
-def inspect_cast(kind: str, path: Path, *, items: bool, as_json: bool) -> None:
-    """Print the cards or the chats at a path. A file too broken to tell its kind is listed under both."""
-    cast = read_cast(path)
-    records: list[Filed] | list[Chat] = cast.filed if kind == "cards" else cast.chats
-    shown = [_card(one) if isinstance(one, Filed) else _chat(one) for one in records] if items else []
+def inspect_cast(kind: str, given: str | Path, reader: CastReader, *, items: bool, as_json: bool) -> None:
+    """Print the cards or the chats. A file too broken to tell its kind is listed under both."""
+    chats = [_chat(chat) for chat in reader.chats() if items and kind == "chats"]
+    cast = reader.cast
+    counts = {"cards": len(cast.filed), "chats": reader.chats_read}
+    shown = list(map(_card, cast.filed)) if items and kind == "cards" else chats
+    read, repaired = counts[kind], sum(one.repaired for one in cast.filed) if kind == "cards" else reader.chats_repaired
     rejected = [record for record, about in cast.problems if about in (kind, None)]
-    warnings = summarise(notice for notice, about in cast.notices if about in (kind, None))
-    read, repaired = len(records), sum(record.repaired for record in records)
+    warnings = summarise(notice for notice, about in cast.notices.elements() if about in (kind, None))
+    if not read:
+        hints = [f"it holds {other}, and no {kind}: try `rpa inspect {other}`" for other in counts if counts[other]]
+        rejected = [*rejected, *(Rejected(str(given), hint) for hint in hints)] or cast.rejected
     if as_json:
-        counts = {"read": read, "repaired": repaired, "rejected": list(map(asdict, rejected))}
-        print_json({**counts, "warnings": warnings, "items": shown})
+        totals = {"read": read, "repaired": repaired, "rejected": list(map(asdict, rejected))}
+        print_json({**totals, "warnings": warnings, "items": shown})
     else:
         output = console()
         for item in shown:
@@ -85,10 +95,8 @@ def inspect_cast(kind: str, path: Path, *, items: bool, as_json: bool) -> None:
         print_findings(rejected, warnings, each=items)
         output.print(f"{read} read, {repaired} of them repaired; {len(rejected)} rejected.")
     if not read:
-        other = "cards" if cast.filed else "chats" if cast.chats else None
-        hints = [f"{record.where}: {record.reason}" for record in (rejected or cast.rejected)[:1]]
-        hints += [f"It holds {other}: try `rpa inspect {other}`."] if other else []
-        raise UserError(printable("\n".join([f"{path}: no record could be read", *hints])))
+        causes = (f"{record.where}: {record.reason}" for record in dict.fromkeys([*rejected[:1], *rejected[-1:]]))
+        raise UserError(printable("\n".join([f"{given}: no record could be read", *causes])))
 
 
 @dataclass(frozen=True)
@@ -126,7 +134,7 @@ def _items(reading: Reading) -> list[dict[str, Any]]:
 
 
 def _item(prompt: Prompt) -> dict[str, Any]:
-    fields = ("character", "language", "column", "split", "focus", "attribute", "reference", "answers")
+    fields = ("character", "language", "column", "split", "focus", "attribute", "reference", "answers", "extra")
     return {
         "id": prompt.item,
         **{field: getattr(prompt, field) for field in fields},
@@ -178,6 +186,7 @@ def _chat(chat: Chat) -> dict[str, Any]:
         "messages": messages(chat.whole, PLAIN),
         "replies": sum(item.reference is not None for item in chat.items),
         "preference_pairs": sum(len(item.passed_over) for item in chat.items),
+        "extra": chat.items[0].extra if chat.items else {},
     }
 
 

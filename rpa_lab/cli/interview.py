@@ -13,6 +13,7 @@ from rpa_assets.stages.characters.synthetic_dialogues import described, shown_it
 from rpa_assets.stages.models import open_agent
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.arcane.character_rubrics import consult_authors, draft, summarise_characters
+from rpa_core.data.hub import is_on_hub
 from rpa_core.data.readers.folder import read_cast
 from rpa_core.rubrics.files import dump_rubric
 from rpa_core.types.errors import UserError
@@ -41,7 +42,8 @@ def interview_author(study: str, character: str, *, overwrite: bool) -> None:
         )
     drafts, data = rubrics.drafts, plan.study.data
     assert drafts.split.data
-    cast = read_cast(drafts.split.data.source.resolve(workspace, download=False).path)
+    folder = drafts.split.data.source.resolve(workspace, download=False).path
+    cast = read_cast(folder, data.columns, split_folders=is_on_hub(data.source))
     name = cast.card(character).name
     everyone = {
         one.card.name: one for one in summarise_characters(described(cast.cards, data), shown_items(cast.prompts, data))

@@ -226,10 +226,10 @@ def _load(title: str, model: Model, workspace: Workspace) -> Found:
 
 def _cast_of(plan: Plan, workspace: Workspace) -> Cast:
     data = plan.study.data
-    source = DataFiles(data.source, plan.file.parent, named_at=(plan.file, ("data", "source")))
+    source = DataFiles(data.source, plan.file.parent, data.columns, named_at=(plan.file, ("data", "source")))
     resolved = source.resolve(workspace, download=False)
     if source.data.has_cards:
-        return read_cast(resolved.path)
+        return read_cast(resolved.path, data.columns)
     prompts = source.read(resolved).prompts
     return _as_cast(cards_of(prompt for prompt in prompts if prompt.language == data.language))
 

@@ -49,12 +49,17 @@ def draft_study(cast: Cast, gigabytes: float | None) -> Draft:
     gpu = gigabytes is not None
     languages = Counter(own.language for own in cast.cards or cast.prompts)
     if not languages:
-        raise UserError("no card or chat could be read, so no study is written")
+        causes = (f"{one.where}: {one.reason}" for one in cast.rejected[:1])
+        raise UserError("\n".join(["no card or chat could be read, so no study is written", *causes]))
     language = languages.most_common(1)[0][0]
     data = DataSettings(source=".", language=language, split_by="dialogue", validation=VALIDATION, heldout=HELDOUT)
     cards = [card for card in cast.cards if card.language == language]
     is_used = any(prompt.language == language for prompt in cast.prompts)
     splits = split_prompts(cast.prompts, data, needed=()) if is_used else {split: [] for split in SPLITS}
+    if not cards and not all(splits.values()):
+        # Without cards no dialogues can be written, but characters of one chat each can be held out whole.
+        data = data.model_copy(update={"split_by": "character"})
+        splits = split_prompts(cast.prompts, data, needed=())
     replies = Counter(prompt.character for prompt in splits["train"] if prompt.reference)
     if not cards and not (replies and all(splits.values())):
         raise UserError(

@@ -12,11 +12,18 @@ import pytest
 from rpa_assets.engine.building import build_stage
 from rpa_assets.engine.sources.data import EXAMPLE_CARDS
 from rpa_assets.engine.stage import Resolution
+from rpa_assets.results.store import query, record_study
 from rpa_assets.stages.data.split import plan_split
 from rpa_assets.storage.workspace import Workspace
+from rpa_core.config.rewards import RewardSettings, resolve_rewards
+from rpa_core.evaluation.metrics.rewards import score_rewards
+from rpa_core.evaluation.scoring import reply_row
+from rpa_core.inference.chat import Completion
+from rpa_core.rewards.vector import RewardVector
 from rpa_core.study.study import load_study
 from rpa_core.types.errors import UserError
 from rpa_lab.cli.inspect import inspect_data
+from tests.assets.results.built import evaluated
 from tests.core.data.cast_folder import card, jsonl, openai, write
 
 OAK = "name: Oak\nprofile: Old.\ndialogues: [{turns: [{user: Hi}], reply: Hm.}]\n"
@@ -98,8 +105,43 @@ def test_inspect_shows_each_kind_as_the_model_will_see_it(tmp_path, capsys):
         inspect_data("chats", tmp_path / "m.json", items=False, as_json=False)
 
 
-def test_the_ingestion_benchmark_reads_all_that_it_writes():
+def test_a_refusal_of_the_wrong_kind_is_listed_as_rejected(tmp_path, capsys):
+    with pytest.raises(UserError):
+        inspect_data("cards", write(tmp_path, {"a.json": openai(("user", "Hi"))}), items=False, as_json=True)
+    (rejected,) = json.loads(capsys.readouterr().out)["rejected"]
+    assert rejected["reason"] == "it holds chats, and no cards: try `rpa inspect chats`"
+
+
+def test_other_columns_reach_a_reward_and_the_results(tmp_path):
+    table = "who,ask,gold\n" + "".join(f"{name},Sum?,{number}\n" for number, name in enumerate(("Al", "Bo", "Cy")))
+    reward = "def hit(prompt, output): return output.reply == prompt.extra['gold']"
+    split, run = planned(write(tmp_path, {"a.csv": table, "mine.py": reward}), "columns: {character: who, prompt: ask}")
+    assert built(split.data, run).settings["columns"] == {"character": ["who"], "prompt": ["ask"]}
+    built(split, run)
+    prompts = [item for part in ("train", "validation", "heldout") for item in split.read(run, part)]
+    replies = [reply_row(prompt, Completion("1")) for prompt in prompts]
+    rewards = RewardVector(resolve_rewards({"hit": RewardSettings(weight=1, function="mine:hit")}), tmp_path)
+    record_study(run.workspace, "s", [evaluated(run.workspace, "f", score_rewards(prompts, replies, rewards))])
+    rows = query(run.workspace, "SELECT extra ->> 'gold' AS gold, score FROM item_scores WHERE metric = 'hit'")
+    assert {row["gold"]: row["score"] for row in rows} == {"0": 0, "1": 1, "2": 0}
+    assert sorted(reply.extra["gold"] for reply in replies) == ["0", "1", "2"]
+
+
+def test_another_mapping_is_other_data_and_a_shipped_source_takes_none(tmp_path):
+    def trained_on(reply):
+        split, run = planned(tmp_path, f"columns: {{prompt: ask, reply: {reply}}}")
+        return run.fingerprint(split.data), run.fingerprint(split.training())
+
+    write(tmp_path, {"a.csv": "ask,short,long\n" + "".join(f"Why {n}?,No {n}.,Never {n}.\n" for n in range(9))})
+    assert set(trained_on("short")).isdisjoint(trained_on("long"))
+    (tmp_path / "study.yaml").write_text("model: unused\ndata: {columns: {prompt: ask}}")
+    with pytest.raises(UserError, match="columns applies only to your own files"):
+        load_study(tmp_path / "study.yaml")
+
+
+@pytest.mark.parametrize(("size", "items"), [("--turns", 118), ("--rows", 200)])
+def test_the_ingestion_benchmark_reads_all_that_it_writes(size, items):
     script = Path(__file__).parents[2] / "benchmarks/ingestion.py"
-    command = [sys.executable, script, "--cards", "6", "--turns", "200", "--scales", "1"]
+    command = [sys.executable, script, "--cards", "6", size, "200", "--scales", "1"]
     # Three examples a card, and a reply in every other turn.
-    assert "118 items, 0 rejected" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert f"{items} items, 0 rejected" in subprocess.run(command, capture_output=True, text=True, check=True).stdout

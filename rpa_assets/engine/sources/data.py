@@ -1,29 +1,28 @@
-"""A data set: the starter data, a published benchmark, or a user's own cards and chats."""
+"""A data set: the starter data, a published benchmark, one on the hub, or a user's own cards and chats."""
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rpa_assets.engine.sources.plugins import ClassSource
 from rpa_assets.engine.sources.source import Resolved, Source, content_identity
 from rpa_assets.storage.study_files import SHIPPED
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.benchmarks.registry import BENCHMARKS, DATA_SOURCES, find_data_source
+from rpa_core.config.data import Columns
+from rpa_core.data.hub import hub_folder, is_on_hub
 from rpa_core.data.reading import Reading
-from rpa_core.data.source import DataSource
+from rpa_core.data.source import CardFiles, DataSource
 from rpa_core.types.errors import UserError, suggestion
 from rpa_core.types.hashing import fingerprint
 from rpa_core.types.rollouts import Language
 
-if TYPE_CHECKING:
-    pass
-
 STARTER = SHIPPED / "starter"
 TROUPE = STARTER.with_name("troupe")
 EXAMPLE_CARDS = STARTER.with_name("cards")
-CARD_READERS = 2
+CARD_READERS = 3
 """Raise it with any change to what is read from cards and chats. Only the splits that then differ outdate anything."""
 
 
@@ -31,9 +30,12 @@ CARD_READERS = 2
 class DataFiles(Source):
     """The files, or the user's code, behind a `DataSource`."""
 
+    columns: Columns | None = None
+
     @property
     def data(self) -> DataSource:
-        return find_data_source(self.name, self.folder)
+        found = find_data_source(self.name, self.folder)
+        return replace(found, columns=self.columns) if isinstance(found, CardFiles) else found
 
     @property
     def form(self) -> str:
@@ -53,6 +55,9 @@ class DataFiles(Source):
 
         if self.plugin:
             return self.plugin.find(workspace, download=download)
+        if is_on_hub(self.name):
+            path = hub_folder(self.name, workspace.downloads, download=download)
+            return Resolved(fingerprint([self.name, path.name, CARD_READERS]), path, revision=path.name)
         data = self.data
         path = data.locate(data_folder(), workspace.downloads, download=download) if data.published else self._cards()
         files = data.files(path)
@@ -64,14 +69,14 @@ class DataFiles(Source):
     def find_local(self, workspace: Workspace) -> Resolved | None:
         if self.plugin:
             return self.plugin.find_local(workspace)
-        return None if self.data.published else self.find(workspace, download=False)
+        return None if self.data.published or is_on_hub(self.name) else self.find(workspace, download=False)
 
     def watch(self, workspace: Workspace) -> None:
         if self.plugin:
             self.plugin.watch(workspace)
 
     def describe(self, resolved: Resolved) -> dict[str, Any]:
-        return {"name": self.name} | (published_revision(resolved, self.name) if self.data.published else {})
+        return super().describe(resolved) | (published_revision(resolved, self.name) if self.data.published else {})
 
     def _cards(self) -> Path:
         """The cards' path. A user's folder overrides shipped cards of the same name, unless all studies share them."""

@@ -5,7 +5,7 @@ SELECT
     s.study, s.model, s.benchmark, r.metric, r.item, r.character, r.reply, r.score, r.status,
     r.trimmed, r.judge, r.language, s.part, s.seed, s.fingerprint,
     r.turn, r.lowest, r.highest, r.better, r.judge_id, r.served_by, r.reason,
-    r.dialogue, coalesce(r.split_by, 'character') AS split_by
+    r.dialogue, coalesce(r.split_by, 'character') AS split_by, r.extra
 FROM study_stages AS s
 JOIN stored_item_scores AS r USING (fingerprint, build);
 

@@ -44,7 +44,8 @@ class SyntheticDialoguesStage(DataStage):
 
     def settings(self) -> dict[str, Any]:
         chat_models = {"teacher": self.teacher.settings(), "user": self.user.settings()}
-        return {**self.writing.model_dump(), **chat_models, "splits": self.splitting.model_dump(exclude={"source"})}
+        splits = self.splitting.model_dump(exclude={"source", "columns"})
+        return {**self.writing.model_dump(), **chat_models, "splits": splits}
 
     def inputs(self) -> Mapping[str, Stage | Part]:
         return {"data": self.data.content()}

@@ -1,13 +1,14 @@
 """Ingestion: a data set's files become prompts."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
-from rpa_assets.engine.content_hashes import CONTENT, DATA, cached_digests, digest
+from rpa_assets.engine.content_hashes import CONTENT, DATA, Digest, cached_digests, digest
 from rpa_assets.engine.sources.data import DataFiles
 from rpa_assets.engine.sources.source import Resolved, Source
 from rpa_assets.engine.stage import Outcome, Part, Resolution, Stage, verbatim
@@ -36,7 +37,7 @@ class DataStage(Stage):
     """Whether it adds items to those of the files, which then say little about the splits."""
 
     def settings(self) -> dict[str, Any]:
-        return {"form": self.source.form}
+        return {"form": self.source.form} | ({"columns": self.source.columns.given} if self.source.columns else {})
 
     def sources(self) -> Mapping[str, Source]:
         return {"files": self.source}
@@ -69,11 +70,20 @@ class DataStage(Stage):
 
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
         path = run.sources[self.source].path
-        reading = self.source.read(run.sources[self.source])
+        hashed, items = Digest(), Counter[str]()
+
+        def counted(prompts: Iterable[Prompt]) -> Iterator[Prompt]:
+            for prompt in prompts:
+                hashed.add(prompt)
+                items[prompt.character] += 1
+                yield prompt
+
+        reading = self.source.data.stream(
+            path, lambda prompts: write_prompts(folder / "prompts.jsonl", counted(prompts))
+        )
         rejected = [f"{record.where}: {record.reason}" for record in reading.rejected]
-        if not reading.prompts and not reading.cards:
-            raise UserError("\n".join([f"{path}: no record could be read", *rejected[:3]]))
-        write_prompts(folder / "prompts.jsonl", reading.prompts)
+        if not items and not reading.cards:
+            raise UserError("\n".join([f"{path}: no record could be read", *(rejected or reading.warnings)[:3]]))
         if reading.cards:
             write_cards(folder / "cards.jsonl", reading.cards)
         (folder / "rejected.txt").write_text("".join(f"{line}\n" for line in rejected), "utf-8", errors="replace")
@@ -85,9 +95,10 @@ class DataStage(Stage):
         if reading.absent:
             warnings.append(f"Absent, so any average over this set is partial: {', '.join(reading.absent)}")
         counts = {"records": reading.read, "repaired": reading.repaired, "rejected": len(rejected)}
-        named = {CONTENT: fingerprint(_digests(reading))} if self.source.data.has_cards else {}
-        characters = {prompt.character for prompt in reading.prompts} - {""} | {card.name for card in reading.cards}
-        return Outcome({**counts, "prompts": len(reading.prompts), "characters": len(characters), **named}, warnings)
+        digests = _digests(reading) | {"prompts": str(hashed)}
+        named = {CONTENT: fingerprint(digests)} if self.source.data.has_cards else {}
+        characters = items.keys() - {""} | {card.name for card in reading.cards}
+        return Outcome({**counts, "prompts": items.total(), "characters": len(characters), **named}, warnings)
 
     def present(self, run: Resolution) -> dict[str, Any]:
         rejected = (run.path(self) / "rejected.txt").read_text(encoding="utf-8").splitlines()

@@ -104,7 +104,7 @@ class SplitStage(Stage):
             return {}
 
     def split_settings(self) -> dict[str, Any]:
-        return self.splitting.model_dump(exclude={"source"} if self.by_dialogue else {"source", "split_by"})
+        return self.splitting.model_dump(exclude={"source", "columns", *(() if self.by_dialogue else ["split_by"])})
 
     @property
     def by_dialogue(self) -> bool:
@@ -250,7 +250,8 @@ def plan_split(file: Path, study: Study, *, trains: bool) -> SplitStage:
         if find_data_source(name, file.parent).shared:
             return shared_data(name)
         is_own = name == data.source
-        files = DataFiles(name, file.parent, named_at=(file, ("data", "source") if is_own else ("evaluate",)))
+        named_at = (file, ("data", "source") if is_own else ("evaluate",))
+        files = DataFiles(name, file.parent, data.columns if is_own else None, named_at=named_at)
         last = "characters" if is_own else "benchmark_" + re.sub(r"[\W_]+", "_", name, flags=re.ASCII)
         about = "The study's own characters" if is_own else f"The items of {name}"
         return DataStage(Label(f"data/{study.name}/{last}", f"{about}, as prompts.", study.name), files)

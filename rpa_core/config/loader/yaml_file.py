@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from rpa_core.config.loader.binary_files import binary_kind
 from rpa_core.types.errors import UserError
 
 MAX_NESTING = 100
@@ -34,6 +35,8 @@ def read_text(path: Path, max_megabytes: int) -> str:
     except OSError as error:
         raise UserError(f"{path}: cannot be read: {error.strerror}") from None
     except UnicodeDecodeError as error:
+        if kind := binary_kind(path):
+            raise UserError(f"{path}: {kind}") from None
         line = error.object.count(b"\n", 0, error.start) + 1
         cut_off = error.reason == "unexpected end of data"
         cause = "the file is cut off in the middle of a character" if cut_off else "not UTF-8 text; save it as UTF-8"

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain
 from pathlib import PurePath
 from typing import Any, cast, get_args
@@ -13,7 +14,15 @@ from rpa_core.data.card import Card
 from rpa_core.data.leakage import name_key
 from rpa_core.data.readers.card_examples import START, as_examples, has_reply, parse_examples, take_examples
 from rpa_core.data.readers.card_formats import MAX_UNPACKED_MEGABYTES, as_card_fields
-from rpa_core.data.readers.field_names import FRONT_END_FIELDS, card_field, is_for_people, words_of
+from rpa_core.data.readers.field_names import (
+    FRONT_END_FIELDS,
+    addressed_name,
+    card_field,
+    is_for_people,
+    is_name,
+    is_speech,
+    words_of,
+)
 from rpa_core.data.readers.lorebooks import read_lorebook
 from rpa_core.data.readers.macros import Macros
 from rpa_core.data.readers.records import BadRecord, as_text, lookup
@@ -85,6 +94,23 @@ def is_card(value: Any) -> bool:
     fields = {card_field(str(key)) for key in _data(value)} - {None, "language", "split"}
     is_eliza = "name" in value and "bio" in value
     return str(value.get("spec")).startswith("chara_card") or bool(fields - {"name"}) or is_eliza
+
+
+def profiles_by_name(value: Any) -> list[dict[str, Any]]:
+    """The plain characters of a record that maps each name to its fields, or to its description. Otherwise none."""
+    if not isinstance(value, dict) or not value:
+        return []
+    if all(isinstance(one, str) for one in value.values()):
+        is_cast = 2 * sum(is_name(name) and is_speech(text) for name, text in value.items()) > len(value)
+        return [{"name": name, "description": text} for name, text in value.items()] if is_cast else []
+    if not all(isinstance(one, dict) for one in value.values()):
+        return []
+    fields = [set(map(card_field, one)) - {None} for one in value.values()]
+    if not all(fields) or not any(is_name(name) or is_card(one) for name, one in value.items()):
+        return []
+    return [
+        one if "name" in own else {"name": name, **one} for (name, one), own in zip(value.items(), fields, strict=True)
+    ]
 
 
 def language_of(text: str) -> Language:
@@ -202,6 +228,10 @@ class CardIndex:
             for key in {name_key(one.card.called), name_key(one.file.stem)}:
                 self._other_names[key].append(one)
 
+    def add(self, one: Filed) -> None:
+        """Add a card that its name alone finds."""
+        self._names[name_key(one.card.name)].append(one)
+
     def named(self, name: str) -> list[Filed]:
         """The cards with this name, or else with this nickname or file name."""
         key = name_key(name)
@@ -209,9 +239,10 @@ class CardIndex:
 
     def for_chat(self, names: Sequence[str], system: str, file: PurePath) -> tuple[list[Filed], str]:
         """The cards that fit, and the name by which they were found. Only a chat that names no one is guessed at."""
-        places = [*reversed(file.parent.parts), *_beginnings(file.stem)]
-        addressed = _ADDRESSED.search(system)
-        for name in names or chain(_beginnings(addressed[1]) if addressed else (), places):
+        places = _places(file)
+        addressed = None if names else _ADDRESSED.search(system)
+        told = chain(_beginnings(addressed[1]) if addressed else (), filter(None, [addressed_name(system)]))
+        for name in names or chain(told, places):
             found = self.named(name)
             if len(found) > 1:
                 # SillyTavern keeps a character's chats in a folder that is named for the card's file.
@@ -294,6 +325,12 @@ def _split(written: str) -> Split | None:
 
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
+
+
+@lru_cache(maxsize=1)
+def _places(file: PurePath) -> list[str]:
+    """The names that a file's folders and its own name may stand for."""
+    return [*reversed(file.parent.parts), *_beginnings(file.stem)]
 
 
 def _beginnings(text: str) -> Iterator[str]:

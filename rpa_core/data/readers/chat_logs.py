@@ -1,14 +1,14 @@
-"""Reading chats: OpenAI messages, ShareGPT, SillyTavern logs, and chosen and rejected replies."""
+"""A chat's messages as a `Log`: OpenAI's, ShareGPT's and SillyTavern's."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from rpa_core.data.readers.records import BadRecord, as_text, lookup
 from rpa_core.data.reading import Notice, notice_for
 from rpa_core.types.rollouts import Split
 
-_TRAIN_IF = {
+TRAIN_IF = {
     **dict.fromkeys(("weight", "loss", "loss_weight", "loss_scale", "loss_mask", "step_loss_mask"), True),
     **dict.fromkeys(("train", "training", "trainable", "label", "kto_tag"), True),
     "masked": False,
@@ -25,17 +25,13 @@ _BOOKKEEPING = ("id", "uuid", "idx", "index", "timestamp", "created_at", "create
 Role = Literal["system", "user", "character"]
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("system", "developer"), "system"),
-    **dict.fromkeys(("user", "human"), "user"),
-    **dict.fromkeys(("assistant", "gpt", "chatgpt", "model", "bot", "char", "character"), "character"),
+    **dict.fromkeys(("user", "human", "human-chat"), "user"),
+    **dict.fromkeys(("assistant", "gpt", "gpt-chat", "chatgpt", "model", "bot", "char", "character"), "character"),
 }
-_MESSAGES = ("messages", "conversations", "conversation")
-_CHOSEN = ("chosen", "preferred_output", "chosen_response", "chosen_messages")
-_REJECTED = ("rejected", "non_preferred_output", "rejected_response", "rejected_messages")
-_ASKED = ("prompt", *_MESSAGES, "input.messages", "question")
-_NAMES = ("character", "character_name", "char_name", "char", "name")
-_ROW_FIELDS = {*_MESSAGES, *_NAMES, "system", "system_prompt", "user_name", "scenario", "split"}
+_NO_SPEAKERS = ("tool", "function", "function_call", "function_response", "observation", "ipython", "none")
+_NARRATORS = ("narrator", "environment", "旁白")
 _MESSAGE_FIELDS = {
-    *("role", "from", "name", "content", "value", "text", "is_user", "is_system", "hidden"),
+    *("role", "from", "speaker", "name", "content", "value", "text", "is_user", "is_system", "hidden"),
     *("reasoning", "reasoning_content", "thinking"),
     *("mes", "swipes", "swipe_id", "swipe_info", "extra", "is_name", "send_date", "gen_started", "gen_finished"),
     *("force_avatar", "original_avatar", "title", "chid"),
@@ -51,13 +47,13 @@ def marked_untrained(fields: Mapping[str, Any]) -> list[str]:
         raise BadRecord(f"{partial}: a reply is trained on whole or not at all")
     marks = []
     for key, value in fields.items():
-        if key in _TRAIN_IF and value not in (None, ""):
+        if key in TRAIN_IF and value not in (None, ""):
             if (truth := _TRUTH.get(str(value).strip().lower())) is None:
                 raise BadRecord(
                     f"{key}: expected true or false (1 or 0), not '{str(value)[:40]}'. "
                     "A reply is trained on in full or not at all; if the field means something else, rename it"
                 )
-            marks += [key] * (truth != _TRAIN_IF[key])
+            marks += [key] * (truth != TRAIN_IF[key])
     return marks
 
 
@@ -66,14 +62,28 @@ def unknown_fields(fields: Mapping[str, Any], known: Collection[str]) -> list[st
     return [
         key
         for key, value in fields.items()
-        if key not in known and key not in _TRAIN_IF and key not in _BOOKKEEPING and value not in (None, "", [], {})
+        if key not in known and key not in TRAIN_IF and key not in _BOOKKEEPING and value not in (None, "", [], {})
     ]
+
+
+def is_mark(key: str, value: Any, whatever_its_value: bool) -> bool:
+    """Whether a row's field says if, or in which split, it is trained on."""
+    if key == "split":
+        return whatever_its_value or named_split(value) is not None
+    if key in TRAIN_IF:
+        return whatever_its_value or str(value).strip().lower() in _TRUTH
+    return key in _PARTIAL
+
+
+def named_split(value: Any) -> Split | None:
+    """The split that a name such as `test` or `train_sft` stands for."""
+    return _SPLITS.get(str(value).strip().lower().partition("_")[0])
 
 
 def row_split(value: Any) -> Split | None:
     if value in (None, ""):
         return None
-    if not (split := _SPLITS.get(str(value).strip().lower().partition("_")[0])):
+    if not (split := named_split(value)):
         raise BadRecord(f"split: expected train, validation or heldout (test), not '{str(value)[:40]}'")
     return split
 
@@ -87,6 +97,14 @@ class LogMessage:
     name: str = ""
     passed_over: tuple[str, ...] = ()
     trained: bool = True
+
+
+class RowCard(NamedTuple):
+    """A character that a row describes, beside its chat."""
+
+    name: str
+    profile: str
+    greeting: str = ""
 
 
 @dataclass(frozen=True)
@@ -104,53 +122,17 @@ class Log:
     """The name of the World Info file that it links."""
     split: Split | None = None
     notices: tuple[Notice, ...] = ()
-
-
-def is_chat(value: Any) -> bool:
-    if isinstance(value, list):
-        return any(map(is_message, value))
-    return isinstance(value, dict) and any(key in value for key in (*_MESSAGES, *_CHOSEN, *_REJECTED))
+    by_name: bool = False
+    """Whether speakers have a name in place of a role. All of those count as characters, until one is chosen."""
+    cards: tuple[RowCard, ...] = ()
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    """The row's other columns."""
 
 
 def is_message(value: Any) -> bool:
     """Whether a value is one message, or the header of a SillyTavern log."""
-    if not isinstance(value, dict) or is_chat(value):
-        return False
-    return _is_header(value) or any(
-        shape <= value.keys() for shape in ({"role", "content"}, {"from", "value"}, {"mes"})
-    )
-
-
-def read_log(record: Any) -> Log:
-    """Parse a record that holds a whole chat."""
-    record = {"messages": record} if isinstance(record, list) else record
-    key = _first(record, _MESSAGES) or "messages"
-    better, worse = _first(record, _CHOSEN), _first(record, _REJECTED)
-    if better or worse:
-        # With no chosen reply of its own, a row's messages end in it.
-        better = better or (key if key in record else "chosen")
-        log, used = _preference(record, better, worse or "rejected")
-    else:
-        log, used = _listed(record.get(key), key), set()
-    system = _text(record.get("system") or record.get("system_prompt"), "system")[0]
-    opening = (LogMessage("system", system),) if system and LogMessage("system", system) not in log.lines else ()
-    named = (record.get(key) for key in _NAMES)
-    character = next((name for name in named if isinstance(name, str) and name.strip()), None)
-    marks = marked_untrained(record)
-    return replace(
-        log,
-        lines=(*opening, *(replace(line, trained=False) if marks else line for line in log.lines)),
-        character=_name(character) or log.character,
-        user=_name(record.get("user_name")) or log.user,
-        fields={**log.fields, **_texts({"scenario": record.get("scenario")})},
-        split=row_split(record.get("split")),
-        notices=(
-            *log.notices,
-            *notice_for(marks, "no reply is trained on in a row that these fields mark so"),
-            *notice_for(
-                unknown_fields(record, _ROW_FIELDS | used), "these fields of a row are not known, and have no effect"
-            ),
-        ),
+    return isinstance(value, dict) and (
+        _is_header(value) or any(shape <= value.keys() for shape in ({"role", "content"}, {"from", "value"}, {"mes"}))
     )
 
 
@@ -160,9 +142,10 @@ class BadMessage(BadRecord):
         self.position = position
 
 
-def read_messages(messages: Sequence[Any]) -> Log:
+def read_messages(messages: Sequence[Any], character: str = "") -> Log:
     """Parse messages into a `Log`, without hidden ones. Dropping empty or non-text content marks it `repaired`."""
     lines, header, repaired, asked_unseen, unknown = [], Log(()), False, False, []
+    speakers = _speakers(messages, character)
     for position, message in enumerate(messages):
         try:
             if not isinstance(message, dict):
@@ -172,7 +155,8 @@ def read_messages(messages: Sequence[Any]) -> Log:
             elif any(str(message.get(key)).lower() == "true" for key in ("is_system", "hidden")):
                 asked_unseen = asked_unseen or _is_user(message)
             else:
-                line, whole = _tavern_line(message) if "mes" in message or "swipes" in message else _line(message)
+                is_tavern = "mes" in message or "swipes" in message
+                line, whole = _tavern_line(message) if is_tavern else _line(message, speakers)
                 repaired = repaired or not whole or not line.text
                 unknown += unknown_fields(message, _MESSAGE_FIELDS)
                 if line.text:
@@ -183,7 +167,8 @@ def read_messages(messages: Sequence[Any]) -> Log:
         except BadRecord as error:
             raise BadMessage(position, str(error)) from None
     notices = notice_for(unknown, "these fields of a message are not known, and have no effect")
-    return replace(header, lines=tuple(lines), repaired=repaired, notices=tuple(notices))
+    by_name = "character" in speakers.values()
+    return replace(header, lines=tuple(lines), repaired=repaired, notices=tuple(notices), by_name=by_name)
 
 
 def _is_header(message: Mapping[str, Any]) -> bool:
@@ -197,7 +182,7 @@ def _header(header: Mapping[str, Any]) -> Log:
     settings = header["chat_metadata"] if isinstance(header.get("chat_metadata"), dict) else header
     note = settings.get("note_prompt") if str(settings.get("note_interval")) != "0" else None
     fields = {"system_prompt": settings.get("system_prompt"), "scenario": settings.get("scenario"), "author_note": note}
-    names = _name(header.get("character_name")), _name(header.get("user_name"))
+    names = as_name(header.get("character_name")), as_name(header.get("user_name"))
     return Log((), *names, fields=_texts(fields), world=as_text(settings.get("world_info"), "world_info"))
 
 
@@ -205,34 +190,44 @@ def _texts(fields: Mapping[str, Any]) -> dict[str, str]:
     return {key: text for key, value in fields.items() if (text := as_text(value, key))}
 
 
-def _first(record: Mapping[str, Any], keys: Sequence[str]) -> str | None:
-    return next((key for key in keys if record.get(key) not in (None, "")), None)
+def _written_role(message: Mapping[str, Any]) -> str:
+    return as_text(message.get("role") or message.get("from") or message.get("speaker"), "role")
 
 
-def _listed(messages: Any, key: str) -> Log:
-    if not isinstance(messages, list):
-        raise BadRecord(f"{key}: expected a list of messages")
-    try:
-        return read_messages(messages)
-    except BadMessage as error:
-        raise BadRecord(f"{key}[{error.position}]: {error}") from None
+def _speakers(messages: Sequence[Any], character: str) -> dict[str, Role]:
+    """The names that stand where a role would, each with its side. A word in lower case may be a role that is new."""
+    roles = (one.get("role") or one.get("from") or one.get("speaker") for one in messages if isinstance(one, dict))
+    written = {role.strip() for role in roles if isinstance(role, str)} - {""}
+    if not (names := {role for role in written if role.lower() not in (*_ROLES, *_NO_SPEAKERS)}):
+        return {}
+    sides = {_ROLES.get(role.lower()) for role in written}
+    if len(names) < 2 or {"user", "character"} & sides:
+        names = {name for name in names if not name.islower() or name in (character, *_NARRATORS)}
+    # Beside an assistant and no user, the names are the users'.
+    side: Role = "user" if "character" in sides and "user" not in sides else "character"
+    return {name: "system" if name.lower() in _NARRATORS else side for name in names}
 
 
-def _line(message: Mapping[str, Any]) -> tuple[LogMessage, bool]:
-    written = as_text(message.get("role") or message.get("from"), "role")
-    if not (role := _ROLES.get(written.lower())):
+def _line(message: Mapping[str, Any], speakers: Mapping[str, Role]) -> tuple[LogMessage, bool]:
+    written = _written_role(message)
+    if not (role := _ROLES.get(written.lower()) or speakers.get(written)):
         cause = f"unknown role '{written}'" if written else "the message has no role"
-        raise BadRecord(f"{cause}. The roles are system, user (or human) and assistant (or gpt)")
+        raise BadRecord(f"{cause}. The roles are system, user (or human), assistant (or gpt), and speakers' names")
     keys = [key for key in ("content", "value", "text") if key in message]
     if not keys and "tool_calls" not in message:
         raise BadRecord("the message has neither `content` nor `value`")
-    text, whole = _text(next((message[key] for key in keys if message[key] is not None), None), "content")
-    return LogMessage(role, text, _name(message.get("name"))), whole
+    text, whole = message_text(next((message[key] for key in keys if message[key] is not None), None), "content")
+    return LogMessage(role, text, as_name(message.get("name") or (written if written in speakers else None))), whole
+
+
+def _swipe(value: Any, name: str) -> str:
+    """A text of a SillyTavern log. Chub wraps each in an object."""
+    return as_text(value["message"] if isinstance(value, dict) and "message" in value else value, name)
 
 
 def _tavern_line(message: Mapping[str, Any]) -> tuple[LogMessage, bool]:
-    text, listed, chosen = as_text(message.get("mes"), "mes"), message.get("swipes"), message.get("swipe_id")
-    swipes = [as_text(swipe, "swipes") for swipe in listed] if isinstance(listed, list) else []
+    text, listed, chosen = _swipe(message.get("mes"), "mes"), message.get("swipes"), message.get("swipe_id")
+    swipes = [_swipe(swipe, "swipes") for swipe in listed] if isinstance(listed, list) else []
     if isinstance(chosen, int) and 0 <= chosen < len(swipes):
         # `mes` repeats the chosen swipe. Where it is none of the swipes, the user has edited that one.
         text = (swipes[chosen] or text) if not text or text in swipes else text
@@ -241,7 +236,9 @@ def _tavern_line(message: Mapping[str, Any]) -> tuple[LogMessage, bool]:
         return LogMessage("system", text), True
     role: Role = "user" if _is_user(message) else "character"
     written = tuple(swipe for swipe in swipes if swipe != _UNWRITTEN)
-    return LogMessage(role, text, _name(message.get("name")), written, trained=text != _UNWRITTEN or not written), True
+    return LogMessage(
+        role, text, as_name(message.get("name")), written, trained=text != _UNWRITTEN or not written
+    ), True
 
 
 def _is_user(message: Mapping[str, Any]) -> bool:
@@ -249,57 +246,20 @@ def _is_user(message: Mapping[str, Any]) -> bool:
     return str(message.get("is_user")).lower() == "true" or _ROLES.get(role) == "user"
 
 
-def _preference(record: Mapping[str, Any], better: str, worse: str) -> tuple[Log, set[str]]:
-    """Parse a chosen/rejected record. Returns the log, and the keys that it was read from.
-
-    Each reply is a text, a message, or the whole chat that ends in it. `rejected` may be a list of texts.
-    """
-    logs, used = [_side(record.get(better), better)], {better, worse}
-    *before, chosen = logs[0].lines
-    several = isinstance(record.get(worse), list) and all(isinstance(one, str) for one in record[worse])
-    logs += [_side(one, worse) for one in ((record[worse] or [None]) if several else [record.get(worse)])]
-    rejected = [log.lines for log in logs[1:]]
-    if any(len(other) > 1 and list(other[:-1]) != before for other in rejected):
-        raise BadRecord(f"{better} and {worse} must differ in their last message only")
-    if all(other[-1].text == chosen.text for other in rejected):
-        raise BadRecord(f"{better} and {worse} are the same reply")
-    key = next((key for key in _ASKED if key != better and lookup(record, key)), "prompt")
-    if not any(line.role == "user" for line in before):
-        given = lookup(record, key)
-        logs.append(_listed(given, key) if isinstance(given, list) else Log((LogMessage("user", as_text(given, key)),)))
-        before = [line for line in (*logs[-1].lines, *before) if line.text]
-    if not before or before[-1].role != "user":
-        raise BadRecord("prompt: expected the user's turn that the two replies answer")
-    passed_over = tuple(other[-1].text for other in rejected)
-    # No one has judged the replies that lead up to the choice.
-    lines = (*(replace(line, trained=False) for line in before), replace(chosen, passed_over=passed_over))
-    notices = tuple(notice for log in logs for notice in log.notices)
-    return Log(lines, repaired=any(log.repaired for log in logs), notices=notices), used | {key.partition(".")[0]}
-
-
-def _side(value: Any, key: str) -> Log:
-    if isinstance(value, dict | list):
-        log = _listed(value if isinstance(value, list) else [value], key)
-    else:
-        log = Log((LogMessage("character", as_text(value, key)),))
-    if not log.lines or not log.lines[-1].text or log.lines[-1].role != "character":
-        raise BadRecord(f"{key}: expected a reply of the character's")
-    return log
-
-
-def _text(content: Any, name: str) -> tuple[str, bool]:
+def message_text(content: Any, name: str) -> tuple[str, bool]:
     """The text, and whether that is all: a list of parts may hold images or thoughts too."""
     if not isinstance(content, dict | list):
         return as_text(content, name), True
     parts = content if isinstance(content, list) else [content]
     texts = [
-        part.get("text") if isinstance(part, dict) else part
+        part.get("text") or part.get("value") if isinstance(part, dict) else part
         for part in parts
-        if not isinstance(part, dict) or ("text" in part and str(part.get("type") or "text").endswith("text"))
+        if not isinstance(part, dict)
+        or (not part.keys().isdisjoint(("text", "value")) and str(part.get("type") or "text").endswith("text"))
     ]
     return "\n".join(filter(None, (as_text(text, name) for text in texts))), len(texts) == len(parts)
 
 
-def _name(value: Any) -> str:
+def as_name(value: Any) -> str:
     name = " ".join(as_text(value, "name").split())
     return "" if name.lower() in _PLACEHOLDERS else name

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
@@ -12,7 +12,7 @@ from rpa_core.data.card import Card
 from rpa_core.data.leakage import name_key
 from rpa_core.data.readers.cards import USER, language_of
 from rpa_core.data.readers.chat_logs import Log, LogMessage
-from rpa_core.data.readers.field_names import USERS, is_name, own_labels, split_label
+from rpa_core.data.readers.field_names import USERS, addressed_name, is_name, own_labels, split_label
 from rpa_core.data.readers.macros import Macros
 from rpa_core.data.readers.records import BadRecord
 from rpa_core.data.reading import Notice
@@ -30,8 +30,10 @@ class Chat:
     name: str
     """Its character's. Empty if the chat names no one."""
     card: Card | None
-    whole: Prompt
-    """The chat as one prompt."""
+    speaker: Card
+    """The character as this chat has it: with its system message, and whether or not it has a card."""
+    turns: tuple[Turn, ...]
+    user: str
     items: tuple[Prompt, ...]
     repaired: bool
     notices: tuple[Notice, ...]
@@ -39,17 +41,38 @@ class Chat:
     """The other characters that speak in it."""
 
     @property
-    def turns(self) -> tuple[Turn, ...]:
-        return self.whole.turns
+    def whole(self) -> Prompt:
+        """The chat as one prompt."""
+        return self.speaker.prompt(self.id, self.turns, user_profile=self.user)
 
 
 def speakers_of(log: Log) -> list[str]:
     """The names that the chat's character may go by, the likeliest first."""
     spoken = Counter(line.name for line in log.lines if line.role == "character")
+    if log.by_name and not log.character and "" not in spoken:
+        # A chat for training ends in the character's reply.
+        last_first = dict.fromkeys(line.name for line in reversed(log.lines) if line.role == "character")
+        told = own_labels([addressed_name(system_of(log))])
+        return sorted(last_first, key=lambda name: name.casefold() not in told)
     names = [name for name, _ in spoken.most_common()]
     # If most replies bear no name, those that do are other speakers'.
-    settled = names[:1] == [""] or (log.character and name_key(log.character) in map(name_key, names))
+    settled = log.by_name or names[:1] == [""] or (log.character and name_key(log.character) in map(name_key, names))
     return [name for name in (log.character, *(() if settled else names)) if name]
+
+
+def system_of(log: Log) -> str:
+    return log.lines[0].text if log.lines and log.lines[0].role == "system" else ""
+
+
+def with_user(log: Log, names: Iterable[str]) -> Log:
+    """Where speakers have only names, and one speaks with the character of these `names`, make that one the user."""
+    if not log.by_name or any(line.role == "user" for line in log.lines):
+        return log
+    own = set(map(name_key, own_labels(names)))
+    others = {line.name for line in log.lines if line.role == "character" and name_key(line.name) not in own} - {""}
+    if len(others) != 1:
+        return log
+    return replace(log, lines=tuple(replace(one, role="user") if one.name in others else one for one in log.lines))
 
 
 def with_named_speakers(log: Log) -> Log:
@@ -67,6 +90,8 @@ def with_named_speakers(log: Log) -> Log:
     known = any(re.search(rf"{re.escape(label)}(?![a-z:：])", system) for label in set(replies))
     if len(set(replies)) == len(replies) and not has_user and not known:
         return log
+    if log.character and len(replies) == 1 and replies[0].casefold() not in own_labels([log.character]):
+        return log
 
     def named(line: LogMessage) -> LogMessage:
         if line.name or line.role == "system" or (line.role == "user" and not has_user) or not (name := _speaker(line)):
@@ -83,6 +108,8 @@ def make_chat(chat_id: str, dialogue: str, log: Log, card: Card | None, name: st
     """
     language = card.language if card else language_of(" ".join(line.text for line in log.lines[:6]))
     users = list(dict.fromkeys(line.name for line in log.lines if line.role == "user" and line.name))
+    # A system message that names the character tells the model so itself.
+    called, name = name, name or ("" if card else addressed_name(system_of(log)))
     user = log.user or (users[0] if len(users) == 1 else "")
     macros = Macros(card.called if card else name or "Character", user or USER[language])
     names = (name, *((card.name, card.called) if card else ()))
@@ -95,12 +122,12 @@ def make_chat(chat_id: str, dialogue: str, log: Log, card: Card | None, name: st
     own = (
         {key for key in map(name_key, names) if key and key in spoken}
         or {key for key in map(name_key, labels) if key in spoken}
-        or {key for key, _ in spoken.most_common(1)}
+        or {key for key, _ in spoken.most_common(0 if log.by_name else 1)}
     )
     others = [line.name for line in said if line.role == "character" and line.name and name_key(line.name) not in own]
     turns = list(_turns(said, set(others), user or USER[language], several_users=len(users) > 1))
     gold = {at: line.passed_over for at, line in enumerate(said) if line.trained}
-    speaker = _with_system(card or Card(name or _unnamed(system), name, "", language=language), system)
+    speaker = _with_system(card or Card(name or _unnamed(system), called, "", language=language), system)
     if not card:
         speaker = _with_system(speaker, [macros.expand(text) for text in log.fields.values()])
     speaker = replace(speaker, split=log.split) if log.split else speaker
@@ -108,8 +135,10 @@ def make_chat(chat_id: str, dialogue: str, log: Log, card: Card | None, name: st
         chat_id,
         card.name if card else name,
         card,
-        speaker.prompt(chat_id, turns, user_profile=user),
-        tuple(cut_items(speaker, chat_id, turns, gold, user_profile=user, dialogue=dialogue)),
+        speaker,
+        tuple(turns),
+        user,
+        tuple(cut_items(speaker, chat_id, turns, gold, user_profile=user, dialogue=dialogue, extra=log.extra)),
         repaired=log.repaired or bool(macros.unknown) or len(lines) < len(log.lines),
         notices=tuple(macros.notices()),
         others=tuple(dict.fromkeys(others)),
@@ -137,7 +166,7 @@ def cut_items(
 
 def _speaker(line: LogMessage) -> str:
     label = split_label(line.text)[0]
-    return label if is_name(label) or (line.role == "user" and label.casefold() in USERS) else ""
+    return label if (label and is_name(label)) or (line.role == "user" and label.casefold() in USERS) else ""
 
 
 def _unlabelled(line: LogMessage, labels: set[str]) -> LogMessage:

@@ -3,6 +3,7 @@
 import re
 import string
 from collections.abc import Iterable
+from functools import lru_cache
 
 _CARD_FIELDS = {
     "name": ("char_name", "character_name", "character", "full_name", "名字", "姓名"),
@@ -37,6 +38,7 @@ CHARACTERS = ("character", "char", "assistant", "bot", "reply")
 _LABEL = re.compile(r"[ \t>-]*+([*_]{0,2})(?![*_])([^\n:：]{1,200}?)(?:\1 ?[:：]|[:：]\1)")
 _WORD = r"\d*[^\W\d_][\w'’.-]*"
 _NAME = re.compile(rf"{_WORD}(?: (?:{_WORD}|\d+)){{0,3}}")
+_CAPITALISED = r"(?:[A-Z]\.(?= ?[A-Z])|[A-ZÀ-ÖØ-Þ\d][\w'’-]*+)"
 _PARTICLES = ("of", "the", "de", "del", "la", "van", "von", "al")
 _CHINESE_NAME = re.compile(r"[^\x00-\u2e7f他她我你说道问答想笑了着的]{2,4}|[\u30a1-\u30fc]{2,20}")
 _HEADINGS = re.compile(
@@ -47,9 +49,19 @@ _HEADINGS = re.compile(
     r"心情|状态|地点|时间|好感|动作|内心|注意|提示",
     re.IGNORECASE,
 )
+_FULL_NAME = (
+    r"(?:(?:Dr|Mrs?|Ms|St|Prof|[A-Z])\. ?)*+"
+    rf"{_CAPITALISED}(?: (?:(?:{'|'.join(_PARTICLES)}) )?{_CAPITALISED}){{0,3}}+(?<!['’]s)"
+)
+_CAST_AS = re.compile(
+    r"(?i:\b(?:you are|you're|your name is|(?:role|part|character|shoes) of|(?:role-?play|act)(?:ing)? (?:as|like)|"
+    rf"(?:pretend(?:ing)?|role is) to be|(?:play|portray)(?:ing)?)) ({_FULL_NAME})"
+    r"(?=[.,;:!\n]|$| [(–—-]| (?:from|in|of|who|and|an?|the)\b)|(?:你是|扮演)([^\W一]{2,4})[，。！\n]"
+)
 _SPEECH = re.compile(r"""^["“「*]|[.!?…~。！？"”’」*)）]$""")
 
 
+@lru_cache(maxsize=1024)
 def words_of(label: str) -> str:
     """Normalize a label to lower-case words: `First message`, `first_message` and `firstMessage` are one."""
     return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label)).strip().lower()
@@ -67,7 +79,7 @@ def is_for_people(label: str) -> bool:
 
 def split_label(line: str) -> tuple[str, str]:
     """What stands before the first colon, and the rest. With no label, an empty one and the whole line."""
-    found = _LABEL.match(line)
+    found = _LABEL.match(line) if ":" in line or "：" in line else None
     return (found[2].strip(), line[found.end() :].strip()) if found else ("", line)
 
 
@@ -88,6 +100,13 @@ def is_name(label: str) -> bool:
     words = [word for word in label.split() if word not in _PARTICLES and not word.isdigit()]
     capitals = all(word.lstrip(string.digits)[0].isupper() for word in (label, *words))
     return capitals or bool(_CHINESE_NAME.fullmatch(label))
+
+
+@lru_cache(maxsize=1024)
+def addressed_name(system: str) -> str:
+    """The name that a system message gives the model, as in `Play the role of Mira Holt.` Empty if there is none."""
+    names = (found[1] or found[2] for found in _CAST_AS.finditer(system[:1000]))
+    return next((name for name in names if is_name(name)), "")
 
 
 def is_speech(text: str) -> bool:

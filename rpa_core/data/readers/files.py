@@ -2,30 +2,51 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+from rpa_core.config.data import Columns
+from rpa_core.config.loader.binary_files import binary_kind
 from rpa_core.config.loader.yaml_file import read_text, read_yaml
 from rpa_core.data.readers import yaml_characters
 from rpa_core.data.readers.card_formats import charx_text, png_text
-from rpa_core.data.readers.cards import CardLoader, ReadCard, is_card, read_card
-from rpa_core.data.readers.chat_logs import BadMessage, Log, is_chat, is_message, read_log, read_messages
-from rpa_core.data.readers.field_names import words_of
+from rpa_core.data.readers.cards import CardLoader, ReadCard, is_card, profiles_by_name, read_card
+from rpa_core.data.readers.chat_logs import BadMessage, Log, is_message, read_messages
+from rpa_core.data.readers.field_names import card_field
 from rpa_core.data.readers.lorebooks import is_lorebook
 from rpa_core.data.readers.markdown_cards import markdown_fields
 from rpa_core.data.readers.records import MAX_MEGABYTES, BadRecord
-from rpa_core.data.readers.tables import Record, json_records, table_records
+from rpa_core.data.readers.row_shapes import ANSWER, UNREAD_EXPORTS, chats_in, column_key, has_shape, shape_of
+from rpa_core.data.readers.rows import listed_columns, missing_column, read_row, renamed
+from rpa_core.data.readers.tables import (
+    COLUMNAR,
+    JSON_LINES,
+    ROWS,
+    TABLES,
+    Record,
+    json_records,
+    only_characters,
+    streamed_records,
+    table_records,
+)
 from rpa_core.data.reading import Notice, Reading, Rejected, notice_for
 from rpa_core.types.errors import UserError
 
 YAML = (".yaml", ".yml")
-JSON_LINES = (".jsonl", ".ndjson")
 MARKDOWN = (".md", ".markdown")
-TABLES = (".csv", ".tsv")
-SUFFIXES = (".json", *JSON_LINES, ".png", ".apng", ".charx", *YAML, *MARKDOWN, *TABLES)
-_ABOUT_THE_FOLDER = ("readme", "license", "licence", "changelog", "contributing")
+SUFFIXES = (*ROWS, ".png", ".apng", ".charx", *YAML, *MARKDOWN)
+STREAM_FROM_BYTES = 20_000_000
+SAMPLE_RECORDS = 1000
+"""How many of a file's first records tell what it holds, and which columns it has."""
+_ABOUT_THE_FOLDER = (
+    *("readme", "license", "licence", "changelog", "contributing"),
+    *("dataset_info", "dataset_infos", "dataset_dict"),
+)
 _MARKS_OF_OTHER_FOLDERS = {"adapter_config.json", "tokenizer_config.json", "pyvenv.cfg", "results.duckdb"}
 _DIALOGUES = re.compile(rb"""(^|[{,]|\xef\xbb\xbf)[ \t]*["']?dialogues["']?[ \t]*:""", re.MULTILINE)
 _CHARACTER = re.compile(
@@ -35,8 +56,8 @@ _CHARACTER = re.compile(
 _STUDY_OR_RUBRIC = re.compile(rb"^(\xef\xbb\xbf)?(model|evaluate|criteria|stages) *:", re.MULTILINE)
 Kind = Literal["cards", "chats"]
 _Read = TypeVar("_Read", bound=ReadCard | Log)
-_QUESTIONS = ("instruction", "question", "prompt", "query", "input", "user", "human")
-_ANSWERS = ("output", "response", "answer", "completion", "reply", "assistant", "generated")
+_REFERENCES = {*ANSWER.split("|"), "reference", "ground_truth", "expected_output", "gold"}
+_MAP_THEM = "Say which holds what with `data.columns`, or `--columns prompt=NAME,reply=NAME`"
 
 
 @dataclass
@@ -58,16 +79,16 @@ def list_files(path: Path) -> Listing:
     if not path.is_dir():
         return Listing([path])
     found = _walk(path)
-    known = [file for file in found.files if file.suffix.lower() in SUFFIXES and not _is_study_or_rubric(file)]
-    unread = (file.name for file in found.files if file.suffix.lower() not in SUFFIXES)
+    unread = {file: file.name for file in found.files if file.suffix.lower() not in SUFFIXES and not _is_charx(file)}
+    known = [file for file in found.files if file not in unread and not _is_study_or_rubric(file)]
     # Beside files of dialogues, YAML in a subfolder is what their author has put aside. A link is made to be read.
     has_dialogues = any(file.parent == path and holds_dialogues(file) for file in known)
     aside = {file for file in known if has_dialogues and file.suffix.lower() in YAML and _is_put_aside(file, path)}
     if not known:
-        causes = (f"{one.where}: {one.reason}" for one in found.rejected[:1])
+        causes = [*(f"{one.where}: {one.reason}" for one in found.rejected[:1]), *_causes(list(unread))]
         kinds = ", ".join(SUFFIXES)
         raise UserError("\n".join([f"{path}: holds no card, character or chat. Their files end in {kinds}", *causes]))
-    notices = notice_for(unread, "files of other kinds are not read") + notice_for(
+    notices = notice_for(unread.values(), "files of other kinds are not read") + notice_for(
         sorted(file.relative_to(path).as_posix() for file in aside),
         "beside labelled dialogues, YAML in a subfolder is taken to be put aside, and is not read",
     )
@@ -97,27 +118,61 @@ class World:
 
 
 @dataclass(frozen=True)
+class ColumnsFit:
+    """How the user's mapping fits a file that is read."""
+
+    misfit: str
+    """Why it is not for this file, or nothing."""
+
+
+class UnfitColumns(Exception):
+    """A file of rows lacks a column that the user has named."""
+
+
+@dataclass(frozen=True)
 class FileContent:
     where: str
-    value: ReadCard | Log | World | Reading | Bad
+    value: ReadCard | Log | World | Reading | Bad | ColumnsFit
     """A `Reading` is that of a character with dialogues."""
     position: int | None = None
     """From 0, in a file of several records."""
 
 
-def read_contents(file: Path, stem: str) -> list[FileContent]:
+def is_streamed(file: Path) -> bool:
+    """Whether its records are read a few at a time, so that it may be of any size."""
+    suffix = file.suffix.lower()
+    return suffix in COLUMNAR or (suffix in JSON_LINES and file.stat().st_size > STREAM_FROM_BYTES)
+
+
+def read_contents(file: Path, stem: str, columns: Columns | None = None) -> Iterator[FileContent]:
     """Read a file's records, with errors as `Bad` values. `stem` starts the ids of a YAML character's dialogues."""
     suffix = file.suffix.lower()
-    kind: Kind | None = "chats" if suffix in JSON_LINES else None if suffix in (".json", *TABLES) else "cards"
+    kind: Kind | None = (
+        "chats" if suffix in JSON_LINES else None if suffix in ROWS or suffix not in SUFFIXES else "cards"
+    )
     try:
-        return list(_contents(file, stem, kind))
+        yield from _contents(file, stem, kind, columns)
+    except UnfitColumns as error:
+        raise UserError(str(error)) from None
     except BadRecord as error:
-        return [FileContent(str(file), Bad(str(error), kind))]
+        yield FileContent(str(file), Bad(str(error), kind))
     except UserError as error:
         place, _, cause = str(error).removeprefix(str(file)).partition(": ")
-        return [FileContent(f"{file}{place}", Bad(cause, kind))]
+        yield FileContent(f"{file}{place}", Bad(cause, kind))
     except OSError as error:
-        return [FileContent(str(file), Bad(f"cannot be read: {error.strerror}", kind))]
+        yield FileContent(str(file), Bad(f"cannot be read: {error.strerror}", kind))
+
+
+def _is_charx(file: Path) -> bool:
+    """Whether it is a CHARX archive. RisuAI appends one to a JPEG image of the character."""
+    suffix = file.suffix.lower()
+    return suffix == ".charx" or (suffix in (".jpg", ".jpeg") and zipfile.is_zipfile(file))
+
+
+def _causes(files: Sequence[Path]) -> Iterator[str]:
+    for file in files[:3]:
+        with suppress(OSError):
+            yield f"{file}: {binary_kind(file) or 'text of another kind'}"
 
 
 def _is_study_or_rubric(file: Path) -> bool:
@@ -167,15 +222,17 @@ def _walk(path: Path) -> Listing:
             for file in (folder / name for name in sorted(names) if not name.startswith((".", "~$"))):
                 if not file.exists():
                     refuse(file, "the link leads nowhere, or in a loop")
+                elif file.name == "state.json" and "dataset_info.json" in names:
+                    continue
                 elif file.is_file() and (file.stem.lower() not in _ABOUT_THE_FOLDER or file.suffix.lower() in YAML):
                     found.files.append(file)
     return found
 
 
-def _contents(file: Path, stem: str, kind: Kind | None) -> Iterator[FileContent]:
+def _contents(file: Path, stem: str, kind: Kind | None, columns: Columns | None) -> Iterator[FileContent]:
     suffix = file.suffix.lower()
-    if suffix in (".png", ".apng", ".charx"):
-        records = json_records(charx_text(file) if suffix == ".charx" else png_text(file))
+    if suffix in (".png", ".apng") or _is_charx(file):
+        records = json_records(charx_text(file) if _is_charx(file) else png_text(file))
         if len(records) != 1 or not is_card(records[0].value):
             problem = next((record.problem for record in records if record.problem), "not a character card")
             raise BadRecord(f"the text inside: {problem}")
@@ -185,11 +242,15 @@ def _contents(file: Path, stem: str, kind: Kind | None) -> Iterator[FileContent]
             str(file), read_card(markdown_fields(read_text(file, yaml_characters.MAX_MEGABYTES)), plain=True)
         )
     elif suffix in TABLES:
-        rows = table_records(read_text(file, MAX_MEGABYTES))
-        yield from _records(file, [Record(row.line, _row(row.value), row.problem) for row in rows], kind, plain=True)
+        rows = table_records(read_text(file, MAX_MEGABYTES), lambda cells: _is_header(cells, columns))
+        yield from _records(file, iter(rows), kind, columns)
+    elif is_streamed(file):
+        yield from _records(file, streamed_records(file), kind, columns)
     elif holds_dialogues(file):
         yield FileContent(str(file), yaml_characters.read_character_file(file, stem))
-    elif suffix in YAML or suffix not in SUFFIXES:
+    elif suffix not in SUFFIXES and (binary := binary_kind(file)):
+        raise BadRecord(binary)
+    elif suffix not in ROWS:
         values = read_yaml(file, yaml_characters.MAX_MEGABYTES, CardLoader).values
         labelled = _has_dialogues(values)
         yield FileContent(
@@ -197,50 +258,108 @@ def _contents(file: Path, stem: str, kind: Kind | None) -> Iterator[FileContent]
         )
     else:
         records = json_records(read_text(file, MAX_MEGABYTES), lines=suffix in JSON_LINES)
-        first = next((record.value for record in records if not record.problem), None)
-        if len(records) == 1 and _has_dialogues(first):
+        only = records[0].value if len(records) == 1 else None
+        if _has_dialogues(only):
             yield FileContent(str(file), yaml_characters.read_character_file(file, stem))
-        elif is_message(first):
-            yield from _one_chat(file, records)
+        elif not (_is_chat(only) or is_card(only) or is_lorebook(only)) and (cast := profiles_by_name(only)):
+            for at, one in enumerate(cast):
+                yield FileContent(str(file), _record(replace(records[0], value=one), "cards", None, plain=True), at)
         else:
-            yield from _records(file, records, kind, plain=False)
+            each = (replace(record, value=chat) for record in records for chat in chats_in(record.value))
+            yield from _records(file, each, kind, columns)
 
 
-def _records(file: Path, records: Sequence[Record], kind: Kind | None, *, plain: bool) -> Iterator[FileContent]:
-    if not records:
-        raise BadRecord("the file holds no record")
+def _is_header(cells: list[str], columns: Columns | None) -> bool:
+    if columns and not missing_column(columns, [dict.fromkeys(cells)]):
+        return True
+    fields = set(map(card_field, cells)) - {None}
+    return ("name" in fields and len(fields) > 1) or (len(cells) > 1 and has_shape(cells))
+
+
+def _is_chat(value: Any) -> bool:
+    return any(map(is_message, value)) if isinstance(value, list) else shape_of(value) is not None
+
+
+def _records(file: Path, rest: Iterator[Record], kind: Kind | None, columns: Columns | None) -> Iterator[FileContent]:
+    """Read a file's records as one chat, or each as a card, a lorebook or a chat."""
+    if not (sample := list(islice(rest, SAMPLE_RECORDS))):
+        raise BadRecord("the file holds no record, only a header or an empty list")
+    records: Iterable[Record] = chain(sample, rest)
+    values = [record.value for record in sample if not record.problem]
+    rows = [value for value in values if isinstance(value, dict)]
+    is_table, plain = file.suffix.lower() in TABLES, file.suffix.lower() in (*TABLES, *COLUMNAR)
+    if columns and rows:
+        misfit = _misfit(file, rows, columns)
+        yield FileContent(str(file), ColumnsFit(misfit))
+        columns, values = (None, values) if misfit else (columns, [_as_mapped(row, columns) for row in rows])
+    if values and not (is_table or columns) and is_message(values[0]) and not _is_chat(values[0]):
+        yield from _one_chat(file, list(records))
+        return
     # A line that cannot be read was most likely of its neighbours' kind.
-    if any(is_chat(record.value) for record in records):
+    if (columns and columns.is_complete) or any(map(_is_chat, values)):
         kind = "chats"
-    elif any(is_card(record.value) for record in records):
-        kind = "cards"
-    elif len(records) > 1 and not any(record.problem for record in records):
-        records = records[:1]
+    elif any(map(is_card, values)):
+        if columns:
+            records, plain = [replace(one, value=_as_mapped(one.value, columns)) for one in records], True
+        kind, columns, records = "cards", None, only_characters(list(records)) if is_table else records
+    elif is_table and rows:
+        raise BadRecord(f"no header row has known columns. These are {listed_columns(rows[0])}. {_MAP_THEM}")
+    elif len(values) == len(sample):
+        records, kind = sample[:1], None
+    place = str(file)
     for position, record in enumerate(records):
-        yield FileContent(f"{file}:{record.line}", _record(record, kind, plain=plain), position)
+        read = _record(record, kind, columns, plain=plain, is_table=is_table)
+        yield FileContent(f"{place}:{record.line}", read, position)
 
 
-def _record(record: Record, kind: Kind | None, *, plain: bool) -> ReadCard | Log | World | Bad:
-    chat = is_chat(record.value)
-    if not chat and (columns := _question_and_answer(record.value)):
-        return Bad(f"a row of a question and its answer ({columns}) is not read. Write a chat, with `messages`", None)
+def _misfit(file: Path, rows: Sequence[dict[str, Any]], columns: Columns) -> str:
+    """Why the mapping is not for this file, or nothing. Only cards, lorebooks and programs' own chats are excused."""
+    if misfit := missing_column(columns, rows):
+        first, shape = rows[0], shape_of(rows[0])
+        is_other = shape.is_export if shape else is_message(first) or is_card(first) or is_lorebook(first)
+        turns = set(map(column_key, (*columns.prompt, *columns.messages, *columns.reply)))
+        if not is_other or not turns.isdisjoint(map(column_key, first)):
+            raise UnfitColumns(f"{file}: {misfit}")
+    return misfit
+
+
+def _as_mapped(row: Any, columns: Columns) -> Any:
+    if not isinstance(row, dict):
+        return row
+    fields, rest = renamed(row, columns)
+    return rest | fields
+
+
+def _record(
+    record: Record, kind: Kind | None, columns: Columns | None, *, plain: bool, is_table: bool = False
+) -> ReadCard | Log | World | Bad:
+    value = record.value
     if record.problem:
         return Bad(record.problem, kind)
-    if not chat and is_lorebook(record.value):
-        return World(record.value)
-    if not chat and not is_card(record.value):
-        return Bad("neither a card (`name`, `description`) nor a chat (`messages`, `conversations`, `chosen`)", kind)
     try:
-        return _repaired(read_log(record.value) if chat else read_card(record.value, plain=plain), [record])
+        if (isinstance(value, dict) or _is_chat(value)) and (log := read_row(value, columns, from_table=is_table)):
+            return _repaired(log, [record])
     except BadRecord as error:
-        return Bad(str(error), "chats" if chat else "cards")
+        return Bad(str(error), "chats")
+    if is_lorebook(value):
+        return World(value)
+    if not is_card(value):
+        return Bad(_what_it_is(value), kind)
+    if plain and (answer := next((key for key in value if column_key(key) in _REFERENCES and value[key]), None)):
+        return Bad(f"`{answer}` seems to be a reply, which must not join a profile. {_MAP_THEM}", None)
+    try:
+        return _repaired(read_card(value, plain=plain), [record])
+    except BadRecord as error:
+        return Bad(str(error), "cards")
 
 
-def _question_and_answer(value: Any) -> str:
-    """The columns of a question-and-answer row, if it is one. Such a row could otherwise pass for a card."""
-    keys = {words_of(key): key for key in value} if isinstance(value, dict) else {}
-    found = [next((keys[name] for name in names if name in keys), "") for names in (_QUESTIONS, _ANSWERS)]
-    return ", ".join(f"`{key}`" for key in found) if all(found) else ""
+def _what_it_is(value: Any) -> str:
+    """Why a record is not read: what it seems to be, and what to do."""
+    neither = "neither a card (`name`, `description`) nor a chat (`messages`, or `prompt` and `reply`)"
+    if not isinstance(value, dict) or not value:
+        return f"{neither}, but {'a list' if isinstance(value, list) else 'a single value'}. Write each as an object"
+    export = next((what for keys, what in UNREAD_EXPORTS.items() if value.keys() >= set(keys.split())), None)
+    return f"it seems to be {export}" if export else f"{neither}. Its columns are {listed_columns(value)}. {_MAP_THEM}"
 
 
 def _repaired(read: _Read, records: Sequence[Record]) -> _Read:
@@ -260,12 +379,6 @@ def _one_chat(file: Path, records: Sequence[Record]) -> Iterator[FileContent]:
         return
     if log.lines or end == len(records):
         yield FileContent(str(file), _repaired(replace(log, repaired=log.repaired or end < len(records)), records))
-
-
-def _row(cells: dict[str, str] | None) -> dict[str, str] | None:
-    """A table's row, with a preference's columns renamed to the keys that it has in JSON."""
-    keyed = {words_of(column).replace(" ", "_"): cell for column, cell in (cells or {}).items()}
-    return keyed if "chosen" in keyed else cells
 
 
 def _has_dialogues(values: Any) -> bool:

@@ -1,17 +1,38 @@
 """A user's own data: any mix of cards, characters and chats. A broken file is named, and the rest are read."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path, PurePath
 
+from rpa_core.config.data import Columns
 from rpa_core.data.card import Card, cards_of
 from rpa_core.data.leakage import DISTINCTIVE_BYTES, name_key
-from rpa_core.data.readers.cards import CardIndex, Filed, ReadCard
-from rpa_core.data.readers.chat_logs import Log
-from rpa_core.data.readers.chats import Chat, cut_items, make_chat, speakers_of, with_named_speakers
+from rpa_core.data.readers.cards import CardIndex, Filed, ReadCard, read_card
+from rpa_core.data.readers.chat_logs import Log, LogMessage, RowCard, named_split
+from rpa_core.data.readers.chats import (
+    Chat,
+    cut_items,
+    make_chat,
+    speakers_of,
+    system_of,
+    with_named_speakers,
+    with_user,
+)
 from rpa_core.data.readers.field_names import own_labels
-from rpa_core.data.readers.files import Bad, FileContent, Kind, World, holds_dialogues, list_files, read_contents
+from rpa_core.data.readers.files import (
+    Bad,
+    ColumnsFit,
+    FileContent,
+    Kind,
+    World,
+    holds_dialogues,
+    is_streamed,
+    list_files,
+    read_contents,
+)
 from rpa_core.data.readers.records import BadRecord
 from rpa_core.data.readers.yaml_characters import read_character_file
 from rpa_core.data.reading import Notice, Reading, Rejected, abbreviated, combine, notice_for, summarise
@@ -28,7 +49,7 @@ class Cast:
     prompts: list[Prompt] = field(default_factory=list)
     """The items of all examples, dialogues and chats."""
     problems: list[tuple[Rejected, Kind | None]] = field(default_factory=list)
-    notices: list[tuple[Notice, Kind | None]] = field(default_factory=list)
+    notices: Counter[tuple[Notice, Kind | None]] = field(default_factory=Counter)
     """Each with what it concerns, where that is known."""
 
     @property
@@ -41,10 +62,11 @@ class Cast:
 
     @property
     def warnings(self) -> list[str]:
-        return summarise(notice for notice, _ in self.notices)
+        return summarise(notice for notice, _ in self.notices.elements())
 
     def note(self, notices: Iterable[Notice], where: str, kind: Kind) -> None:
-        self.notices += [(replace(notice, where=where), kind) for notice in notices]
+        for notice in notices:
+            self.notices[Notice(notice.cause, notice.names, where), kind] += 1
 
     def card(self, name: str) -> Card:
         found = [one.card for one in CardIndex(self.filed).named(name)]
@@ -57,19 +79,42 @@ class Cast:
         return found[0]
 
 
-def read_own_data(path: Path) -> Reading:
-    """Read a study's own files. Where all are YAML characters with dialogues, a broken one stops the run."""
+def read_cast(path: Path, columns: Columns | None = None, *, split_folders: bool = False) -> Cast:
+    """Read everything at `path` into memory."""
+    reader = CastReader(path, columns, split_folders=split_folders)
+    reader.cast.chats += reader.chats()
+    reader.cast.prompts = list(reader.items(reader.cast.chats))
+    return reader.cast
+
+
+def read_own_data(path: Path, columns: Columns | None = None, *, split_folders: bool = False) -> Reading:
+    """Read a study's own files into memory."""
+    prompts: list[Prompt] = []
+    reading = stream_own_data(path, prompts.extend, columns, split_folders=split_folders)
+    return replace(reading, prompts=tuple(prompts))
+
+
+def stream_own_data(
+    path: Path, consume: Callable[[Iterable[Prompt]], None], columns: Columns | None, *, split_folders: bool
+) -> Reading:
+    """Hand a study's own items to `consume` as they are read, and return all else that was found.
+
+    Where all files are YAML characters with dialogues, a broken one stops the run.
+    """
     listing = list_files(path)
-    if all(map(holds_dialogues, files := listing.files)) and len({file.stem for file in files}) == len(files):
+    files = listing.files
+    if not columns and all(map(holds_dialogues, files)) and len({file.stem for file in files}) == len(files):
         read = combine(read_character_file(file, file.stem) for file in files)
+        consume(read.prompts)
         warnings = summarise([*map(Notice.parse, read.warnings), *listing.notices])
-        return replace(read, rejected=(*listing.rejected, *read.rejected), warnings=tuple(warnings))
-    cast = read_cast(path)
-    records: list[Filed | Chat] = [*cast.filed, *cast.chats]
+        return replace(read, prompts=(), rejected=(*listing.rejected, *read.rejected), warnings=tuple(warnings))
+    reader = CastReader(path, columns, split_folders=split_folders)
+    consume(reader.items(reader.chats()))
+    cast = reader.cast
     return Reading(
-        tuple(cast.prompts),
-        read=len(records),
-        repaired=sum(record.repaired for record in records),
+        (),
+        read=len(cast.filed) + reader.chats_read,
+        repaired=sum(one.repaired for one in cast.filed) + reader.chats_repaired,
         rejected=tuple(cast.rejected),
         warnings=tuple(cast.warnings),
         cards=tuple(cast.cards),
@@ -104,36 +149,185 @@ class _Worlds:
         self._cast.problems += [(Rejected(where, reason), "cards") for where in self._unlinked]
 
 
-def read_cast(path: Path) -> Cast:
-    listing, root = list_files(path), path if path.is_dir() else path.parent
-    cast = Cast(problems=[(rejected, None) for rejected in listing.rejected])
-    cards: list[tuple[PurePath, FileContent, ReadCard]] = []
-    logs: list[tuple[PurePath, FileContent, Log]] = []
-    books: list[tuple[PurePath, FileContent, World]] = []
-    ids: set[str] = set()
-    for file in listing.files:
-        below = file.relative_to(root)
+class CastReader:
+    """Reads a folder's cards at once, and its chats one at a time, so that a file of rows need not fit in memory.
+
+    With `split_folders`, each subfolder is a split of a data set, and those not for training stay so.
+    """
+
+    def __init__(self, path: Path, columns: Columns | None = None, *, split_folders: bool = False) -> None:
+        listing, self._root = list_files(path), path if path.is_dir() else path.parent
+        self.cast = cast = Cast(problems=[(rejected, None) for rejected in listing.rejected])
+        self.chats_read = self.chats_repaired = 0
+        self._columns, self._split_folders, self._listing = columns, split_folders, listing
+        self._logs: list[tuple[PurePath, FileContent, Log]] = []
+        self._streamed: list[tuple[Path, int]] = []
+        """The files whose chats are read later, each with the number of its contents that are read already."""
+        self._ids: set[str] = set()
+        cards, books = self._sort_files()
+        self._worlds = _Worlds(cast, books)
+        _add_cards(cast, list(_with_worlds(cast, cards, self._worlds)))
+        self._index = CardIndex(cast.filed)
+        self._described: dict[str, tuple[RowCard, Filed]] = {}
+        """By name, the first description that a row gave of a character with no file of its own."""
+        self._unusable: dict[str, str] = {}
+        self._profiles: defaultdict[str, set[str]] = defaultdict(set)
+        """For the characters that have examples, the profiles that their chats show."""
+
+    def chats(self) -> Iterator[Chat]:
+        """The chats. Once they have all been taken, `cast` has every card and problem."""
+        cardless: dict[str, str] = {}
+        count = 0
+        for file, content, log, place in self._each_log():
+            chats = self._chats_of(file, content, log, place)
+            self.chats_read += len(chats)
+            for chat in chats:
+                self.chats_repaired += chat.repaired
+                if chat.card and chat.card.examples:
+                    self._profiles[chat.card.name].add(chat.whole.profile)
+            if chats and not chats[0].card:
+                cardless.setdefault(chats[0].name, content.where)
+                count += 1
+            yield from chats
+        if cardless:
+            shown = abbreviated(f"{name or 'no name'} ({where})" for name, where in cardless.items())
+            cause = f"Chats with no card, and only their own system message: {count}. Of {shown}"
+            self.cast.note([Notice(cause)], "", "chats")
+        self._worlds.reject_unlinked()
+        _drop_shown_examples(self.cast, self._profiles)
+        self.cast.notices.update((notice, None) for notice in self._listing.notices)
+
+    def items(self, chats: Iterable[Chat]) -> Iterator[Prompt]:
+        """The examples' and these chats' items. Only after the last chat is it known which examples to use."""
+        of_chats: Iterable[Prompt] = (item for chat in chats for item in chat.items)
+        if self._streamed:
+            yield from of_chats
+        held = list(of_chats)
+        yield from self.cast.prompts
+        yield from held
+
+    def _below(self, file: Path) -> PurePath:
         # Ids decide splits, and must not change with the case of an extension.
-        below = below.with_suffix(below.suffix.lower())
-        for content in read_contents(file, below.with_suffix("").as_posix()):
-            match content.value:
-                case Bad(reason, kind):
-                    cast.problems.append((Rejected(content.where, reason), kind))
-                case ReadCard() as read:
-                    cards.append((below, content, read))
-                case Log() as log:
-                    logs.append((below, content, log))
-                case World() as world:
-                    books.append((below, content, world))
-                case Reading() as reading:
-                    _add_dialogues(cast, reading, below, content.where, ids)
-    worlds = _Worlds(cast, books)
-    _add_cards(cast, list(_with_worlds(cast, cards, worlds)))
-    _add_chats(cast, logs, ids, worlds)
-    worlds.reject_unlinked()
-    _drop_shown_examples(cast)
-    cast.notices += [(notice, None) for notice in listing.notices]
-    return cast
+        return file.relative_to(self._root).with_suffix(file.suffix.lower())
+
+    def _contents(self, file: Path) -> Iterator[FileContent]:
+        return read_contents(file, self._below(file).with_suffix("").as_posix(), self._columns)
+
+    def _sort_files(
+        self,
+    ) -> tuple[list[tuple[PurePath, FileContent, ReadCard]], list[tuple[PurePath, FileContent, World]]]:
+        """Read all but the chats of streamed files, and return the cards and the lorebooks."""
+        cards, books, misfits = [], [], []
+        for file in self._listing.files:
+            below = self._below(file)
+            for at, content in enumerate(self._contents(file)):
+                match content.value:
+                    case Log() if is_streamed(file):
+                        self._streamed.append((file, at))
+                        break
+                    case Log() as log:
+                        self._logs.append((below, content, log))
+                    case Bad(reason, kind):
+                        self.cast.problems.append((Rejected(content.where, reason), kind))
+                    case ReadCard() as read:
+                        cards.append((below, content, read))
+                    case World() as world:
+                        books.append((below, content, world))
+                    case Reading() as reading:
+                        _add_dialogues(self.cast, reading, below, content.where, self._ids)
+                    case ColumnsFit(misfit):
+                        misfits.append(misfit and f"{content.where}: {misfit}")
+        if self._columns and all(misfits):
+            causes = [*misfits, *(f"{one.where}: {one.reason}" for one in self.cast.rejected)]
+            raise UserError(causes[0] if causes else f"{self._root}: columns are named, but no file holds rows")
+        return cards, books
+
+    def _each_log(self) -> Iterator[tuple[PurePath, FileContent, Log, str]]:
+        """Each log, with the place that its warnings name: for a streamed row its file, so that they stay few."""
+        for below, content, log in self._logs:
+            yield below, content, log, content.where
+        for file, start in self._streamed:
+            below, place = self._below(file), str(file)
+            for content in islice(self._contents(file), start, None):
+                if isinstance(value := content.value, Log):
+                    yield below, content, value, place
+                else:
+                    bad = value if isinstance(value, Bad) else Bad("no chat: give it a file of its own", "cards")
+                    self.cast.problems.append((Rejected(content.where, bad.reason), bad.kind))
+
+    def _chats_of(self, file: PurePath, content: FileContent, written: Log, place: str) -> list[Chat]:
+        """A log's chat for each of its characters. There are none if it is rejected."""
+        log_id = file.as_posix() + ("" if content.position is None else f":{content.position}")
+        chats: list[Chat] = []
+        filed = None
+        try:
+            if log_id in self._ids:
+                raise BadRecord("its items would have the ids of another file's; rename it")
+            written, variants = self._with_row_cards(written, file, content.where)
+            log = with_named_speakers(written)
+            if self._split_folders and (split := named_split(file.parts[0])) in ("validation", "heldout"):
+                log = replace(log, split=split)
+            members = _members(self._index, written, log, file)
+            for name, filed in members.items():
+                if filed and filed.card.name in self._unusable:
+                    raise BadRecord(self._unusable[filed.card.name])
+                own = filed and variants.get(filed.card.name, filed)
+                card = _card_in_chat(self.cast, own, log, place, self._worlds) if own else None
+                heard = with_user(log, [name]) if len(members) == 1 else log
+                chats.append(make_chat(f"{log_id}@{name}" if chats else log_id, log_id, heard, card, name))
+        except (BadRecord, UserError) as error:
+            if filed and isinstance(error, UserError):
+                # A lorebook key that takes too long would take as long for every other chat.
+                self._unusable[filed.card.name] = str(error)
+            self.cast.problems.append((Rejected(content.where, str(error)), "chats"))
+            return []
+        if place == content.where:
+            self._ids.add(log_id)
+        first = chats[0]
+        unheard = (name for name in first.others if name not in members)
+        remarks = notice_for(unheard, "these speakers have no card, so their replies are not trained on")
+        if log.by_name and not (first.card or log.character or any(line.role == "user" for line in log.lines)):
+            remarks += notice_for([first.name], "with names in place of roles, these are taken for the character")
+        self.cast.note([*log.notices, *first.notices, *remarks], place, "chats")
+        return chats
+
+    def _with_row_cards(self, log: Log, file: PurePath, where: str) -> tuple[Log, dict[str, Filed]]:
+        """Add the characters that a row describes. Returns the log, and the cards that it describes in its own way.
+
+        A character's first description is its card. Where it has a file of its own, the row's text follows that card.
+        """
+        variants = {}
+        for given in log.cards:
+            if (known := self._described.get(name_key(given.name))) is None:
+                if not self._index.named(given.name):
+                    self._add_row_card(given, file, where)
+                elif given.name == log.character and given.profile:
+                    log = replace(log, lines=(LogMessage("system", given.profile), *log.lines))
+            elif given.profile and given.profile != known[0].profile:
+                read, first = _row_card(given), known[1]
+                card = replace(read.card, name=first.card.name, examples=first.card.examples)
+                variants[card.name] = replace(first, card=card, read=read)
+        return log, variants
+
+    def _add_row_card(self, given: RowCard, file: PurePath, where: str) -> None:
+        read = _row_card(given)
+        filed = Filed(read.card, read.card.name, file, where, read.repaired, read)
+        self.cast.prompts += _example_items(read.card)
+        self.cast.filed.append(filed)
+        self.cast.note(read.notices, where, "cards")
+        self._index.add(filed)
+        self._described[name_key(given.name)] = given, filed
+
+
+@lru_cache(maxsize=1024)
+def _row_card(given: RowCard) -> ReadCard:
+    return read_card({"name": given.name, "description": given.profile, "first_mes": given.greeting})
+
+
+def _example_items(card: Card) -> list[Prompt]:
+    return [
+        item for at, turns in enumerate(card.examples) for item in cut_items(card, f"{card.name}/example:{at}", turns)
+    ]
 
 
 def _with_worlds(
@@ -157,7 +351,7 @@ def _add_dialogues(cast: Cast, reading: Reading, file: PurePath, where: str, ids
     ids.update(prompt.item for prompt in reading.prompts)
     cast.prompts += reading.prompts
     cast.problems += [(rejected, "cards") for rejected in reading.rejected]
-    cast.notices += [(Notice.parse(warning), "cards") for warning in reading.warnings]
+    cast.notices.update((Notice.parse(warning), "cards") for warning in reading.warnings)
     for card in cards_of(reading.prompts):
         if (key := f"character {name_key(card.name)}") not in ids:
             ids.add(key)
@@ -182,58 +376,16 @@ def _add_cards(cast: Cast, cards: list[Filed]) -> None:
             cause = f"another card is called '{one.card.name}' too, so this one is '{card.name}'"
             cast.note([Notice(cause)], one.where, "cards")
         try:
-            cast.prompts += [
-                item
-                for at, turns in enumerate(card.examples)
-                for item in cut_items(card, f"{card.name}/example:{at}", turns)
-            ]
+            cast.prompts += _example_items(card)
         except UserError as error:
             cast.problems.append((Rejected(one.where, str(error)), "cards"))
         else:
             cast.filed.append(replace(one, card=card))
 
 
-def _add_chats(cast: Cast, logs: list[tuple[PurePath, FileContent, Log]], ids: set[str], worlds: _Worlds) -> None:
-    index = CardIndex(cast.filed)
-    cardless: defaultdict[str, list[str]] = defaultdict(list)
-    unusable: dict[str, str] = {}
-    for file, content, written in logs:
-        log, where = with_named_speakers(written), content.where
-        log_id = file.as_posix() + ("" if content.position is None else f":{content.position}")
-        chats: list[Chat] = []
-        filed = None
-        try:
-            if log_id in ids:
-                raise BadRecord("its items would have the ids of another file's; rename it")
-            members = _members(index, written, log, file)
-            for name, filed in members.items():
-                if filed and filed.card.name in unusable:
-                    raise BadRecord(unusable[filed.card.name])
-                card = _card_in_chat(cast, filed, log, where, worlds) if filed else None
-                chats.append(make_chat(f"{log_id}@{name}" if chats else log_id, log_id, log, card, name))
-        except (BadRecord, UserError) as error:
-            if filed and isinstance(error, UserError):
-                # A lorebook key that takes too long would take as long for every other chat.
-                unusable[filed.card.name] = str(error)
-            cast.problems.append((Rejected(where, str(error)), "chats"))
-            continue
-        ids.add(log_id)
-        cast.chats += chats
-        cast.prompts += [item for chat in chats for item in chat.items]
-        unheard = (name for name in chats[0].others if name not in members)
-        remarks = notice_for(unheard, "these speakers have no card, so their replies are not trained on")
-        cast.note([*log.notices, *chats[0].notices, *remarks], where, "chats")
-        if not chats[0].card:
-            cardless[chats[0].name].append(where)
-    if cardless:
-        shown = abbreviated(f"{name or 'no name'} ({places[0]})" for name, places in cardless.items())
-        count = sum(map(len, cardless.values()))
-        cast.note([Notice(f"Chats with no card, and only their own system message: {count}. Of {shown}")], "", "chats")
-
-
 def _members(index: CardIndex, written: Log, log: Log, file: PurePath) -> Mapping[str, Filed | None]:
     """The chat's character, and then every other speaker that has a card, by their names in the log."""
-    system = next((line.text for line in log.lines[:1] if line.role == "system"), "")
+    system = system_of(log)
     found, name = index.for_chat(speakers_of(log), system, file)
     if not found and log is not written:
         # A label such as `Mira:` may be only part of the name by which the chat would find its card.
@@ -264,12 +416,9 @@ def _card_in_chat(cast: Cast, filed: Filed, log: Log, where: str, worlds: _World
     return read.card
 
 
-def _drop_shown_examples(cast: Cast) -> None:
+def _drop_shown_examples(cast: Cast, in_chats: Mapping[str, set[str]]) -> None:
     """Drop examples whose reply a profile or a system message already shows. Held out, they would leak."""
-    profiles = {card.name: {card.profile, *card.greetings} for card in cast.cards}
-    for chat in cast.chats:
-        if chat.card:
-            profiles[chat.card.name].add(chat.whole.profile)
+    profiles = {card.name: {card.profile, *card.greetings, *in_chats.get(card.name, ())} for card in cast.cards}
     shown = {
         item.item: item.character
         for item in cast.prompts

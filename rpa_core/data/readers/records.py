@@ -40,20 +40,23 @@ def read_records(path: Path, read_record: Callable[[dict[str, Any], int], Readin
 
 
 def lookup(record: Any, keys: str) -> Any:
-    """The value at a dotted path, or None."""
+    """The value at a dotted path, or None. A number stands for a position in a list."""
     for key in keys.split("."):
-        record = record.get(key) if isinstance(record, dict) else None
+        if isinstance(record, list) and key.isdecimal():
+            record = record[int(key)] if int(key) < len(record) else None
+        else:
+            record = record.get(key) if isinstance(record, dict) else None
     return record
 
 
 def as_text(value: Any, name: str) -> str:
     """A value that stands for text, without the white space around it. A missing one is empty."""
-    if isinstance(value, bool | dict | list):
+    if isinstance(value, bool | dict | list | bytes):
         raise BadRecord(f"{name}: expected text")
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     text = "" if value is None else str(value).strip()
-    if re.search("[\ud800-\udfff]", text):
+    if not text.isascii() and re.search("[\ud800-\udfff]", text):
         raise BadRecord(f"{name}: holds half of a Unicode character")
     return text
 

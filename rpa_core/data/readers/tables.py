@@ -1,19 +1,28 @@
-"""The records of a user's JSON, JSON Lines or CSV file, each with its line."""
+"""The records of a user's JSON, JSON Lines, CSV, Parquet or Arrow file, each with its line or row."""
 
 import csv
 import io
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
+from pathlib import Path
 from typing import Any
 
+from rpa_core.config.loader.binary_files import binary_kind
 from rpa_core.config.loader.yaml_file import MAX_NESTING
-from rpa_core.data.readers.field_names import card_field, is_for_people, words_of
-from rpa_core.data.readers.records import BadRecord
+from rpa_core.data.readers.field_names import card_field, is_for_people
+from rpa_core.data.readers.records import MAX_MEGABYTES, BadRecord
+from rpa_core.types.errors import excerpt
 
+JSON_LINES = (".jsonl", ".ndjson")
+TABLES = (".csv", ".tsv")
+COLUMNAR = (".parquet", ".arrow")
+ROWS = (".json", *JSON_LINES, *TABLES, *COLUMNAR)
+BATCH_ROWS = 1000
+LONGEST_COLUMN_NAME = 80
 _TOO_DEEP = f"the values are nested more than {MAX_NESTING} deep"
 _BETWEEN = re.compile(r"[\s,]*")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -40,18 +49,77 @@ def json_records(text: str, *, lines: bool = False) -> list[Record]:
     return list(map(_without_halves, records)) if _ESCAPED_SURROGATE.search(text) else records
 
 
-def table_records(text: str) -> list[Record]:
-    """Parse CSV. The header is the first row that names the columns needed, with whichever separator makes it so."""
-    headers = [
-        (number, -len(cells), separator)
-        for separator in SEPARATORS
-        for number, line in enumerate(islice(io.StringIO(text), ROWS_ABOVE_HEADER))
-        if _is_header(cells := next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), []))
-    ]
-    if not headers:
-        raise BadRecord("no header row has the columns `name` and `description`, or `chosen` and `rejected`")
-    above, _, separator = min(headers)
-    return _only_characters(list(_rows(text, above, separator)))
+def streamed_records(file: Path) -> Iterator[Record]:
+    """The records of a Parquet, Arrow or JSON Lines file, of which only a few are in memory at a time."""
+    return _column_records(file) if file.suffix.lower() in COLUMNAR else _line_records(file)
+
+
+def table_records(text: str, is_header: Callable[[list[str]], bool]) -> list[Record]:
+    """Parse CSV. The header is the first row that `is_header`, with whichever separator makes it so.
+
+    Failing that it is the first full row of the commonest width, so that the caller can say which columns there are.
+    """
+    if not text.strip():
+        raise BadRecord("the file is empty")
+    lines = [line[:10_000] for line in islice(io.StringIO(text), ROWS_ABOVE_HEADER)]
+    headers: list[tuple[tuple[int, ...], int, str]] = []
+    for separator in SEPARATORS:
+        rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines]
+        widths = Counter(map(len, rows))
+        for number, cells in enumerate(rows):
+            names = [cell for cell in map(str.strip, cells) if 0 < len(cell) <= LONGEST_COLUMN_NAME]
+            is_sparse = 2 * len(names) <= max(len(cells), 2)
+            rank = (0, number, -len(cells)) if is_header(names) else (1, is_sparse, -widths[len(cells)], number)
+            headers.append((rank, number, separator))
+    _, above, separator = min(headers)
+    return list(_rows(text, above, separator))
+
+
+def _column_records(file: Path) -> Iterator[Record]:
+    import pyarrow
+    from pyarrow import ipc, parquet
+
+    number = 0
+    try:
+        with file.open("rb") as stream:
+            if file.suffix.lower() == ".parquet":
+                reader = parquet.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
+                batches = reader.iter_batches(BATCH_ROWS, use_threads=False)
+            else:
+                batches = ipc.open_stream(stream)
+            for batch in batches:
+                for row in batch.to_pylist(maps_as_pydicts="lossy"):
+                    yield Record(number := number + 1, row)
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+        if isinstance(error, OSError) and error.filename:
+            raise
+        kind = "" if _starts_with(file, b"PAR1", b"\xff" * 4) else binary_kind(file)
+        if _starts_with(file, b"version https://git-lfs"):
+            kind = "this is a Git LFS pointer, not the data. Run `git lfs pull`"
+        damage = (
+            f"not a whole {file.suffix[1:].capitalize()} file ({excerpt(error, None, 120)}). Download or copy it again"
+        )
+        yield Record(number + 1, None, kind or damage)
+
+
+def _starts_with(file: Path, *signatures: bytes) -> bool:
+    with file.open("rb") as stream:
+        return stream.read(max(map(len, signatures))).startswith(signatures)
+
+
+def _line_records(file: Path) -> Iterator[Record]:
+    if kind := binary_kind(file):
+        raise BadRecord(kind)
+    longest = MAX_MEGABYTES * 1_000_000
+    with file.open(encoding="utf-8-sig", errors="surrogateescape") as stream:
+        for number, line in enumerate(iter(lambda: stream.readline(longest), ""), 1):
+            if len(line) == longest:
+                raise BadRecord(f"line {number} is over the limit of {MAX_MEGABYTES} MB")
+            if not line.isascii() and _SURROGATE.search(line):
+                yield Record(number, None, "not UTF-8 text; save it as UTF-8")
+            elif line.strip():
+                record = _parse(line.rstrip("\n"), number)
+                yield _without_halves(record) if _ESCAPED_SURROGATE.search(line) else record
 
 
 def _without_halves(record: Record) -> Record:
@@ -108,10 +176,10 @@ def _lines_of_members(text: str) -> Iterator[int]:
         end = _DECODER.raw_decode(text, start)[1]
 
 
-def _only_characters(rows: list[Record]) -> list[Record]:
+def only_characters(rows: list[Record]) -> list[Record]:
     """Mark as problems the rows that are no character: totals, and each of one character's many lines."""
     alike: defaultdict[tuple[str, ...], set[tuple[str, ...]]] = defaultdict(set)
-    cards = [row for row in rows if row.value and "chosen" not in map(words_of, row.value)]
+    cards = [row for row in rows if row.value]
     for row in cards:
         alike[_card_cells(row.value)].add(tuple(cell for key, cell in row.value.items() if not is_for_people(key)))
     problems = {}
@@ -123,7 +191,7 @@ def _only_characters(rows: list[Record]) -> list[Record]:
         elif name and len(alike[_card_cells(row.value)]) > 1:
             problems[row.line] = (
                 f"several rows describe '{name}' alike, and differ in other columns. "
-                "A table has one row a character; write its lines as chats, with `messages`"
+                "A table has one row a character; for a row a reply, name its `prompt` and `reply` in `data.columns`"
             )
     return [replace(row, problem=problems.get(row.line, row.problem)) for row in rows]
 
@@ -154,8 +222,3 @@ def _rows(text: str, above: int, separator: str) -> Iterator[Record]:
             yield Record(line, None, f"more cells than the header's {len(header)}. Quote text that holds {separator!r}")
         elif any(cells) and cells != header:
             yield Record(line, dict(zip_longest(header, cells[: len(header)], fillvalue="")))
-
-
-def _is_header(cells: list[str]) -> bool:
-    fields = set(map(card_field, cells)) - {None}
-    return ("name" in fields and len(fields) > 1) or {"chosen", "rejected"} <= set(map(words_of, cells))

@@ -69,7 +69,7 @@ def test_unknown_fields_are_reported_once_with_a_count(tmp_path):
     chat["messages"] = [message | {"mood": "low"} for message in chat["messages"]]
     messages, rows = read(tmp_path, {"m.json": card(), "a.jsonl": jsonl(*[chat] * 40)}).warnings
     assert messages.endswith("not known, and have no effect: mood (80)") and "and 37 more (40 in all)" in messages
-    assert rows.endswith("of a row are not known, and have no effect: rating (40)")
+    assert rows.endswith("reach rewards and results, but no prompt: rating (40)")
 
 
 def test_a_row_s_split_is_obeyed(tmp_path):
@@ -251,9 +251,10 @@ def test_an_eliza_character_needs_no_system_prompt(tmp_path):
     )
 
 
-def test_rows_of_questions_and_answers_are_no_cards(tmp_path):
+def test_rows_of_questions_and_answers_are_one_card_and_its_replies(tmp_path):
     cast = case("alpaca-character-column")
-    assert (cast.cards, ["`instruction`, `output`" in one.reason for one in cast.rejected]) == ([], [True] * 3)
+    assert ([(one.name, one.profile) for one in cast.cards], cast.rejected) == ([("Orla Finch", FERRY)], [])
+    assert replies(cast) == [DEEP, FOG, "Two coins, or one good story."]
     cast = read(tmp_path, {"a.csv": "character,context,line\nBo,Sails.,Ahoy!\nBo,Sails.,Avast!\nCy,Sings.,La!\n"})
     assert ([one.name for one in cast.cards], list(reasons(cast))) == (["Cy"], ["a.csv:2", "a.csv:3"])
 

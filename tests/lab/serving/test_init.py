@@ -1,6 +1,7 @@
 import json
 import os
 import re
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -8,6 +9,7 @@ import yaml
 
 from rpa_assets.plan.catalog import find_plan
 from rpa_core.types.errors import UserError
+from tests.core.data.cast_folder import jsonl, openai, write
 from tests.lab.serving.commands import as_json, rpa
 from tests.lab.serving.crew import write_card, write_chats
 
@@ -39,6 +41,25 @@ def test_the_examples_give_a_study_that_runs_by_its_name(tmp_path):
     assert (plan.file.parent / plan.study.data.source).resolve() == tmp_path / "crew"
     assert [grid_model.name for grid_model in plan.grid_models] == ["base", "sft", "moa"]
     assert plan.study.prompt.form == "plain" and plan.study.characters.dialogues >= 3
+
+
+def test_chats_whose_system_messages_name_one_character_give_a_study():
+    told, study, _ = init(Path(__file__).parents[2] / "core/data/cases/play-the-role")
+    assert (told["replies"], study.data.split_by) == (3, "dialogue")
+
+
+def test_characters_of_one_chat_each_are_held_out_whole(tmp_path):
+    chats = (openai(("system", f"Be a {job}."), ("user", "Hi"), ("assistant", job)) for job in ("cook", "spy", "nun"))
+    assert init(write(tmp_path / "jobs", {"a.jsonl": jsonl(*chats)}))[1].data.split_by == "character"
+
+
+def test_a_file_s_columns_go_into_the_study(tmp_path):
+    write(tmp_path, {"quiz.csv": "who,task,#input,no\n" + "".join(f"Bo,Sum.,{n} 1,{n + 1}\n" for n in range(3))})
+    _, study, _ = init("quiz.csv", "--columns", "character=who, prompt=task, prompt=#input, reply=no")
+    expected = {"character": ("who",), "prompt": ("task", "#input"), "reply": ("no",)}
+    assert (study.name, study.data.columns.given) == ("quiz", expected)
+    with pytest.raises(UserError, match=r"--columns: there is no field 'promt'\. Did you mean 'prompt'"):
+        init("quiz.csv", "--columns", "promt=task")
 
 
 def test_the_study_points_an_editor_to_a_schema_that_it_fits(tmp_path):
