@@ -13,6 +13,7 @@ import tempfile
 import time
 import zipfile
 import zlib
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             cards, turns = given.cards * scale, given.turns * scale
             if given.rows:
-                write_rows(Path(folder, "cast"), cards, given.rows * scale)
+                # A child's peak of memory starts at its parent's, so this process stays small.
+                with ProcessPoolExecutor(1) as writer:
+                    writer.submit(write_rows, Path(folder, "cast"), cards, given.rows * scale).result()
             else:
                 write_cast(Path(folder, "cast"), cards, turns)
             size = f"{given.rows * scale:,} rows" if given.rows else f"{turns:,} turns"

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from rpa_core.config.data import Columns
 from rpa_core.config.loader.validation import problems
+from rpa_core.data.hub import hub_folder, is_on_hub
 from rpa_core.judges.judge import MeteredJudge
 from rpa_core.types.errors import UserError, suggestion
 from rpa_core.types.progress import Progress, no_progress
@@ -60,10 +61,9 @@ def parse_columns(given: str | None) -> Columns | None:
 
 def find_data(given: str | Path) -> Path:
     """The path of a user's data. A data set on the hub is downloaded into the workspace first."""
-    from rpa_assets.storage.workspace import Workspace
-    from rpa_core.data.hub import hub_folder, is_on_hub
-
     if is_on_hub(str(given)):
+        from rpa_assets.storage.workspace import Workspace
+
         return hub_folder(str(given), Workspace.from_environment().create().downloads)
     return Path(os.path.expanduser(given))  # noqa: PTH111  (leaves `~typo` as it is)
 

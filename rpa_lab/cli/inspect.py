@@ -186,7 +186,7 @@ def _chat(chat: Chat) -> dict[str, Any]:
         "messages": messages(chat.whole, PLAIN),
         "replies": sum(item.reference is not None for item in chat.items),
         "preference_pairs": sum(len(item.passed_over) for item in chat.items),
-        "extra": chat.items[0].extra if chat.items else {},
+        "extra": chat.whole.extra,
     }
 
 

@@ -28,7 +28,7 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("user", "human", "human-chat"), "user"),
     **dict.fromkeys(("assistant", "gpt", "gpt-chat", "chatgpt", "model", "bot", "char", "character"), "character"),
 }
-_NO_SPEAKERS = ("tool", "function", "function_call", "function_response", "observation", "ipython", "none")
+_NO_SPEAKERS = ("tool", "function", "function_call", "function_response", "observation", "ipython")
 _NARRATORS = ("narrator", "environment", "旁白")
 _MESSAGE_FIELDS = {
     *("role", "from", "speaker", "name", "content", "value", "text", "is_user", "is_system", "hidden"),

@@ -30,10 +30,8 @@ class Chat:
     name: str
     """Its character's. Empty if the chat names no one."""
     card: Card | None
-    speaker: Card
-    """The character as this chat has it: with its system message, and whether or not it has a card."""
-    turns: tuple[Turn, ...]
-    user: str
+    whole: Prompt
+    """The chat as one prompt."""
     items: tuple[Prompt, ...]
     repaired: bool
     notices: tuple[Notice, ...]
@@ -41,9 +39,8 @@ class Chat:
     """The other characters that speak in it."""
 
     @property
-    def whole(self) -> Prompt:
-        """The chat as one prompt."""
-        return self.speaker.prompt(self.id, self.turns, user_profile=self.user)
+    def turns(self) -> tuple[Turn, ...]:
+        return self.whole.turns
 
 
 def speakers_of(log: Log) -> list[str]:
@@ -135,9 +132,7 @@ def make_chat(chat_id: str, dialogue: str, log: Log, card: Card | None, name: st
         chat_id,
         card.name if card else name,
         card,
-        speaker,
-        tuple(turns),
-        user,
+        speaker.prompt(chat_id, turns, user_profile=user, extra=log.extra),
         tuple(cut_items(speaker, chat_id, turns, gold, user_profile=user, dialogue=dialogue, extra=log.extra)),
         repaired=log.repaired or bool(macros.unknown) or len(lines) < len(log.lines),
         notices=tuple(macros.notices()),

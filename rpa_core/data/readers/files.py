@@ -21,7 +21,7 @@ from rpa_core.data.readers.field_names import card_field
 from rpa_core.data.readers.lorebooks import is_lorebook
 from rpa_core.data.readers.markdown_cards import markdown_fields
 from rpa_core.data.readers.records import MAX_MEGABYTES, BadRecord
-from rpa_core.data.readers.row_shapes import ANSWER, UNREAD_EXPORTS, chats_in, column_key, has_shape, shape_of
+from rpa_core.data.readers.row_shapes import UNREAD_EXPORTS, chats_in, column_key, has_shape, shape_of
 from rpa_core.data.readers.rows import listed_columns, missing_column, read_row, renamed
 from rpa_core.data.readers.tables import (
     COLUMNAR,
@@ -56,7 +56,7 @@ _CHARACTER = re.compile(
 _STUDY_OR_RUBRIC = re.compile(rb"^(\xef\xbb\xbf)?(model|evaluate|criteria|stages) *:", re.MULTILINE)
 Kind = Literal["cards", "chats"]
 _Read = TypeVar("_Read", bound=ReadCard | Log)
-_REFERENCES = {*ANSWER.split("|"), "reference", "ground_truth", "expected_output", "gold"}
+_REFERENCE = re.compile(r"(\w+_)?answers?|((reference|expected|gold)_)?(reply|response|completion|output)|ground_truth")
 _MAP_THEM = "Say which holds what with `data.columns`, or `--columns prompt=NAME,reply=NAME`"
 
 
@@ -241,6 +241,8 @@ def _contents(file: Path, stem: str, kind: Kind | None, columns: Columns | None)
         yield FileContent(
             str(file), read_card(markdown_fields(read_text(file, yaml_characters.MAX_MEGABYTES)), plain=True)
         )
+    elif suffix in (".json", *TABLES) and file.stat().st_size > MAX_MEGABYTES * 1_000_000:
+        raise BadRecord(f"over the limit of {MAX_MEGABYTES} MB. As Parquet or JSON Lines, rows may be of any size")
     elif suffix in TABLES:
         rows = table_records(read_text(file, MAX_MEGABYTES), lambda cells: _is_header(cells, columns))
         yield from _records(file, iter(rows), kind, columns)
@@ -345,7 +347,7 @@ def _record(
         return World(value)
     if not is_card(value):
         return Bad(_what_it_is(value), kind)
-    if plain and (answer := next((key for key in value if column_key(key) in _REFERENCES and value[key]), None)):
+    if plain and (answer := next((key for key in value if _REFERENCE.fullmatch(column_key(key)) and value[key]), None)):
         return Bad(f"`{answer}` seems to be a reply, which must not join a profile. {_MAP_THEM}", None)
     try:
         return _repaired(read_card(value, plain=plain), [record])

@@ -219,10 +219,10 @@ class CastReader:
         """Read all but the chats of streamed files, and return the cards and the lorebooks."""
         cards, books, misfits = [], [], []
         for file in self._listing.files:
-            below = self._below(file)
+            below, streamed = self._below(file), is_streamed(file)
             for at, content in enumerate(self._contents(file)):
                 match content.value:
-                    case Log() if is_streamed(file):
+                    case Log() if streamed:
                         self._streamed.append((file, at))
                         break
                     case Log() as log:

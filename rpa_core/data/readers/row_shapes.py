@@ -33,7 +33,7 @@ _MESSAGES = "messages|conversations|conversation"
 _CHOSEN = "chosen|preferred_output|chosen_response|chosen_messages"
 _REJECTED = "rejected|non_preferred_output|rejected_response|rejected_messages"
 _QUESTION = "prompt|instruction+input|question|query|user|human"
-ANSWER = "reply|completion|output|response|answer|generated|assistant"
+_ANSWER = "reply|completion|output|response|answer|generated|assistant"
 _ANY_ROW = {
     "character": "character|character_name|char_name|char|name",
     "user": "user_name",
@@ -105,7 +105,7 @@ SHAPES = {
     "OpenAI and ShareGPT": Shape(_MESSAGES, _ANY_ROW | {"messages": _MESSAGES}),
     "RoleBench": Shape("role question generated", {"character": "role", "prompt": "question", "reply": "generated"}),
     "Alpaca, TRL and KTO": Shape(
-        f"{_QUESTION.replace('+', '|')} {ANSWER}", _EXCHANGE | {"prompt": _QUESTION, "reply": ANSWER}
+        f"{_QUESTION.replace('+', '|')} {_ANSWER}", _EXCHANGE | {"prompt": _QUESTION, "reply": _ANSWER}
     ),
     "dialogues": Shape("dialogue.0.text", _EXCHANGE | {"messages": "dialogue"}),
     "transcripts": Shape("dialogue", _EXCHANGE | {"messages": "dialogue"}, unless_named=True),

@@ -209,6 +209,15 @@ def test_a_scene_from_a_book_trains_each_profile_and_shows_no_one_s_thoughts(tmp
     assert "SECRET" not in repr(cast.prompts)
 
 
+def test_such_a_scene_s_training_rows_keep_the_others_names_and_lose_the_character_s_own(tmp_path):
+    opening = f"===Conversation Start===\n\nJo: {DEPTH}\n\nTam: Hush.\n\n"
+    row = spoken(
+        ("system", f"Think like {ORLA}, of the ferry."), ("human", opening), ("assistant", f"{ORLA}: {DEEP}\n\n")
+    )
+    assert [one[::2] for one in found(read(tmp_path, {"a.json": [row]}))] == [(ORLA, opening.strip(), {})]
+    assert replies(read_cast(tmp_path)) == [DEEP]
+
+
 def test_a_bot_s_definitions_give_examples_once_and_a_namesake_keeps_its_own_profile(tmp_path):
     chat = [{"message": "Hi", "is_human": True}, {"message": "Hm.", "is_human": False}]
     definitions = f"Old.\n{{{{random_user_1}}}}: {DEPTH}\n{{{{char}}}}: {DEEP}\nEND_OF_DIALOG"
