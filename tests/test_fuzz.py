@@ -4,6 +4,7 @@ import json
 import os
 import random
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 import yaml
@@ -14,6 +15,7 @@ from rpa_core.arcane.manager import task_brief
 from rpa_core.arcane.shapes import Unparsed
 from rpa_core.config.agents import ManagerSettings
 from rpa_core.config.rubrics import Rubric, compile_pattern
+from rpa_core.data.readers.folder import read_cast
 from rpa_core.data.readers.macros import Macros
 from rpa_core.data.readers.records import BadRecord
 from rpa_core.judges.endpoint import parse_verdict
@@ -148,6 +150,18 @@ def test_a_rubric_is_refused_by_name_or_scores_from_0_to_1():
         else:
             shares = {criterion.name: 0.5 for criterion in rubric.every_criterion()}
             assert 0 <= grade(rubric, shares, gates=True).score <= 1, text
+
+
+def test_a_row_of_any_shape_is_read_or_rejected(tmp_path):
+    chance, cases = random.Random(0), Path(__file__).parent / "core/data/cases"
+    rows = [file.read_text().split("\n{")[0] for file in sorted(cases.glob("*/*.json*"))]
+    for _ in range(ROUNDS * 10):
+        row = json.loads(chance.choice(rows))
+        holder, key = chance.choice(list(places(row)))
+        holder[key] = chance.choice(VALUES)
+        (tmp_path / "a.json").write_text(json.dumps(row))
+        cast = read_cast(tmp_path)
+        assert cast.cards or cast.chats or cast.rejected, row
 
 
 def test_a_study_is_planned_or_refused_by_name(tmp_path):

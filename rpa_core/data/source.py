@@ -56,12 +56,6 @@ class DataSource:
             raise UserError(f"{name}.prompts: two prompts have the item '{twice[0]}'")
         return Reading(tuple(replace(prompt, turns=tuple(prompt.turns)) for prompt in prompts), len(prompts))
 
-    def stream(self, path: Path, consume: Callable[[Iterable[Prompt]], None]) -> Reading:
-        """Like `read`, but the prompts go to `consume`. A source that can, holds only a few of them at a time."""
-        reading = self.read(path)
-        consume(reading.prompts)
-        return replace(reading, prompts=())
-
     def select(self, prompts: Iterable[Prompt], settings: DataSettings) -> list[Prompt]:
         """The prompts that a study's `data` section asks for."""
         return in_language(prompts, settings.language)
@@ -88,6 +82,7 @@ class CardFiles(DataSource):
         return read_own_data(path, self.columns, split_folders=self.on_hub)
 
     def stream(self, path: Path, consume: Callable[[Iterable[Prompt]], None]) -> Reading:
+        """Like `read`, but the prompts go to `consume` as they are read."""
         from rpa_core.data.readers.folder import stream_own_data
 
         return stream_own_data(path, consume, self.columns, split_folders=self.on_hub)

@@ -10,6 +10,8 @@ from urllib.parse import parse_qs, unquote
 
 import pytest
 
+from rpa_assets.plan.plan import load_plan
+from tests.assets.lab import code_version
 from tests.core.data.cast_folder import jsonl
 
 READ = """
@@ -115,6 +117,15 @@ def test_the_default_configuration_a_folder_or_a_file_is_read_and_a_test_split_i
     causes = ("to the address: data/a-0.jsonl, data/b-0.jsonl", "the hub has no such data set", "names no data set")
     assert [cause in refusal for cause, refusal in zip(causes, refusals, strict=True)] == [True] * 3
     assert [path for path in hub.asked if not path.startswith("/")] == []
+
+
+def test_a_study_is_planned_before_its_data_is_downloaded(lab):
+    def versions(source):
+        plan = load_plan(lab.write("s.yaml", {"model": "org/tiny", "data": {"source": source}, "sft": None}))
+        return {code_version(stage) for stage in plan.stages if stage.kind in ("data", "sft")}
+
+    first = versions(CHATS)
+    assert len(first) == 2 and first.isdisjoint(versions(f"{CHATS}/more"))
 
 
 def test_a_new_commit_is_fetched_and_the_last_one_serves_offline(lab, hub):

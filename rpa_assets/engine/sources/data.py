@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from rpa_core.data.reading import Reading
 from rpa_core.data.source import CardFiles, DataSource
 from rpa_core.types.errors import UserError, suggestion
 from rpa_core.types.hashing import fingerprint
-from rpa_core.types.rollouts import Language
+from rpa_core.types.rollouts import Language, Prompt
 
 STARTER = SHIPPED / "starter"
 TROUPE = STARTER.with_name("troupe")
@@ -49,6 +50,14 @@ class DataFiles(Source):
 
     def read(self, resolved: Resolved) -> Reading:
         return self.data.read(resolved.path)
+
+    def stream(self, resolved: Resolved, consume: Callable[[Iterable[Prompt]], None]) -> Reading:
+        """Hand the prompts to `consume`, and return all else. A user's rows are never all in memory."""
+        if isinstance(data := self.data, CardFiles):
+            return data.stream(resolved.path, consume)
+        reading = data.read(resolved.path)
+        consume(reading.prompts)
+        return replace(reading, prompts=())
 
     def find(self, workspace: Workspace, *, download: bool) -> Resolved:
         from rpa_core.data.readers.files import holds_dialogues

@@ -69,7 +69,7 @@ class DataStage(Stage):
         return cards + cards_of(prompt for prompt in self.read(run) if prompt.character not in names)
 
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
-        path = run.sources[self.source].path
+        found = run.sources[self.source]
         hashed, items = Digest(), Counter[str]()
 
         def counted(prompts: Iterable[Prompt]) -> Iterator[Prompt]:
@@ -78,12 +78,10 @@ class DataStage(Stage):
                 items[prompt.character] += 1
                 yield prompt
 
-        reading = self.source.data.stream(
-            path, lambda prompts: write_prompts(folder / "prompts.jsonl", counted(prompts))
-        )
+        reading = self.source.stream(found, lambda prompts: write_prompts(folder / "prompts.jsonl", counted(prompts)))
         rejected = [f"{record.where}: {record.reason}" for record in reading.rejected]
         if not items and not reading.cards:
-            raise UserError("\n".join([f"{path}: no record could be read", *(rejected or reading.warnings)[:3]]))
+            raise UserError("\n".join([f"{found.path}: no record could be read", *(rejected or reading.warnings)[:3]]))
         if reading.cards:
             write_cards(folder / "cards.jsonl", reading.cards)
         (folder / "rejected.txt").write_text("".join(f"{line}\n" for line in rejected), "utf-8", errors="replace")

@@ -151,7 +151,7 @@ def chats_in(record: Any) -> list[Any]:
 
 def fields_of(row: Mapping[str, Any], shape: Shape) -> tuple[dict[str, Any], dict[str, str], set[str]]:
     """The fields that have a value, the column that each is named for, and all the columns that are spoken for."""
-    fields, names, used = {}, {}, set()
+    fields, names, used = {}, {}, set[str]()
     for name, choices in _present(shape, tuple(row)):
         for paths in choices:
             values = [value for path in paths if is_given(value := _value(row, path))]

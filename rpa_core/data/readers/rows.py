@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import zip_longest
-from typing import Any
+from typing import Any, TypeGuard
 
 from rpa_core.config.data import Columns
 from rpa_core.data.leakage import DISTINCTIVE_BYTES
@@ -289,7 +289,7 @@ def _is_obeyed(column: str, columns: Columns | None) -> bool:
     return not columns and (column_key(column) in TRAIN_IF or column_key(column) == "split")
 
 
-def _is_texts(value: Any) -> bool:
+def _is_texts(value: Any) -> TypeGuard[list[str]]:
     return isinstance(value, list) and bool(value) and all(isinstance(one, str) for one in value)
 
 
