@@ -182,11 +182,17 @@ def _value(row: Mapping[str, Any], path: _Path) -> Any:
 
 def _paths(names: list[str], header: tuple[str, ...]) -> Iterator[_Path]:
     """Those of the named columns that the header has."""
-    spelled = {column_key(column): column for column in reversed(header)}
+    spelled = _spellings(header)
     for name in names:
         column, _, below = name.partition(".")
         if column in spelled:
-            yield column if column in header else spelled[column], below
+            yield spelled[column], below
+
+
+@lru_cache(maxsize=1)
+def _spellings(header: tuple[str, ...]) -> dict[str, str]:
+    """Each column by its key. Of two with one key, that which is spelled like it wins."""
+    return {column_key(column): column for column in sorted(reversed(header), key=lambda one: one == column_key(one))}
 
 
 @lru_cache(maxsize=256)
