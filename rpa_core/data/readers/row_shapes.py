@@ -192,7 +192,8 @@ def _paths(names: list[str], header: tuple[str, ...]) -> Iterator[_Path]:
 @lru_cache(maxsize=1)
 def _spellings(header: tuple[str, ...]) -> dict[str, str]:
     """Each column by its key. Of two with one key, that which is spelled like it wins."""
-    return {column_key(column): column for column in sorted(reversed(header), key=lambda one: one == column_key(one))}
+    spelled = {column_key(column): column for column in reversed(header)}
+    return spelled | {column: column for column in header if column in spelled}
 
 
 @lru_cache(maxsize=256)
