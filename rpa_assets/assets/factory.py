@@ -1,5 +1,6 @@
 """From studies to Dagster's definitions: an asset for each stage, the resources, and the executor."""
 
+import json
 import os
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -7,27 +8,31 @@ from typing import Any
 from dagster import (
     AssetCheckSpec,
     AssetExecutionContext,
-    AssetKey,
     AssetsDefinition,
     ExecutorDefinition,
     InitResourceContext,
+    MetadataValue,
     asset,
     multiprocess_executor,
     resource,
 )
+from pydantic_core import to_json
 
+from rpa_assets.assets.keys import asset_key
 from rpa_assets.assets.step import reporting, run_step
 from rpa_assets.engine.stage import Resolution, Stage, as_loaded, verbatim
 from rpa_assets.launchers.choice import chosen_launcher
 from rpa_assets.launchers.launcher import Launcher
 from rpa_assets.plan.catalog import Broken
 from rpa_assets.plan.plan import Plan
+from rpa_assets.stages.train.base import TrainingStage
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.types.errors import UserError
 
 DEVICE_TAG = "rpa/device"
 """On a step that holds devices. A stage's says how many."""
 MOST_LIGHT_STEPS = 4
+SOURCE_LABELS = {"base": "base_model"}
 PRELOADED = [
     "rpa_assets.definitions",
     "dagster._core.storage.sqlite_storage",
@@ -85,7 +90,7 @@ def _configuration(_: Any) -> dict[str, Any]:
 
 
 def _stage_asset(stage: Stage, plan: Plan | None, loaded: Resolution) -> AssetsDefinition:
-    label, key = stage.label, AssetKey.from_user_string(stage.label.key)
+    label, key = stage.label, asset_key(stage)
     tags = {"stage": stage.kind, "study": label.study, "model": label.model, "algo": label.method}
     tags |= {"benchmark": label.benchmark, "seed": None if label.seed is None else str(label.seed)}
     checks = [AssetCheckSpec(audit.name, asset=key, description=audit.description) for audit in stage.audits]
@@ -94,8 +99,9 @@ def _stage_asset(stage: Stage, plan: Plan | None, loaded: Resolution) -> AssetsD
 
     @asset(
         key=key,
-        deps=[AssetKey.from_user_string(given.label.key) for given in stage.upstream()],
+        deps=list(map(asset_key, stage.upstream())),
         description=label.description,
+        metadata=_metadata(stage, plan),
         group_name=label.study or "shared_data",
         kinds=set(stage.tools),
         tags={name: value for name, value in tags.items() if value},
@@ -108,6 +114,16 @@ def _stage_asset(stage: Stage, plan: Plan | None, loaded: Resolution) -> AssetsD
         yield from run_step(context, stage, plan)
 
     return step
+
+
+def _metadata(stage: Stage, plan: Plan | None) -> dict[str, Any]:
+    """What the study says of the stage, which the UI shows before any run: its sources and its settings."""
+    shown: dict[str, Any] = {SOURCE_LABELS.get(role, role): one.name for role, one in stage.sources().items()}
+    if isinstance(stage, TrainingStage) and stage.start.trained:
+        shown["starts_from"] = MetadataValue.asset(asset_key(stage.start.trained))
+    if settings := stage.settings():
+        shown["settings"] = MetadataValue.json(json.loads(to_json(settings)))
+    return shown | ({"study_file": plan.file} if plan else {})
 
 
 def _broken_asset(name: str, broken: Broken) -> AssetsDefinition:

@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import os
+import socket
 import threading
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
@@ -20,6 +21,9 @@ from dagster import (
     MetadataValue,
 )
 
+from rpa_assets.assets.history import HOST_TAG
+from rpa_assets.assets.keys import asset_key
+from rpa_assets.assets.live import live_tracking, share_scores
 from rpa_assets.assets.pipes import launch
 from rpa_assets.engine.building import is_complete, refuse_low_yield
 from rpa_assets.engine.content_hashes import keep_earlier_names
@@ -31,6 +35,7 @@ from rpa_assets.plan.catalog import refuse_taken_name
 from rpa_assets.plan.plan import Plan
 from rpa_assets.plan.preflight import missing_software, preflight
 from rpa_assets.results.store import record_study, repair_results
+from rpa_assets.stages.evaluate.scores import ItemScoresStage
 from rpa_assets.storage.in_use import mark_in_use
 from rpa_assets.storage.workspace import disk_failure
 from rpa_core.types.errors import UserError
@@ -45,6 +50,8 @@ def reporting(context: AssetExecutionContext, key: str) -> Iterator[None]:
         refuse_empty_selection(context)
         refuse_run_config(context)
         end_with_the_run()
+        if HOST_TAG not in context.run.tags:
+            context.instance.add_run_tags(context.run.run_id, {HOST_TAG: socket.gethostname()})
         write_entry(JournalEntry(key, "started"))
         with forwarding_logs(key, context.log):
             yield
@@ -70,8 +77,9 @@ def run_step(
         runner = runner_of(context)
         repair_once(runner)
         run = runner.resolve(plan.sources() if plan else stage.sources().values())
+        assets = context.job_def.asset_layer.selected_asset_keys
+        selected = {one.label.key for one in plan.stages if asset_key(one) in assets} if plan else set()
         if plan:
-            selected = {key.to_user_string() for key in context.job_def.asset_layer.selected_asset_keys}
             start_study(runner, context.resources.launcher, plan, run, selected)
         try:
             metadata = _materialize(runner, stage, run)
@@ -79,6 +87,8 @@ def run_step(
             found = {"found": _shown(verbatim([str(error)]))}
             yield AssetCheckResult(check_name=check, passed=False, severity=AssetCheckSeverity.ERROR, metadata=found)
             raise
+        if plan and isinstance(stage, ItemScoresStage):
+            share_scores(run.workspace, plan.study.name, at_once=plan.stages[-1].label.key not in selected)
     passed = [AssetCheckResult(check_name=check, passed=True)] if check else []
     yield MaterializeResult(
         metadata={name: _shown(value) for name, value in metadata.items()},
@@ -171,7 +181,8 @@ def _materialize(runner: StageRunner, stage: Stage, run: Resolution) -> dict[str
         shown = stage.present(run)
         write_entry(JournalEntry(key, "built"))
         return shown
-    cached, folder = not runner.ensure_built(stage, run), run.folder(stage)
+    with live_tracking(stage, run):
+        cached, folder = not runner.ensure_built(stage, run), run.folder(stage)
     manifest = folder.finished()
     for warning in manifest.warnings:
         log.warning("%s", warning)

@@ -160,7 +160,7 @@ def require_inputs(stage: Stage, run: Resolution, coming: Set[str] = frozenset()
     if absent := [given.label.key for given in needed if current_manifest(given, run) is None]:
         raise UserError(
             f"{stage.label.key} needs {', '.join(absent[:3])}{' and more' if absent[3:] else ''}, not built with the "
-            f"current settings. Select it with all that it needs: --select '*{stage.label.key}'"
+            "current settings. Materialize it with all its upstream assets, or use `rpa run` for the whole study."
         )
 
 

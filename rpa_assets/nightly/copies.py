@@ -5,12 +5,13 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rpa_assets.engine.packaging import Packager
 from rpa_assets.engine.sources.model_files import files_in
 from rpa_assets.engine.sources.models import ModelSource
 from rpa_assets.engine.stage import Resolution
 from rpa_assets.stages.models import Model, style_of
 from rpa_assets.storage.stage_folders import Manifest, StageFolder
-from rpa_assets.storage.workspace import Workspace
+from rpa_assets.tracking.pyfunc import weights_only
 from rpa_assets.tracking.runs import track
 from rpa_core.types.hashing import fingerprint
 
@@ -24,19 +25,21 @@ def copy_fingerprint(model: Model, run: Resolution) -> str:
     return fingerprint([KIND, run.sources[model.base].identity, style_of(model, run)])
 
 
-def register_copy(client: "MlflowClient", workspace: Workspace, study: str, name: str, model: Model) -> str:
+def register_copy(client: "MlflowClient", package: Packager, study: str, name: str, model: Model) -> str:
     """Register a copy of the model, and return its version: an existing one if that has the same content."""
+    workspace = package.workspace
     run = Resolution(workspace, {model.base: model.base.resolve(workspace, download=True)})
     stage = StageFolder(workspace, KIND, copy_fingerprint(model, run))
     with stage.lock():
         if same := client.search_model_versions(f"name = '{study}' AND tags.fingerprint = '{stage.fingerprint}'"):
+            package(client, study)
             return str(same[0].version)
         shutil.rmtree(stage.partial, ignore_errors=True)
         inputs = _link_files(model, run, stage.partial / "model")
         settings = {"source": model.base.name, "prompt": style_of(model, run).model_dump(mode="json")}
         stage.commit(Manifest(KIND, stage.fingerprint, settings, inputs))
         try:
-            return track(workspace, stage, study, name, 0).version
+            return track(workspace, stage, study, name, 0, package).version
         finally:
             shutil.rmtree(stage.path)
 
@@ -46,7 +49,7 @@ def _link_files(model: Model, run: Resolution, folder: Path) -> dict[str, str]:
     weights = model.weights(run)
     folder.mkdir(parents=True)
     files = [file for file in weights.adapter.iterdir() if file.is_file()] if weights.adapter else None
-    for file in files or files_in(weights.folder):
+    for file in weights_only(files or files_in(weights.folder), weights.own_folder):
         (folder / file.name).symlink_to(file.resolve())
     if weights.adapter is None:
         return {}

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +29,25 @@ def load_catalog() -> dict[str, Plan | Broken]:
     if only := os.environ.get(ONLY_STUDY_VARIABLE):
         return _load([Path(only)])
     return _load(_files(SHIPPED)) | _load(_files(users_folder()))
+
+
+def files_run_by_path(workspace: Workspace) -> dict[str, Path]:
+    """By name, the studies that have run in the workspace from a file outside the catalog's folders."""
+    files = {}
+    for name in workspace.remembered_studies():
+        with suppress(UserError):
+            file = workspace.remembered_study(name)
+            if file and not is_shipped(file) and file.parent.resolve() != users_folder().resolve():
+                files[name] = file.resolve()
+    return files
+
+
+def with_studies_run(catalog: Mapping[str, Plan | Broken], workspace: Workspace) -> dict[str, Plan | Broken]:
+    """The catalog, and the studies that were run by their path. A study in RPA_STUDIES keeps its name."""
+    if os.environ.get(ONLY_STUDY_VARIABLE):
+        return dict(catalog)
+    own = {name: entry for name, entry in catalog.items() if not is_shipped(entry.file)}
+    return {**catalog, **_load(list(dict.fromkeys(files_run_by_path(workspace).values()))), **own}
 
 
 def find_plan(given: str) -> Plan:

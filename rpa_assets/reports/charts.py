@@ -73,9 +73,9 @@ def picture(workspace: Workspace, panels: Sequence[Subplot], inches: tuple[float
     return f"data:image/{'svg+xml' if form == 'svg' else form};base64,{b64encode(path.read_bytes()).decode()}"
 
 
-def thinned(points: Points) -> Points:
-    """Downsample a curve to at most `MOST_POINTS`, each the mean of its neighbours."""
-    size = math.ceil(len(points) / MOST_POINTS)
+def thinned(points: Points, most: int = MOST_POINTS) -> Points:
+    """Downsample a curve to at most `most` points, each the mean of its neighbours."""
+    size = math.ceil(len(points) / most)
     runs = (points[start : start + size] for start in range(0, len(points), size))
     return tuple((fmean(step for step, _ in run), fmean(value for _, value in run)) for run in runs)
 

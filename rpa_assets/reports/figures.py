@@ -21,7 +21,7 @@ PALETTE = (
     *(BLUE, ORANGE, TEAL, "#7c3aed", RED, "#65a30d", "#db2777", GREY, "#06b6d4", "#78350f"),
     *("#93c5fd", "#fcd34d", "#6ee7b7", "#c4b5fd", "#fca5a5", "#365314", "#f0abfc", "#111827", "#1e3a8a", "#fb7185"),
 )
-CAPTION = "Means with 95% intervals. A line breaks where the model's version or the judge changed."
+CAPTION = "Means with 95% intervals. A line breaks where the model's version, its role or the judge changed."
 
 
 def title_of(benchmark: str) -> str:
@@ -123,15 +123,18 @@ def turn_figures(run: Query, study: str, colour: Mapping[str, str]) -> list[Figu
 
 def history_figures(run: Query, study: str) -> list[Figure]:
     rows = list(filter(headline, run("FROM nightly_scores WHERE study = ? AND mean IS NOT NULL", [study])))
-    colour = colours(row["model"] for row in rows)
+    for row in rows:
+        # A champion and its challenger are often two versions of one model.
+        row["label"] = row["model"] if row["role"] in (None, "tracked") else f"{row['model']} ({row['role']})"
+    colour = colours(sorted(row["label"] for row in rows))
     figures = []
     for own in grouped(rows, "benchmark", "language", "judge").values():
         own.sort(key=lambda row: (metric_order(row["metric"]), row["run_at"]))
         panels = []
         for nights in grouped(own, "metric").values():
             series = (
-                with_intervals(model, colour[model], [(_days(row), row) for row in line])
-                for (model, *_), line in grouped(nights, "model", "version", "judge_id", "served_by").items()
+                with_intervals(label, colour[label], [(_days(row), row) for row in line])
+                for (label, *_), line in grouped(nights, "label", "version", "judge_id", "served_by").items()
             )
             panels.append(Subplot(panel_title(nights[-1]), tuple(series), across=DATES))
         figures += figure(title_of(own[0]["benchmark"]), CAPTION, panels, tags_of(own[0]))

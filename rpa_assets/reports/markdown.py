@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterable, Sequence
 
 from rpa_assets.reports.boards import Board, board_grid, board_notes, read_boards
-from rpa_assets.reports.charts import Subplot, picture
+from rpa_assets.reports.charts import Subplot, picture, thinned
 from rpa_assets.reports.curves import model_curves
 from rpa_assets.reports.figures import history_figures
 from rpa_assets.results.store import querying
-from rpa_assets.storage.stage_folders import StageFolder
+from rpa_assets.storage.stage_folders import CURVES, StageFolder
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.types.rows import read_rows
+
+BARS, SPARKS = "▁▂▃▄▅▆▇█", 12
 
 
 def leaderboard_markdown(workspace: Workspace, study: str) -> str:
@@ -21,10 +23,21 @@ def leaderboard_markdown(workspace: Workspace, study: str) -> str:
 
 def curve_markdown(workspace: Workspace, stage: StageFolder) -> str:
     """An inline image of a policy's reward, or of SFT's loss. Empty when the stage logged neither."""
-    steps = stage.path / "training_steps.jsonl"
-    rows = [{**row, "seed": None} for row in read_rows(steps)] if steps.exists() else []
-    panels = model_curves("", stage.kind, rows).main[:1]
+    panels = _main_panels(stage)
     return _image(workspace, panels, 5.6) if panels else ""
+
+
+def sparklines(stage: StageFolder) -> dict[str, str]:
+    """The same curves as lines of text, which Dagster shows without a click: `0.31 ▁▃▄▇ 0.52`."""
+    lines = {}
+    for panel in _main_panels(stage):
+        for series in (series for series in panel.series if series.style != "star"):
+            values = [value for _, value in thinned(series.seeds[0], SPARKS)]
+            low, span = min(values), max(values) - min(values) or 1
+            bars = "".join(BARS[round((value - low) / span * (len(BARS) - 1))] for value in values)
+            name = series.label if " " in series.label else f"{series.label} {panel.title.lower()}"
+            lines[f"curve/{name.replace(' ', '_')}"] = f"{values[0]:.3f} {bars} {values[-1]:.3f}"
+    return lines
 
 
 def nightly_markdown(workspace: Workspace, study: str) -> str:
@@ -35,6 +48,12 @@ def nightly_markdown(workspace: Workspace, study: str) -> str:
         f"{_title(figure.title, figure.tags)}\n\n{_image(workspace, panels, 3.2 * len(panels))}"
         for figure, panels in figures
     )
+
+
+def _main_panels(stage: StageFolder) -> tuple[Subplot, ...]:
+    steps = stage.path / CURVES
+    rows = [{**row, "seed": None} for row in read_rows(steps)] if steps.exists() else []
+    return model_curves("", stage.kind, rows).main[:1]
 
 
 def _image(workspace: Workspace, panels: Sequence[Subplot], inches: float) -> str:

@@ -23,6 +23,7 @@ from rpa_assets.storage.files import write_text
 from rpa_assets.storage.workspace import Workspace
 
 PAGE_INCHES, ROW_INCHES = 11.6, 2.8
+PHONE_INCHES = (3.6, 3.2)
 PANELS_A_ROW = 4
 
 
@@ -107,13 +108,17 @@ def read_lineages(run: Query, study: str, boards: Sequence[Board]) -> dict[str, 
 
 
 def _pictures(workspace: Workspace, panels: Sequence[Subplot], legends: bool = True) -> list[dict[str, Any]]:
-    """Draw the panels, as one picture for each row. Without `legends` of their own, they need less height."""
+    """Draw each panel as a picture, so that they wrap on a phone. Without `legends`, they need less height."""
     across = 3 if len(panels) in (1, 2, 3, 5, 6) else PANELS_A_ROW
+    height = ROW_INCHES if legends else ROW_INCHES - 0.3
     pictures = []
     for start in range(0, len(panels), across):
         row = [replace(panel, legend=legends) for panel in panels[start : start + across]]
-        share = min(1.0, sum(panel.width for panel in row) / across)
-        inches = (PAGE_INCHES * share, ROW_INCHES if legends else ROW_INCHES - 0.3)
-        text = "; ".join(panel.title or f"{panel.up} against {panel.across}" for panel in row)
-        pictures.append({"source": picture(workspace, row, inches, "svg"), "text": text, "percent": round(100 * share)})
+        for panel in row:
+            share = panel.width / max(across, sum(one.width for one in row))
+            # A wide panel would shrink until its words could not be read.
+            narrow = panel.width > 1 and picture(workspace, [panel], PHONE_INCHES, "svg")
+            source = picture(workspace, [panel], (PAGE_INCHES * share, height), "svg")
+            text = panel.title or f"{panel.up} against {panel.across}"
+            pictures.append({"source": source, "narrow": narrow, "text": text, "percent": int(1000 * share) / 10})
     return pictures

@@ -8,10 +8,13 @@ from rpa_assets.results.comparisons import headline
 from rpa_assets.results.store import Query, Row, grouped
 
 MOST_ITEMS = 60
-"""The limit for each benchmark and language."""
+"""The size of the sample, for each benchmark and language."""
 MOST_CONVERSATIONS = 8
+MOST_WORST_REPLIES = 2000
+"""How many replies join a sample, from the items on which some model does worst."""
 MOST_ROLLOUTS = 1500
 LONGEST_TEXT = 1200
+SCORE = ("metric", "score", "status", "judge")
 
 
 def read_sql(name: str) -> str:
@@ -19,8 +22,10 @@ def read_sql(name: str) -> str:
 
 
 def read_replies(run: Query, study: str) -> dict[str, Any]:
-    rows = run(read_sql("replies"), [study, MOST_ITEMS, MOST_CONVERSATIONS])
+    rows = run(read_sql("replies"), [study, MOST_ITEMS, MOST_CONVERSATIONS, MOST_WORST_REPLIES])
     seeds = run("SELECT count(DISTINCT seed) AS seeds FROM replies WHERE study = ?", [study])[0]["seeds"]
+    totals = [own[0]["total"] for own in grouped(rows, "benchmark", "language").values()]
+    by_item = grouped(rows, "benchmark", "language", "item")
     items = [
         {
             "benchmark": title_of(benchmark),
@@ -30,11 +35,12 @@ def read_replies(run: Query, study: str) -> dict[str, Any]:
             "gold_focus": own[0]["gold_focus"],
             "reference": cut(own[0]["reference"]),
             "replies": [_reply(row, seeds > 1) for row in own],
+            "sampled": own[0]["sampled"] or len(by_item) == sum(totals),
         }
-        for (benchmark, _, item), own in grouped(rows, "benchmark", "language", "item").items()
+        for (benchmark, _, item), own in by_item.items()
     ]
-    total = sum(own[0]["total"] for own in grouped(rows, "benchmark", "language").values())
-    return {"entries": items, "shown": len(items), "total": total}
+    better = {score["metric"]: score["better"] for row in rows for score in row["scores"] or []}
+    return {"entries": items, "shown": sum(item["sampled"] for item in items), "total": sum(totals), "better": better}
 
 
 def read_rollouts(run: Query, study: str) -> dict[str, Any]:
@@ -72,7 +78,7 @@ def _reply(row: Row, with_seed: bool) -> dict[str, Any]:
         **_texts(row),
         "finished": row["finished"],
         "trimmed": row["trimmed"],
-        "scores": [score | {"reason": cut(score["reason"])} for score in scores],
+        "scores": [{name: score[name] for name in SCORE} | {"reason": cut(score["reason"])} for score in scores],
     }
 
 

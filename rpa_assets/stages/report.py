@@ -5,21 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rpa_assets.engine.stage import Markdown, Part, Resolution, Stage, UnstoredStage
-from rpa_assets.results.comparisons import Measures, read_measures
-from rpa_assets.results.store import Row, publish, querying
+from rpa_assets.engine.score_tracking import send_scores
+from rpa_assets.engine.stage import Link, Markdown, Part, Resolution, Stage, UnstoredStage
+from rpa_assets.results.store import publish
 from rpa_assets.results.views import cache_leaderboards
 from rpa_assets.stages.train.base import TrainingStage
-from rpa_assets.tracking.runs import track_scores
 from rpa_assets.tracking.store import TrackingError
-from rpa_core.types.hashing import fingerprint
 
 log = logging.getLogger(__name__)
-
-MEANS = """
-SELECT study, model, seed, benchmark, metric, judge, language, count(DISTINCT item) AS items, avg(score) AS mean
-FROM item_scores WHERE study = ? AND score IS NOT NULL GROUP BY ALL
-"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +35,7 @@ class ReportStage(UnstoredStage):
 
     def present(self, run: Resolution) -> dict[str, Any]:
         from rpa_assets.reports import leaderboard_markdown, write_report
+        from rpa_assets.reports.server import reports_address
 
         notes: list[str] = []
         for stage in self.stages:
@@ -52,25 +46,15 @@ class ReportStage(UnstoredStage):
         cache_leaderboards(run.workspace, [self.study])
         path = write_report(run.workspace, self.study, self.description, notes)
         self._track_scores(run)
-        return {"leaderboard": Markdown(leaderboard_markdown(run.workspace, self.study)), "report": path}
+        link = Link(f"{reports_address(run.workspace)}/{path.name}")
+        leaderboard = Markdown(leaderboard_markdown(run.workspace, self.study))
+        return {"open_report": link, "leaderboard": leaderboard, "report": path}
 
     def _track_scores(self, run: Resolution) -> None:
-        """Log the models' mean scores to MLflow. Done once here, or each evaluation's step would import MLflow."""
-        with querying(run.workspace, [self.study]) as query:
-            means, measures = query(MEANS, [self.study]), read_measures(query, [self.study])
         try:
             for stage in self.stages:
                 if isinstance(stage, TrainingStage) and run.folder(stage).manifest():
-                    own = (row for row in means if (row["model"], row["seed"]) == (stage.label.model, stage.seed))
-                    # A parallel sum differs in its last bits, and MLflow would be sent the same mean again.
-                    scores = {_score_key(row, measures): round(row["mean"], 10) for row in own}
-                    track_scores(run.workspace, stage.track(run), scores)
+                    stage.track(run)
+            send_scores(run.workspace, self.study)
         except TrackingError as error:
             log.warning("The scores are saved, but not tracked; the next run tries again. %s", error)
-
-
-def _score_key(row: Row, measures: Measures) -> str:
-    """A mean's MLflow metric key. It names the items and how they are scored, so only comparable scores share one."""
-    item_set = f"{row['items']}-items-{fingerprint(measures(row))[:6]}"
-    language = None if row["language"] == "en" else row["language"]
-    return "/".join(filter(None, (row["benchmark"], row["metric"], row["judge"], language, item_set)))

@@ -110,8 +110,13 @@ def remember_ui(workspace: Workspace, address: str) -> None:
     write_text(workspace.mlflow / "ui.txt", address)
 
 
-def may_have_lost(workspace: Workspace, run_id: str, name: str, alias: str) -> bool:
-    """Whether another run, or none, may be behind this alias. Only SQLite can say so without the import of MLflow."""
+def store_name(workspace: Workspace) -> str:
+    """How a receipt names the store: by no path or password, since a workspace moves and is shared."""
+    return "workspace" if is_own(workspace) else without_secrets(tracking_uri(workspace))
+
+
+def may_have_lost(workspace: Workspace, run_id: str, name: str = "", alias: str = "") -> bool:
+    """Whether the run may be gone, or no longer behind the alias. Only SQLite can say without the import of MLflow."""
     uri = tracking_uri(workspace)
     if not uri.startswith(SQLITE):
         return True
@@ -119,10 +124,10 @@ def may_have_lost(workspace: Workspace, run_id: str, name: str, alias: str) -> b
     try:
         with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=30)) as connection:
             found = connection.execute(
+                "SELECT 1 FROM runs WHERE run_uuid = :run AND lifecycle_stage = 'active' AND (:alias = '' OR EXISTS ("
                 "SELECT 1 FROM registered_model_aliases JOIN model_versions USING (name, version) "
-                "JOIN runs ON run_uuid = run_id "
-                "WHERE run_id = ? AND model_versions.name = ? AND alias = ? AND lifecycle_stage = 'active'",
-                (run_id, name, alias),
+                "WHERE run_id = :run AND model_versions.name = :name AND alias = :alias))",
+                {"run": run_id, "name": name, "alias": alias},
             )
             return found.fetchone() is None
     except sqlite3.Error:

@@ -50,6 +50,15 @@ def registered_models(client: "MlflowClient") -> "list[RegisteredModel]":
     return models
 
 
+def versions_of(client: "MlflowClient", name: str) -> "list[ModelVersion]":
+    """All of a model's versions, across MLflow's pages."""
+    page = client.search_model_versions(f"name = '{name}'")
+    versions = list(page)
+    while page.token:
+        versions += (page := client.search_model_versions(f"name = '{name}'", page_token=page.token))
+    return versions
+
+
 def aliases_of(model: "RegisteredModel | None") -> dict[str, str]:
     """Each alias's version, as a string: SQLite gives numbers, and a server text."""
     return {alias: str(number) for alias, number in model.aliases.items()} if model else {}

@@ -4,7 +4,6 @@ A saved model is a PEFT adapter, with the gates in a file beside it. The adapter
 gate multiplies each block by its share times the number of blocks.
 """
 
-import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +16,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from transformers import AutoTokenizer
 
-from rpa_core.models.weights import Weights
+from rpa_core.models.weights import Weights, copy_tokenizer
 from rpa_core.types.rollouts import Prompt
 
 GATES = "gates.safetensors"
@@ -87,7 +86,8 @@ def by_character(network: Any, weights: Weights, prompts: Sequence[Prompt]) -> I
 def export_character(network: Any, weights: Weights, prompt: Prompt, folder: Path) -> None:
     """Write the ordinary LoRA that the Neeko model in `network` is for the prompt's character."""
     assert weights.adapter is not None
-    shutil.copytree(weights.adapter, folder, ignore=shutil.ignore_patterns(GATES))
+    folder.mkdir(parents=True)
+    copy_tokenizer(weights.adapter, folder)
     for _ in by_character(network, weights, [prompt]):
         network.save_pretrained(folder, save_embedding_layers=False)
     (folder / "README.md").unlink(missing_ok=True)

@@ -15,7 +15,7 @@ from rpa_core.models.policy import Policy, load_network
 from rpa_core.models.weights import Weights
 from rpa_core.serving.streaming import Words, finished_words, words_so_far
 from rpa_core.types.hashing import stable_seed
-from rpa_core.types.rollouts import Prompt, Turn
+from rpa_core.types.rollouts import Prompt, Rollout, Turn
 
 Watcher = Callable[[Words], None]
 
@@ -38,6 +38,25 @@ class ChatTurn:
     """Of all the candidates, when it was steered."""
 
 
+class LoadedModel:
+    """Weights on the best device at hand. A chat and a served version both sample through it, and so agree."""
+
+    def __init__(self, weights: Weights, dtype: str = "auto") -> None:
+        device = pick_device()
+        chosen = pick_dtype(device, dtype)
+        self._weights, self._policy = weights, Policy(load_network(weights, device, chosen), chosen)
+
+    def sample(
+        self, renderer: Renderer, prompt: Prompt, request: Request, decoding: DecodingSettings
+    ) -> list[tuple[Words, Rollout]]:
+        """Each of the request's samples, as the prompt's character, with its thought and its reply."""
+        stop_tokens = self._policy.stop_tokens(renderer.end_of_turn)
+        sampling = Sampling(decoding.max_new_tokens, stop_tokens, decoding.temperature, decoding.top_p)
+        for _ in by_character(self._policy.network, self._weights, [prompt]):
+            (rollouts,) = LocalSampler(self._policy).sample([request], sampling)
+        return [(finished_words(renderer.text(rollout.tokens)), rollout) for rollout in rollouts]
+
+
 class ChatSession:
     def __init__(
         self,
@@ -49,27 +68,20 @@ class ChatSession:
         dtype: str = "auto",
         user: str = "",
     ) -> None:
-        self._user = user
-        self._weights, self._card, self._turns, self._seed = weights, card, list(opening), decoding.seed
+        self._user, self._card, self._turns, self._decoding = user, card, list(opening), decoding
         self._renderer = Renderer.from_folder(weights.folder, style, decoding.max_new_tokens)
-        device = pick_device()
-        chosen = pick_dtype(device, dtype)
-        self._policy = Policy(load_network(weights, device, chosen), chosen)
-        stop_tokens = self._policy.stop_tokens(self._renderer.end_of_turn)
-        self._sampling = Sampling(decoding.max_new_tokens, stop_tokens, decoding.temperature, decoding.top_p)
+        self._model = LoadedModel(weights, dtype)
 
     def reply(self, text: str, watch: Watcher, steering: Steering | None = None) -> ChatTurn:
         """Reply to the user, streaming to `watch` unless steered. The history keeps the reply, never its thought."""
         self._turns.append(Turn("user", text))
         prompt = self._card.prompt("the chat", self._turns, user_profile=self._user)
-        rendered, seed = self._renderer.prompt(prompt), stable_seed(self._seed, len(self._turns))
+        rendered, seed = self._renderer.prompt(prompt), stable_seed(self._decoding.seed, len(self._turns))
         if steering:
             request = Request(rendered.tokens, steering.candidates, seed)
         else:
             request = Request(rendered.tokens, 1, seed, constraint=lambda: _Watching(self._renderer, watch))
-        for _ in by_character(self._policy.network, self._weights, [prompt]):
-            (rollouts,) = LocalSampler(self._policy).sample([request], self._sampling)
-        candidates = [finished_words(self._renderer.text(rollout.tokens)) for rollout in rollouts]
+        candidates, rollouts = zip(*self._model.sample(self._renderer, prompt, request, self._decoding), strict=True)
         scores = tuple(steering.score(prompt, [words.reply for words in candidates])) if steering else ()
         scored = {index: score for index, score in enumerate(scores) if score is not None}
         best = max(scored, key=scored.__getitem__, default=0)

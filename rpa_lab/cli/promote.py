@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from rpa_assets.engine.packaging import Packager
 from rpa_assets.nightly.contenders import models_called, plan_of
 from rpa_assets.nightly.copies import register_copy
 from rpa_assets.nightly.promotions import (
@@ -25,7 +26,7 @@ from rpa_core.training.summary import unchanged_note
 from rpa_core.types.errors import UserError
 from rpa_lab.cli._options import JsonOption
 from rpa_lab.cli._terminal import console, print_json, print_table, table
-from rpa_lab.tools.find_model import own_version
+from rpa_lab.tools.find_model import cast_of, own_version
 
 app = typer.Typer()
 
@@ -66,7 +67,8 @@ def promote_model(study: str, name: str, *, accept: bool, as_json: bool) -> None
         raise UserError(f"'{name}' is an endpoint, which has no weights to register. List it in `nightly.track`.")
     trained = own_version(plan, chosen, workspace) if chosen.alias else None
     with registry(workspace.create()) as client:
-        version = trained or register_copy(client, workspace, study, chosen.name, chosen.model)
+        package = Packager(workspace, lambda: cast_of(plan, workspace).cards)
+        version = trained or register_copy(client, package, study, chosen.name, chosen.model)
         after = make_champion(client, workspace, study, Move("accept" if accept else "promote", version, chosen.name))
         origin = origin_of(client, workspace, client.get_model_version(study, version))
     _tell(study, after, as_json=as_json)

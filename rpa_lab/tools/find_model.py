@@ -154,7 +154,7 @@ def find_character(given: str | None, found: Found, workspace: Workspace) -> Car
         return _as_cast([found.card]).card(given) if given else found.card
     if (plan := plan_behind(found, workspace)) is None:
         raise UserError(f"{found.title} comes with no character. Give a card's file with --character.")
-    cast = _cast_of(plan, workspace)
+    cast = cast_of(plan, workspace)
     return cast.card(given) if given else _only(cast, f"The study '{plan.study.name}' has")
 
 
@@ -224,7 +224,7 @@ def _load(title: str, model: Model, workspace: Workspace) -> Found:
     return Found(title, weights, model.style)
 
 
-def _cast_of(plan: Plan, workspace: Workspace) -> Cast:
+def cast_of(plan: Plan, workspace: Workspace) -> Cast:
     data = plan.study.data
     source = DataFiles(data.source, plan.file.parent, named_at=(plan.file, ("data", "source")))
     resolved = source.resolve(workspace, download=False)

@@ -10,7 +10,8 @@ from rpa_assets.engine.sources.model_files import check_configuration, check_wei
 from rpa_assets.engine.sources.source import Resolved, Source, content_identity
 from rpa_assets.storage.files import write_text
 from rpa_assets.storage.workspace import Workspace
-from rpa_assets.tracking.runs import BASE_PLACES, adapter_base
+from rpa_assets.tracking.pyfunc import weights_only
+from rpa_assets.tracking.runs import BASE_PLACES, UNFINISHED, adapter_base
 from rpa_assets.tracking.store import is_empty, registry
 from rpa_assets.tracking.versions import Origin, fetch, find_version, origin_of, parse_uri, refuse_damaged
 from rpa_core.config.data import PromptStyle
@@ -20,6 +21,7 @@ from rpa_core.types.hashing import fingerprint
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.entities import Run
     from mlflow.entities.model_registry import ModelVersion
 
 STAGE_MODEL = re.compile(r".*/stages/\w+/([0-9a-f]{20})/model")
@@ -41,7 +43,7 @@ class RegisteredSource(Source):
             version = find_version(client, self.name)
             origin = origin_of(client, workspace, version)
             try:
-                weights, identity = _Lookup(client, workspace, version, origin, download).weights()
+                weights, identity = VersionFiles(client, workspace, version, origin, download).weights()
             except UserError as error:
                 raise UserError(f"'{self.name}' cannot be loaded: {error}") from None
         style = origin.manifest["settings"].get("prompt") if origin else None
@@ -71,7 +73,9 @@ class RegisteredSource(Source):
 
 
 @dataclass(frozen=True)
-class _Lookup:
+class VersionFiles:
+    """Finds a version's weights, and those of the base that its adapter sits on."""
+
     client: "MlflowClient"
     workspace: Workspace
     version: "ModelVersion"
@@ -86,27 +90,31 @@ class _Lookup:
         if (named := adapter_base(folder)) is None:
             return self._whole(folder)
         name, revision = named
-        base, identity = self._trained_base(name) or self._pretrained_base(name, revision)
-        files = sorted(file for file in folder.rglob("*") if file.is_file())
+        base, identity = self._trained_base(name) or self.pretrained_base(name, revision)
+        files = weights_only(sorted(filter(Path.is_file, folder.rglob("*"))), folder)
         return base.trained(folder), fingerprint([identity, content_identity(self.workspace, files, folder)])
 
     def _whole(self, folder: Path) -> tuple[Weights, str]:
         check_configuration(folder, str(folder), chat=True)
         check_weights(folder, str(folder))
-        return Weights(folder), content_identity(self.workspace, files_in(folder), folder)
+        return Weights(folder), content_identity(self.workspace, weights_only(files_in(folder), folder), folder)
 
     def _trained_base(self, name: str) -> tuple[Weights, str] | None:
-        """If the base is a stage, MLflow's copy of it as it was then: its folder may have moved, or be built again."""
+        if (run := self.run_of_base(name)) is None:
+            return None
+        return self._whole(fetch(self.workspace, f"{run.info.artifact_uri}/model", download=self.download))
+
+    def run_of_base(self, name: str) -> "Run | None":
+        """If the base is a stage, the run with its weights as they were: its folder may move, or be built again."""
         if not (self.origin and (stage := STAGE_MODEL.fullmatch(name))):
             return None
         own = self.client.get_run(self.version.run_id).info
         earlier = f"tags.fingerprint = '{stage[1]}' AND attributes.end_time <= {own.end_time}"
+        earlier += f" AND tags.build != '{UNFINISHED}'"
         runs = self.client.search_runs([own.experiment_id], earlier, max_results=1, order_by=["end_time DESC"])
-        if not runs:
-            return None
-        return self._whole(fetch(self.workspace, f"{runs[0].info.artifact_uri}/model", download=self.download))
+        return runs[0] if runs else None
 
-    def _pretrained_base(self, name: str, revision: str | None) -> tuple[Weights, str]:
+    def pretrained_base(self, name: str, revision: str | None) -> tuple[Weights, str]:
         # The study's model sources import this module.
         from rpa_assets.engine.sources.models import ModelSource
 

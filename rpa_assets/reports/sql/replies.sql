@@ -1,4 +1,5 @@
--- Parameters: the study, and the most items and whole conversations to show of each benchmark and language.
+-- Parameters: the study, and for each benchmark and language: the items and the whole conversations in its sample, and
+-- the most replies to add for their low scores.
 -- Each model speaks with its first seed.
 WITH shown AS (
     SELECT r.*, s.position AS model_position
@@ -9,9 +10,9 @@ WITH shown AS (
 ),
 
 -- Every character's first item comes before any character's second. No score has a say.
-chosen AS (
+drawn AS (
     SELECT
-        benchmark, language, item,
+        benchmark, language, item, whole, replies,
         count(*) OVER (PARTITION BY benchmark, language) AS total,
         row_number() OVER (PARTITION BY benchmark, language ORDER BY round, md5(item)) AS place
     FROM (
@@ -19,22 +20,50 @@ chosen AS (
             *,
             row_number() OVER (PARTITION BY benchmark, language, coalesce(nullif(character, ''), item) ORDER BY md5(item))
                 AS round
-        FROM (SELECT DISTINCT benchmark, language, item, character, turn IS NOT NULL AS whole FROM shown)
+        FROM (SELECT benchmark, language, item, character, turn IS NOT NULL AS whole, count(*) AS replies FROM shown GROUP BY ALL)
     )
-    QUALIFY place <= CASE WHEN whole THEN $3 ELSE $2 END
+),
+
+-- How near an item comes to being some model's worst by some metric. A character's worst counts as the tenth of all.
+badness AS (
+    SELECT benchmark, language, item, min(least(overall, 10 * of_character)) AS rank, min(overall) AS overall
+    FROM (
+        SELECT
+            benchmark, language, item,
+            row_number() OVER (PARTITION BY benchmark, language, model, metric, judge ORDER BY merit, md5(item)) AS overall,
+            row_number() OVER (PARTITION BY benchmark, language, model, metric, judge, character ORDER BY merit, md5(item))
+                AS of_character
+        FROM (
+            SELECT s.*, CASE better WHEN 'lower' THEN -score ELSE score END AS merit
+            FROM item_scores AS s
+            SEMI JOIN (SELECT DISTINCT benchmark, model, seed FROM shown) AS r
+                ON (r.benchmark, r.model) = (s.benchmark, s.model) AND r.seed IS NOT DISTINCT FROM s.seed
+            WHERE study = $1 AND score IS NOT NULL AND better IS DISTINCT FROM 'neither'
+        )
+    )
+    GROUP BY ALL
+),
+
+chosen AS (
+    SELECT *
+    FROM (SELECT *, place <= CASE WHEN whole THEN $3 ELSE $2 END AS sampled FROM drawn)
+    LEFT JOIN badness USING (benchmark, language, item)
+    QUALIFY sampled
+        OR sum(replies) OVER (PARTITION BY benchmark, language, sampled ORDER BY rank NULLS LAST, overall, place) <= $4
 ),
 
 scores AS (
     SELECT
         benchmark, language, model, item, seed, turn,
-        list({metric: metric, score: score, status: status, judge: judge, reason: reason} ORDER BY metric, judge) AS scores
+        list({metric: metric, score: score, status: status, judge: judge, reason: reason, better: better} ORDER BY metric, judge)
+            AS scores
     FROM item_scores
     SEMI JOIN chosen USING (benchmark, language, item)
     WHERE study = $1
     GROUP BY ALL
 )
 
-SELECT r.*, chosen.total, s.scores
+SELECT r.*, chosen.total, chosen.sampled, s.scores
 FROM shown AS r
 JOIN chosen USING (benchmark, language, item)
 LEFT JOIN scores AS s

@@ -14,20 +14,26 @@ const said = (label, text) => (text ? element("p", "said", element("small", "", 
 const reply = (row) => (row.reply ? element("p", "said", row.reply) : element("p", "said faint", "(no reply)"));
 const wholeText = (row) => row.text !== null && element("p", "said raw", row.text);
 
+const metricName = (one) => (one.metric === "format" ? "form" : one.metric);
+const scoreName = (one) => (one.judge ? `${metricName(one)} (${one.judge})` : metricName(one));
+
 function scoreText(one) {
-  const name = one.metric === "format" ? "form" : one.metric;
   const value = one.status === "model_failed" ? "model failed" : figure(one.score);
-  return one.judge ? `${name} ${value} (${one.judge})` : `${name} ${value}`;
+  return one.judge ? `${metricName(one)} ${value} (${one.judge})` : `${metricName(one)} ${value}`;
 }
 
-function replyBlock(row) {
-  const reasons = row.scores.filter((one) => one.reason).map((one) => said(scoreText(one), one.reason));
+// The score that the replies are sorted by stands first, with its reason in the open.
+function replyBlock(row, worst) {
+  const chosen = row.scores.find((one) => scoreName(one) === worst);
+  const others = row.scores.filter((one) => one !== chosen);
+  const reasons = others.filter((one) => one.reason).map((one) => said(scoreText(one), one.reason));
   return element(
     "div",
     row.turn ? "turn" : "",
     row.turn && said(`User, turn ${row.turn}`, row.query),
     row.failure ? said("Model failed", row.failure) : reply(row),
-    element("small", "", [`${row.tokens} tokens`, ...row.scores.map(scoreText)].join(" · ")),
+    chosen !== undefined && element("p", "said verdict", element("b", "", scoreText(chosen)), " ", chosen.reason),
+    element("small", "", [`${row.tokens} tokens`, ...others.map(scoreText)].join(" · ")),
     !row.finished && !row.failure && warning("hit the token limit"),
     row.trimmed && warning("trimmed"),
     row.scores.some((one) => one.status === "unparsed") && warning("unparsed"),
@@ -36,14 +42,14 @@ function replyBlock(row) {
   );
 }
 
-// In a whole conversation, a model has a reply for each turn.
-function replyColumns(replies) {
-  return [...new Set(replies.map((row) => row.model))].map((model) =>
-    element("div", "", element("b", "", model), replies.filter((row) => row.model === model).map(replyBlock)),
-  );
-}
+const repliesOf = (item, model) => item.replies.filter((row) => !model || row.model === model);
+const distinct = (values) => [...new Set(values)];
 
-function itemCard(item) {
+function itemCard(item, { model, worst }) {
+  // In a whole conversation, a model has a reply for each turn.
+  const columns = distinct(repliesOf(item, model).map((row) => row.model)).map((name) =>
+    element("div", "", element("b", "", name), repliesOf(item, name).map((row) => replyBlock(row, worst))),
+  );
   return element(
     "article",
     "card",
@@ -51,20 +57,33 @@ function itemCard(item) {
     said("Query", item.query),
     said("Gold focus", item.gold_focus),
     said("Reference", item.reference),
-    element("div", "columns", replyColumns(item.replies)),
+    element("div", "columns", columns),
   );
 }
 
+// The items that the metric scored, the worst first. Without a metric, the sample that no score had a say in.
+function worstFirst(items, { model, worst }) {
+  if (!worst) return items.filter((item) => item.sampled);
+  const merits = (item) =>
+    repliesOf(item, model)
+      .flatMap((row) => row.scores.filter((one) => scoreName(one) === worst && one.score !== null))
+      .map((one) => (samples.replies.better[one.metric] === "lower" ? -one.score : one.score));
+  const ranked = items.map((item) => [Math.min(...merits(item)), item]).filter(([merit]) => merit < Infinity);
+  return ranked.sort(([a], [b]) => a - b).map(([, item]) => item);
+}
+
 function rolloutRow(row) {
+  // A phone has no room for the table's headings.
+  const cell = (className, name, value) => element("td", className, element("small", "narrow", `${name} `), value);
   const rewards = Object.entries(row.rewards).map(([name, value]) => `${name} ${figure(value)}`);
   const more = [element("summary", "", "Rewards and whole output"), element("small", "", rewards.join(" · "))];
   return element(
     "tr",
     row.origin === "anchor" ? "anchor" : "",
     element("td", "", element("span", row.origin === "policy" ? "tag" : "tag warn", row.origin)),
-    element("td", "", figure(row.reward)),
-    element("td", row.advantage > 0 ? "above" : row.advantage < 0 ? "below" : "", figure(row.advantage)),
-    element("td", "", row.tokens),
+    cell("", "reward", figure(row.reward)),
+    cell(row.advantage > 0 ? "above" : row.advantage < 0 ? "below" : "", "advantage", figure(row.advantage)),
+    cell("", "tokens", row.tokens),
     element("td", "", reply(row), element("details", "", more, wholeText(row))),
   );
 }
@@ -83,40 +102,71 @@ function groupCard(group) {
   );
 }
 
-// Adds to a section a filter for each field, and pages of cards.
-function browser(section, entries, fields, card, pageSize) {
+// A filter has a name, and gives the values under which an entry is found. A field's name stands for the obvious one.
+const asFilter = (given) => (given.values ? given : { name: given, values: (entry) => [String(entry[given])] });
+
+// Adds to a section its filters, and pages of cards. The choices are in the address, for a reload or a colleague.
+function browser(section, entries, fields, card, pageSize, arrange = (matches) => matches) {
   if (!section) return;
-  let start = 0;
+  let page = 0;
+  const key = (name) => `${section.id}.${name}`;
+  const asked = new URLSearchParams(location.search);
   const cards = element("div", "");
   const count = element("output", "");
   const previous = element("button", "", "Previous");
   const next = element("button", "", "Next");
-  const filters = fields.map((field) => {
-    const values = [...new Set(entries.map((entry) => String(entry[field])))].filter(Boolean);
-    values.sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
-    const select = element("select", "", new Option("all", ""), values.map((value) => new Option(value, value)));
-    select.name = field;
-    select.onchange = () => show(0);
-    return select;
+  const filters = fields.map(asFilter).map(({ name, values, label = name, none = "all" }) => {
+    const options = distinct(entries.flatMap(values)).filter(Boolean);
+    options.sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+    const select = element("select", "", new Option(none, ""), options.map((value) => new Option(value, value)));
+    Object.assign(select, { name, autocomplete: "off", onchange: () => turnTo(0) });
+    select.value = options.includes(asked.get(key(name))) ? asked.get(key(name)) : "";
+    return { select, values, label };
   });
+  const choices = () => Object.fromEntries(filters.map(({ select }) => [select.name, select.value]));
 
-  function show(first) {
-    const matches = entries.filter((entry) => filters.every((one) => !one.value || String(entry[one.name]) === one.value));
-    const page = matches.slice(first, first + pageSize);
-    start = first;
-    cards.replaceChildren(...page.map(card));
-    count.textContent = page.length ? `${first + 1}–${first + page.length} of ${matches.length}` : "None in this report";
+  function show(wanted) {
+    const passes = (entry) => filters.every(({ select, values }) => !select.value || values(entry).includes(select.value));
+    const matches = arrange(entries.filter(passes), choices());
+    page = Math.max(0, Math.min(wanted, Math.ceil(matches.length / pageSize) - 1));
+    const first = page * pageSize;
+    const shown = matches.slice(first, first + pageSize);
+    cards.replaceChildren(...shown.map((entry) => card(entry, choices())));
+    count.textContent = shown.length ? `${first + 1}–${first + shown.length} of ${matches.length}` : "None in this report";
     previous.disabled = first === 0;
     next.disabled = first + pageSize >= matches.length;
   }
 
-  previous.onclick = () => show(start - pageSize);
-  next.onclick = () => show(start + pageSize);
-  const labels = filters.map((select) => element("label", "", select.name, select));
+  function turnTo(wanted) {
+    show(wanted);
+    const address = new URL(location);
+    for (const [name, value] of Object.entries({ ...choices(), page: page ? page + 1 : "" })) {
+      if (value) address.searchParams.set(key(name), value);
+      else address.searchParams.delete(key(name));
+    }
+    address.hash = section.id;
+    history.replaceState(null, "", address);
+  }
+
+  previous.onclick = () => turnTo(page - 1);
+  next.onclick = () => turnTo(page + 1);
+  const labels = filters.map(({ select, label }) => element("label", "", label, select));
   section.append(element("div", "controls", labels, count, previous, next), cards);
-  show(0);
+  show((parseInt(asked.get(key("page"))) || 1) - 1);
 }
 
 const samples = JSON.parse(document.getElementById("samples").textContent);
-browser(document.getElementById("replies"), samples.replies.entries, ["benchmark", "character"], itemCard, 4);
+const directed = (one) => samples.replies.better[one.metric] !== "neither";
+const replyFilters = [
+  { name: "model", values: (item) => item.replies.map((row) => row.model) },
+  "benchmark",
+  "character",
+  {
+    name: "worst",
+    label: "worst by",
+    none: "no order",
+    values: (item) => item.replies.flatMap((row) => row.scores.filter(directed).map(scoreName)),
+  },
+];
+browser(document.getElementById("replies"), samples.replies.entries, replyFilters, itemCard, 5, worstFirst);
 browser(document.getElementById("rollouts"), samples.rollouts.entries, ["model", "step", "character"], groupCard, 2);

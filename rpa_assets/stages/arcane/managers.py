@@ -12,16 +12,26 @@ from rpa_assets.stages.arcane.consultations import DialoguesStage
 from rpa_assets.stages.arcane.tasks import TaskSplitStage
 from rpa_assets.stages.train.base import TrainingStage, outcome_of
 from rpa_core.config.arcane import NOT_FOR_A_MANAGER, ManagerGspoSettings, ManagerSftSettings
+from rpa_core.data.card import Card
 from rpa_core.types.progress import Progress
 
 _AROUND_GSPO: tuple[Role, ...] = ("stakeholder", "worker", "judge")
 
 
 @dataclass(frozen=True, eq=False)
-class ManagerSftStage(TrainingStage):
-    """Fine-tunes the manager on its turns in the teacher's dialogues."""
+class ManagerStage(TrainingStage):
+    """A stage that trains the manager, which learns from tasks and plays no character."""
 
     split: TaskSplitStage  # type: ignore[assignment]
+
+    def cards(self, run: Resolution) -> list[Card]:
+        return []
+
+
+@dataclass(frozen=True, eq=False)
+class ManagerSftStage(ManagerStage):
+    """Fine-tunes the manager on its turns in the teacher's dialogues."""
+
     sft: ManagerSftSettings
     dialogues: DialoguesStage
 
@@ -54,10 +64,9 @@ class ManagerSftStage(TrainingStage):
 
 
 @dataclass(frozen=True, eq=False)
-class ManagerPolicyStage(TrainingStage):
+class ManagerPolicyStage(ManagerStage):
     """Trains the manager with GSPO, rewarding the gold score of the work that its rubrics lead to."""
 
-    split: TaskSplitStage  # type: ignore[assignment]
     gspo: ManagerGspoSettings
     cast: Agents
 

@@ -3,9 +3,11 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from rpa_assets.engine.packaging import Packager
 from rpa_assets.engine.sources.source import Source
 from rpa_assets.engine.stage import Link, Markdown, Outcome, Part, Resolution, Stage
 from rpa_assets.stages.data.split import SplitStage
@@ -16,6 +18,7 @@ from rpa_assets.tracking.store import TrackingError
 from rpa_core import ranks
 from rpa_core.config.data import PromptStyle
 from rpa_core.config.training import ComputeSettings, LoraSettings, OptimizerSettings
+from rpa_core.data.card import Card
 from rpa_core.data.leakage import digests, read_digests, write_digests
 from rpa_core.data.prompts.renderer import LOST, asks_about_memory
 from rpa_core.training.summary import TrainingSummary
@@ -81,18 +84,27 @@ class TrainingStage(Stage):
 
     def track(self, run: Resolution) -> Tracked:
         assert self.label.study and self.label.model
-        return track(run.workspace, run.folder(self), self.label.study, self.label.model, self.seed)
+        package = Packager(run.workspace, partial(self.cards, run))
+        return track(run.workspace, run.folder(self), self.label.study, self.label.model, self.seed, package)
+
+    def cards(self, run: Resolution) -> list[Card]:
+        """The characters that a request to the registered model can name."""
+        data, language = self.split.data, self.split.splitting.language
+        # A benchmark has some characters in two languages.
+        cards = sorted(data.cards(run) if data else [], key=lambda card: card.language == language)
+        return list({card.name: card for card in cards}.values())
 
     def present(self, run: Resolution) -> dict[str, Any]:
-        from rpa_assets.reports import curve_markdown
+        from rpa_assets.reports import curve_markdown, sparklines
 
-        shown: dict[str, Any] = {"curve": Markdown(curve_markdown(run.workspace, run.folder(self)))}
+        folder = run.folder(self)
+        shown: dict[str, Any] = {**sparklines(folder), "curve": Markdown(curve_markdown(run.workspace, folder))}
         try:
             tracked = self.track(run)
         except TrackingError as error:
             log.warning("The model is saved, but not tracked; the next run tries again. %s", error)
             return shown | {"tracking_error": str(error)}
-        return shown | {"mlflow_run": Link(tracked.url), "registered_model": f"{tracked.name} v{tracked.version}"}
+        return {"mlflow_run": Link(tracked.url), "registered_model": f"{tracked.name} v{tracked.version}"} | shown
 
 
 def outcome_of(summary: TrainingSummary) -> Outcome:

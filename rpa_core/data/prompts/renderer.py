@@ -79,6 +79,10 @@ class Renderer:
         """Tokenize a prompt. It keeps the profile and the last turn, and drops the oldest turns until it fits."""
         return self._trimmed(prompt)
 
+    def forget_prompts(self) -> None:
+        """Empty the cache of rendered prompts, which in a server would grow without end."""
+        self._trimmed.cache_clear()
+
     def answerable(self, prompts: Iterable[Prompt]) -> list[Prompt]:
         """The prompts, without the items about memory whose evidence is truncated away."""
 

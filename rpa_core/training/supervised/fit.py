@@ -69,18 +69,36 @@ def fit(trainer: Any, folder: Path, progress: Progress) -> dict[str, int | float
     trainer.remove_callback(PrinterCallback)
     trainer.add_callback(_Watcher(progress))
     trainer.add_callback(_Timer(StepClock(trainer.accelerator.device)))
+    trainer.add_callback(curves := _Curves(folder / "training_steps.jsonl"))
     trainer.train(resume_from_checkpoint=ranks.on_rank_zero(lambda: latest_whole(folder / CHECKPOINTS)))
-    curves = [
-        StepRow(entry["step"], _CURVES.get(key, key), float(value))
-        for entry in trainer.state.log_history
-        for key, value in (entry | entry.get("measured", {})).items()
-        if key in _CURVES or key in entry.get("measured", ())
-    ]
-    if ranks.is_first():
-        (folder / "training_steps.jsonl").unlink(missing_ok=True)
-        append_rows(folder / "training_steps.jsonl", curves)
-    losses = {row.metric.replace("/", "_"): row.value for row in curves if row.metric.endswith("loss")}
+    curves.write(trainer.state)
+    losses = {row.metric.replace("/", "_"): row.value for row in curves.rows if row.metric.endswith("loss")}
     return {"steps": trainer.state.global_step, **losses}
+
+
+class _Curves(TrainerCallback):
+    """A callback that writes the trainer's history as it grows. After a resume, that begins with the checkpoint's."""
+
+    def __init__(self, file: Path) -> None:
+        self._file, self._entries = file, 0
+        self.rows: list[StepRow] = []
+
+    def on_log(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.write(state)
+
+    def write(self, state: Any) -> None:
+        rows = [
+            StepRow(entry["step"], _CURVES.get(key, key), float(value))
+            for entry in state.log_history[self._entries :]
+            for key, value in (entry | entry.get("measured", {})).items()
+            if key in _CURVES or key in entry.get("measured", ())
+        ]
+        if ranks.is_first():
+            if not self._entries:
+                self._file.unlink(missing_ok=True)
+            append_rows(self._file, rows)
+        self._entries = len(state.log_history)
+        self.rows += rows
 
 
 class _Timer(TrainerCallback):
