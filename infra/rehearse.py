@@ -14,6 +14,7 @@ from typing import Any
 import httpx2
 from local_services import LOOPBACK, LocalServices, wait_until
 
+from rpa_assets.assets.keys import asset_key
 from rpa_assets.plan.plan import load_plan
 from rpa_assets.storage.study_files import SHIPPED
 
@@ -34,7 +35,7 @@ MEANS = "SELECT metric, round(mean, 6) AS mean FROM {} WHERE study = 'smoke' AND
 class Rehearsal:
     def __init__(self, local: LocalServices) -> None:
         self.local, self.web = local, httpx2.Client(timeout=120, trust_env=False)
-        self.keys = [stage.label.key for stage in load_plan(SHIPPED / f"{STUDY}.yaml").stages]
+        self.keys = [asset_key(stage).to_user_string() for stage in load_plan(SHIPPED / f"{STUDY}.yaml").stages]
         self.variables = local.environment("code")
         self.workspace = Path(self.variables["RPA_HOME"])
         self.began, self.failed = time.monotonic(), False

@@ -23,7 +23,7 @@ from rpa_assets.storage.files import write_text
 from rpa_assets.storage.workspace import Workspace
 
 PAGE_INCHES, ROW_INCHES = 11.6, 2.8
-PHONE_INCHES = (3.6, 3.2)
+PHONE_INCHES = (3.6, 2.7)
 PANELS_A_ROW = 4
 
 

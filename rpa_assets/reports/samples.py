@@ -14,7 +14,6 @@ MOST_WORST_REPLIES = 2000
 """How many replies join a sample, from the items on which some model does worst."""
 MOST_ROLLOUTS = 1500
 LONGEST_TEXT = 1200
-SCORE = ("metric", "score", "status", "judge")
 
 
 def read_sql(name: str) -> str:
@@ -69,7 +68,7 @@ def cut(text: str | None, longest: int = LONGEST_TEXT) -> str | None:
 
 
 def _reply(row: Row, with_seed: bool) -> dict[str, Any]:
-    scores = sorted(filter(headline, row["scores"] or []), key=lambda score: metric_order(score["metric"]))
+    scores = sorted(row["scores"] or [], key=lambda score: metric_order(score["metric"]))
     return {
         "model": _model(row, with_seed),
         "turn": row["turn"],
@@ -78,8 +77,13 @@ def _reply(row: Row, with_seed: bool) -> dict[str, Any]:
         **_texts(row),
         "finished": row["finished"],
         "trimmed": row["trimmed"],
-        "scores": [{name: score[name] for name in SCORE} | {"reason": cut(score["reason"])} for score in scores],
+        "scores": [_score(score) for score in scores if headline(score)],
+        "parts": [_score(score) for score in scores if not headline(score)],
     }
+
+
+def _score(score: Row) -> dict[str, Any]:
+    return {name: score[name] for name in ("metric", "score", "status", "judge")} | {"reason": cut(score["reason"])}
 
 
 def _rollout(row: Row) -> dict[str, Any]:

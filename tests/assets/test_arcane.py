@@ -249,9 +249,11 @@ def test_the_asset_graph_and_its_checks(lab):
     parents = {
         node.key.to_user_string(): {key.to_user_string() for key in node.parent_keys} for node in graph.asset_nodes
     }
-    assert parents["report/s"] == {f"eval/s/{model}/gdpval" for model in ("none", "sft", "gspo", "gold")}
-    assert parents["rubrics/s/gspo"] == {"policy/s/gspo", "split/s"}
-    assert parents["candidates/s/none"] == {"split/s"}
+    assert parents["report/s"] == {
+        f"eval/s/{one}/gdpval/{one}_gdpval_scores" for one in ("none", "sft", "gspo", "gold")
+    }
+    assert parents["rubrics/s/gspo/gspo_rubrics"] == {"policy/s/gspo", "split/s/split"}
+    assert parents["candidates/s/none/none_candidates"] == {"split/s/split"}
     checks = {(key.asset_key.path[0], key.name, graph.get_check_spec(key).blocking) for key in graph.asset_check_keys}
     shape = {("rubrics", name, False) for name in ("parses", "criteria_count", "stage_shares", "verifiable")}
     assert checks == shape | {("split", "no_leaks", True), ("eval", "coverage", True)}

@@ -3,21 +3,28 @@
 import os
 import re
 import socket
-from contextlib import contextmanager
+import sqlite3
+import time
+from contextlib import closing, contextmanager, suppress
+from itertools import islice
 from types import SimpleNamespace
 
 import psutil
 import pytest
 from dagster import DagsterRunStatus
-from dagster_graphql import DagsterGraphQLClient
+from dagster_graphql import DagsterGraphQLClient, DagsterGraphQLClientError
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.sliders import CHROMIUM
+from rpa_assets.assets.keys import asset_key
+from rpa_assets.plan.plan import load_plan
 from rpa_assets.reports import write_report
-from rpa_assets.results.store import query
+from rpa_assets.results.store import query, record_study
 from rpa_assets.storage.workspace import Workspace
+from rpa_core.types.rows import StepRow
 from tests.assets.lab import RPA, finish, small_study, survivors, wait_until
-from tests.assets.reports.example import example_study
+from tests.assets.reports.example import example_study, replied, reply_row, rollout_group, trained
+from tests.assets.results.built import evaluated, score
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
 
@@ -103,7 +110,7 @@ def test_terminating_a_run_in_dagsters_ui_leaves_no_child_and_frees_the_device(l
     def launch(*keys):
         return client.submit_job_execution("__ASSET_JOB", asset_selection=[key.split("/") for key in keys])
 
-    run = launch("data/starter", "split/s", "policy/s/crpo")
+    run = launch("data/starter", "split/s/split", "policy/s/crpo")
     wait_until(lambda: held.exists() or client.get_run_status(run) == DagsterRunStatus.FAILURE)
     (child,) = (one for one in psutil.Process().children(recursive=True) if one.name() == "sleep")
     family = [child, child.parent()]
@@ -113,9 +120,104 @@ def test_terminating_a_run_in_dagsters_ui_leaves_no_child_and_frees_the_device(l
         seen.page.get_by_role("button").filter(has_text=re.compile("^Terminate 1 run$")).click()
         wait_until(lambda: client.get_run_status(run) == DagsterRunStatus.CANCELED)
     assert survivors(family) == []
-    run = launch("replies/s/base/heldout")
+    run = launch("replies/s/base/heldout/base_heldout_replies")
     wait_until(lambda: client.get_run_status(run) in (DagsterRunStatus.SUCCESS, DagsterRunStatus.FAILURE))
     assert client.get_run_status(run) == DagsterRunStatus.SUCCESS and "replies" in lab.stage_kinds()
+
+
+@contextmanager
+def running_ui(lab):
+    """`rpa ui` on free ports. Gives each server's address by its name."""
+    with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as other:
+        ports = ["--dagster-port", str(one.getsockname()[1]), "--mlflow-port", str(other.getsockname()[1])]
+    ui = lab.start([*RPA, "ui", *ports], PYTHONUNBUFFERED="1")
+    try:
+        addresses = dict(islice((line.strip().split(": ") for line in ui.stdout if ": http" in line), 3))
+        assert len(addresses) == 3, ui.stderr.read()
+        yield addresses
+        family = psutil.Process(ui.pid).children(recursive=True)
+    finally:
+        ui.terminate()
+        result = finish(ui)
+    assert result.returncode == 0 and survivors(family) == []
+
+
+@pytest.mark.skipif(not os.environ.get("RPA_TEST_SLOW"), reason="It starts all servers twice. Set RPA_TEST_SLOW=1.")
+def test_a_study_goes_from_its_file_through_a_restart_to_its_report_and_its_mlflow_run(
+    lab, held, tmp_path, monkeypatch
+):
+    study = (lab.studies / "s.yaml").rename(tmp_path / "s.yaml")
+    keys = [asset_key(stage).path for stage in load_plan(study).stages]
+
+    def launch():
+        with suppress(DagsterGraphQLClientError):
+            runs.append(client.submit_job_execution("__ASSET_JOB", asset_selection=keys))
+            return True
+        time.sleep(3)
+
+    def tracked():
+        with suppress(sqlite3.Error), closing(sqlite3.connect(f"file:{database}?mode=ro", uri=True)) as store:
+            return store.execute(
+                "SELECT DISTINCT status FROM runs JOIN metrics USING (run_uuid) WHERE key = 'kl'"
+            ).fetchall()
+
+    runs, database = [], lab.workspace.mlflow / "mlflow.db"
+    with running_ui(lab) as first:
+        client = DagsterGraphQLClient(first["Dagster"].removeprefix("http://"))
+        study.rename(lab.studies / "s.yaml")
+        wait_until(launch)
+        wait_until(lambda: held.exists() and tracked() == [("RUNNING",)])
+    assert tracked() == [("KILLED",)]
+    monkeypatch.delenv("HOLD")
+    with running_ui(lab) as second:
+        client = DagsterGraphQLClient(second["Dagster"].removeprefix("http://"))
+        assert client.get_run_status(runs[0]) == DagsterRunStatus.CANCELED
+        wait_until(launch)
+        ended = (DagsterRunStatus.SUCCESS, DagsterRunStatus.FAILURE)
+        wait_until(lambda: time.sleep(3) or client.get_run_status(runs[1]) in ended)
+        assert client.get_run_status(runs[1]) == DagsterRunStatus.SUCCESS
+        with browsing(tuple(f"{address}/" for address in second.values()), tmp_path / "dagster.png") as seen:
+            seen.page.goto(f"{second['Dagster']}/asset-groups/s")
+            for box, server, title in [("s", "Reports", "Leaderboard"), ("crpo", "MLflow", "crpo-seed0-v1")]:
+                seen.page.locator("foreignObject").get_by_text(box, exact=True).last.click()
+                with seen.page.context.expect_page() as opened:
+                    seen.page.locator(f'a[href^="{second[server]}"]').first.click()
+                expect(opened.value.get_by_text(title).first).to_be_visible(timeout=PATIENCE)
+                opened.value.close()
+
+
+@pytest.fixture(scope="module")
+def judged(tmp_path_factory):
+    """A report of more items than its sample holds, with one bad reply from each model."""
+    workspace, stages = Workspace(tmp_path_factory.mktemp("judged")), []
+    for model, worst in (("sft", 11), ("crpo", 97)):
+        rows = [
+            score(item, float(item != worst), metric="style", judge="gpt", reason=f"Why {model} {item}.")
+            for item in range(120)
+        ]
+        stages.append(replied(workspace, model, [reply_row(item, f"{model} says {item}") for item in range(120)]))
+        stages.append(evaluated(workspace, model, rows, model))
+    stages.append(trained(workspace, "policy", "crpo", [StepRow(1, "reward", 0.5)], rollout_group(1, 0, "A reply.")))
+    record_study(workspace, "s", stages)
+    return write_report(workspace, "s", "", []).as_uri()
+
+
+def test_a_models_worst_reply_is_found_on_a_phone_in_the_dark_and_again_after_a_reload(judged, tmp_path):
+    with browsing(judged, tmp_path / "report.png") as seen:
+        page = seen.page
+        page.set_viewport_size({"width": 390, "height": 800})
+        page.emulate_media(color_scheme="dark")
+        page.goto(judged)
+        page.select_option("#replies [name=model]", "crpo")
+        page.select_option("#replies [name=worst]", "style (gpt)")
+        page.reload()
+        worst = page.locator("#replies .card").first.inner_text()
+        assert "crpo says 97" in worst and "Why crpo 97." in worst and "sft" not in worst
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        for part in ("#training img", "#rollouts .group .said"):
+            assert page.locator(part).first.bounding_box()["width"] > 300
+        assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(15, 15, 15)"
+        assert seen.errors == []
 
 
 def test_the_report_opens_with_no_error_and_asks_for_nothing(tmp_path):

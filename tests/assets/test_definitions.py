@@ -1,11 +1,11 @@
 import sys
 
 import pytest
-from dagster import AssetSelection, Definitions
+from dagster import AssetKey, AssetSelection, Definitions
 
 from rpa_assets.assets.factory import RESOURCES, build_assets
 from rpa_assets.engine.stage import verbatim
-from rpa_assets.plan.catalog import Broken, find_plan, load_catalog
+from rpa_assets.plan.catalog import Broken, find_plan, load_catalog, with_studies_run
 from rpa_assets.plan.plan import load_plan
 from rpa_assets.storage.study_files import SHIPPED
 from rpa_core.types.errors import UserError
@@ -14,23 +14,30 @@ from tests.assets.lab import small_study
 GRAPH = """\
 data/characterbench <-
 data/socialbench <-
-eval/s/base/characterbench <- replies/s/base/characterbench split/s
-eval/s/base/socialbench <- replies/s/base/socialbench split/s
-eval/s/crpo/characterbench <- replies/s/crpo/characterbench split/s
-eval/s/crpo/socialbench <- replies/s/crpo/socialbench split/s
-eval/s/sft/characterbench <- replies/s/sft/characterbench split/s
-eval/s/sft/socialbench <- replies/s/sft/socialbench split/s
-policy/s/crpo <- sft/s/sft split/s
-replies/s/base/characterbench <- split/s
-replies/s/base/socialbench <- split/s
-replies/s/crpo/characterbench <- policy/s/crpo split/s
-replies/s/crpo/socialbench <- policy/s/crpo split/s
-replies/s/sft/characterbench <- sft/s/sft split/s
-replies/s/sft/socialbench <- sft/s/sft split/s
-report/s <- eval/s/base/characterbench eval/s/base/socialbench eval/s/crpo/characterbench eval/s/crpo/socialbench \
-eval/s/sft/characterbench eval/s/sft/socialbench
-sft/s/sft <- split/s
-split/s <- data/characterbench data/socialbench"""
+eval/s/base/characterbench/base_characterbench_scores <- \
+replies/s/base/characterbench/base_characterbench_replies split/s/split
+eval/s/base/socialbench/base_socialbench_scores <- replies/s/base/socialbench/base_socialbench_replies \
+split/s/split
+eval/s/crpo/characterbench/crpo_characterbench_scores <- \
+replies/s/crpo/characterbench/crpo_characterbench_replies split/s/split
+eval/s/crpo/socialbench/crpo_socialbench_scores <- replies/s/crpo/socialbench/crpo_socialbench_replies \
+split/s/split
+eval/s/sft/characterbench/sft_characterbench_scores <- replies/s/sft/characterbench/sft_characterbench_replies \
+split/s/split
+eval/s/sft/socialbench/sft_socialbench_scores <- replies/s/sft/socialbench/sft_socialbench_replies split/s/split
+policy/s/crpo <- sft/s/sft split/s/split
+replies/s/base/characterbench/base_characterbench_replies <- split/s/split
+replies/s/base/socialbench/base_socialbench_replies <- split/s/split
+replies/s/crpo/characterbench/crpo_characterbench_replies <- policy/s/crpo split/s/split
+replies/s/crpo/socialbench/crpo_socialbench_replies <- policy/s/crpo split/s/split
+replies/s/sft/characterbench/sft_characterbench_replies <- sft/s/sft split/s/split
+replies/s/sft/socialbench/sft_socialbench_replies <- sft/s/sft split/s/split
+report/s <- eval/s/base/characterbench/base_characterbench_scores \
+eval/s/base/socialbench/base_socialbench_scores eval/s/crpo/characterbench/crpo_characterbench_scores \
+eval/s/crpo/socialbench/crpo_socialbench_scores eval/s/sft/characterbench/sft_characterbench_scores \
+eval/s/sft/socialbench/sft_socialbench_scores
+sft/s/sft <- split/s/split
+split/s/split <- data/characterbench data/socialbench"""
 ON_BENCHMARKS = {
     "model": "org/model",
     "data": {"source": "characterbench"},
@@ -63,6 +70,21 @@ def test_the_asset_graph(lab):
     assert (check.name, graph.get_check_spec(check).blocking) == ("no_leaks", True)
 
 
+def test_an_asset_shows_its_model_and_its_settings_before_any_run(lab):
+    study = ON_BENCHMARKS | {"rl": {"methods": ["crpo"], "learning_rate": 0.5}}
+    shown = graph_of({"s": load_plan(lab.write("s.yaml", study))}).get(AssetKey(["policy", "s", "crpo"])).metadata
+    assert (shown["base_model"], shown["starts_from"].value) == ("org/model", AssetKey(["sft", "s", "sft"]))
+    assert shown["settings"].value["learning_rate"] == 0.5
+
+
+def test_a_study_that_was_run_by_its_path_is_shown_and_takes_no_name(lab):
+    own = lab.write("s.yaml", {"model": "org/a"})
+    for name in ("s", "crew"):
+        lab.workspace.remember_study(name, lab.write(f"../elsewhere/{name}.yaml", {"model": "org/b"}))
+    shown = with_studies_run({"s": load_plan(own)}, lab.workspace)
+    assert {name: plan.file.parent.name for name, plan in shown.items()} == {"s": "studies", "crew": "elsewhere"}
+
+
 def test_only_the_benchmark_that_is_trained_on_is_marked_as_a_part(lab):
     plan = load_plan(lab.write("s.yaml", ON_BENCHMARKS))
     parts = {(stage.label.benchmark, stage.label.part) for stage in plan.stages if stage.kind == "eval"}
@@ -73,7 +95,10 @@ def test_every_shipped_study_loads(lab):
     catalog = load_catalog()
     assert set(catalog) == {file.stem for file in SHIPPED.glob("*.yaml")} >= {"smoke", "demo", "characterbench_small"}
     assert [entry for entry in catalog.values() if isinstance(entry, Broken)] == []
-    assert {f"report/{name}" for name in catalog} <= set(names(graph_of(catalog).get_all_asset_keys()))
+    graph = graph_of(catalog)
+    assert {f"report/{name}" for name in catalog} <= set(names(graph.get_all_asset_keys()))
+    boxes = [(node.group_name, node.key.path[-1]) for node in graph.asset_nodes]
+    assert len(set(boxes)) == len(boxes)
 
 
 def test_definitions_import_neither_torch_nor_mlflow(lab):
@@ -141,7 +166,7 @@ def test_broken_studies_show_their_errors_and_leave_the_others(lab):
     assert set(broken) == {"report/typo", "report/my_study_", "report/twin"}
     assert "Did you mean 'seeds'?" in broken["report/typo"]
     assert "one.yaml" in broken["report/twin"] and "two.yaml" in broken["report/twin"]
-    assert "eval/good/base/heldout" in nodes
+    assert "eval/good/base/heldout/base_heldout_scores" in nodes
 
 
 def test_a_users_study_replaces_the_shipped_one_of_its_name_even_when_broken(lab):

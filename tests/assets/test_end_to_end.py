@@ -163,8 +163,9 @@ def test_assets_show_their_work(home, everything):
     assert policy.metadata["curve"].value.startswith("![")
     assert policy.metadata["mlflow_run"].value.startswith("http://127.0.0.1:5000/#/experiments/")
     assert policy.metadata["folder"].value.endswith(policy.tags["dagster/data_version"])
-    assert shown["split/life"].metadata["items_heldout"].value == 6
-    assert shown["replies/life/base/heldout"].metadata["samples"].value.startswith("```")
+    assert shown["split/life/split"].metadata["items_heldout"].value == 6
+    assert shown["replies/life/base/heldout/base_heldout_replies"].metadata["samples"].value.startswith("```")
+    assert shown["report/life"].metadata["open_report"].value == "http://127.0.0.1:3001/life.html"
     assert "| crpo |" in shown["report/life"].metadata["leaderboard"].value
 
 

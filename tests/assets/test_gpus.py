@@ -68,7 +68,8 @@ def test_training_stages_take_the_gpus_and_no_fingerprint_changes(tmp_path, tiny
     trains = {(isinstance(stage, TrainingStage), stage.ranks, stage.devices) for stage in four.stages}
     assert trains == {(True, 4, 4), (False, 1, 1), (False, 1, 0)}
     tags = {asset.key.to_user_string(): asset.op.tags.get(DEVICE_TAG) for asset in build_assets({"s": four})}
-    assert (tags["policy/s/crpo"], tags["replies/s/crpo/heldout"], tags["split/s"]) == ("4", "1", None)
+    keys = ("policy/s/crpo", "replies/s/crpo/heldout/crpo_heldout_replies", "split/s/split")
+    assert [tags[key] for key in keys] == ["4", "1", None]
 
 
 @pytest.mark.parametrize(

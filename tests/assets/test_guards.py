@@ -30,5 +30,5 @@ def test_an_asset_whose_input_is_not_built_says_what_to_select(lab, tiny_model):
     result = lab.materialize("sft/s/sft", RPA_ONLY_STUDY=str(study))
     assert result.returncode != 0
     assert "sft/s/sft needs split/s, not built" in result.stderr
-    assert "--select '*sft/s/sft'" in result.stderr
+    assert "Materialize it with all its upstream assets" in result.stderr
     assert lab.stage_kinds() == set()

@@ -86,6 +86,20 @@ def test_mlflow_keeps_the_scores_of_two_item_sets_apart(team):
     assert sorted(key[:-7] for key in keys if "letters" in key) == [f"heldout/letters/{n}-items" for n in (4, 6)]
 
 
+def test_scores_reach_mlflow_without_the_report_and_the_base_has_a_run(team):
+    from rpa_assets.tracking.store import registry
+
+    team.write("s.yaml", laughing_study(evaluate={"max_new_tokens": 2}))
+    assert run_in_dagster("not tag:stage=report")[0]
+    with registry(team.workspace) as client:
+        runs = client.search_runs([client.get_experiment_by_name("s").experiment_id])
+    means = {
+        run.data.tags["model"]: value for run in runs for key, value in run.data.metrics.items() if "/words/" in key
+    }
+    board = dict(team.rows("SELECT model, mean FROM leaderboard WHERE metric = 'words'"))
+    assert set(means) == {"base", "sft"} and means == pytest.approx(board)
+
+
 def test_a_second_file_neither_takes_a_name_nor_lends_its_model(team):
     team.run(laughing_study())
     scratch = laughing_study(1e-5, model="../tiny", data={"source": "../cast"})

@@ -2,6 +2,8 @@
 
 import shutil
 import sqlite3
+import sys
+from collections import OrderedDict
 from contextlib import closing
 from pathlib import Path
 
@@ -9,6 +11,7 @@ import pytest
 
 from rpa_assets.engine.building import build_stage, is_complete
 from rpa_assets.engine.sources.registered import RegisteredSource
+from rpa_assets.tracking.store import tracking_uri
 from rpa_core.inference.local.sampler import LocalSampler
 from tests.compatibility.store import INTERRUPTED, resolved
 from tests.compatibility.test_stored import as_json
@@ -24,6 +27,8 @@ def released(tmp_path, monkeypatch):
     monkeypatch.setenv("RPA_HOME", "workspace")
     monkeypatch.setenv("RPA_STUDIES", str(tmp_path / "none"))
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    # MLflow remembers where each run's files are, and every copy of this workspace has the same runs.
+    monkeypatch.setattr("mlflow.tracking._tracking_service.utils._artifact_repos_cache", OrderedDict())
     return resolved(folder)
 
 
@@ -35,6 +40,24 @@ def test_its_champion_loads_and_tracking_registers_nothing_again(released):
     own, registered = (folder / "adapter_model.safetensors" for folder in (run.path(sft) / "model", weights.adapter))
     assert registered.is_relative_to(run.workspace.mlflow) and registered.read_bytes() == own.read_bytes()
     assert "sft" in str(as_json("promote", "stored", "--log"))
+
+
+def test_its_champion_becomes_an_mlflow_model_on_the_next_run_and_stays_the_same_source(released, monkeypatch):
+    import mlflow
+
+    stages, run = released
+    champion = RegisteredSource("models:/stored@champion", None)
+    before = champion.resolve(run.workspace, download=False).identity
+    stages["sft/stored/sft"].track(run)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking_uri(run.workspace))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    mlflow.tracing.disable()
+    asked = {"input": [{"role": "user", "content": "Hi"}], "custom_inputs": {"character": "Ann"}}
+    answer = mlflow.pyfunc.load_model(champion.name).predict(asked | {"max_output_tokens": 6})
+    options = ("--character", "Ann", "--temperature", 0, "--max-new-tokens", 6)
+    (said,) = as_json("chat", champion.name, *options, typed="Hi")
+    assert answer["output"][0]["content"][0]["text"] == said["reply"] != ""
+    assert champion.resolve(run.workspace, download=False).identity == before
 
 
 def test_its_cached_answers_keep_their_keys(released, monkeypatch):

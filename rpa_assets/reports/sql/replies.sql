@@ -9,6 +9,25 @@ WITH shown AS (
     QUALIFY dense_rank() OVER (PARTITION BY benchmark, language, model ORDER BY r.seed) = 1
 ),
 
+first_seeds AS (
+    SELECT s.*
+    FROM item_scores AS s
+    SEMI JOIN (SELECT DISTINCT benchmark, model, seed FROM shown) AS r
+        ON (r.benchmark, r.model) = (s.benchmark, s.model) AND r.seed IS NOT DISTINCT FROM s.seed
+    WHERE s.study = $1
+),
+
+-- A pair of probes has no reply, and the score of its worse item, `<pair>/<twin>`. It is shown with that item.
+own_scores AS (
+    FROM first_seeds SEMI JOIN shown USING (benchmark, language, item)
+    UNION ALL
+    SELECT pair.* REPLACE (twin.item AS item)
+    FROM (FROM first_seeds ANTI JOIN shown USING (benchmark, language, item)) AS pair
+    JOIN (SELECT DISTINCT benchmark, language, model, item, score FROM first_seeds) AS twin
+        ON (twin.benchmark, twin.language, twin.model, twin.score) = (pair.benchmark, pair.language, pair.model, pair.score)
+        AND regexp_extract(twin.item, '(.*)/', 1) = pair.item
+),
+
 -- Every character's first item comes before any character's second. No score has a say.
 drawn AS (
     SELECT
@@ -34,11 +53,9 @@ badness AS (
             row_number() OVER (PARTITION BY benchmark, language, model, metric, judge, character ORDER BY merit, md5(item))
                 AS of_character
         FROM (
-            SELECT s.*, CASE better WHEN 'lower' THEN -score ELSE score END AS merit
-            FROM item_scores AS s
-            SEMI JOIN (SELECT DISTINCT benchmark, model, seed FROM shown) AS r
-                ON (r.benchmark, r.model) = (s.benchmark, s.model) AND r.seed IS NOT DISTINCT FROM s.seed
-            WHERE study = $1 AND score IS NOT NULL AND better IS DISTINCT FROM 'neither'
+            SELECT *, CASE better WHEN 'lower' THEN -score ELSE score END AS merit
+            FROM own_scores
+            WHERE score IS NOT NULL AND better IS DISTINCT FROM 'neither'
         )
     )
     GROUP BY ALL
@@ -57,9 +74,8 @@ scores AS (
         benchmark, language, model, item, seed, turn,
         list({metric: metric, score: score, status: status, judge: judge, reason: reason, better: better} ORDER BY metric, judge)
             AS scores
-    FROM item_scores
+    FROM own_scores
     SEMI JOIN chosen USING (benchmark, language, item)
-    WHERE study = $1
     GROUP BY ALL
 )
 

@@ -14,6 +14,7 @@ const said = (label, text) => (text ? element("p", "said", element("small", "", 
 const reply = (row) => (row.reply ? element("p", "said", row.reply) : element("p", "said faint", "(no reply)"));
 const wholeText = (row) => row.text !== null && element("p", "said raw", row.text);
 
+const scoresOf = (row) => [...row.scores, ...row.parts];
 const metricName = (one) => (one.metric === "format" ? "form" : one.metric);
 const scoreName = (one) => (one.judge ? `${metricName(one)} (${one.judge})` : metricName(one));
 
@@ -24,9 +25,10 @@ function scoreText(one) {
 
 // The score that the replies are sorted by stands first, with its reason in the open.
 function replyBlock(row, worst) {
-  const chosen = row.scores.find((one) => scoreName(one) === worst);
+  const chosen = scoresOf(row).find((one) => scoreName(one) === worst);
   const others = row.scores.filter((one) => one !== chosen);
-  const reasons = others.filter((one) => one.reason).map((one) => said(scoreText(one), one.reason));
+  const more = scoresOf(row).filter((one) => one !== chosen && (one.reason || row.parts.includes(one)));
+  const reasons = more.map((one) => element("p", "said", element("small", "", scoreText(one)), one.reason));
   return element(
     "div",
     row.turn ? "turn" : "",
@@ -38,7 +40,7 @@ function replyBlock(row, worst) {
     row.trimmed && warning("trimmed"),
     row.scores.some((one) => one.status === "unparsed") && warning("unparsed"),
     row.text !== null && element("details", "", element("summary", "", "Whole output"), wholeText(row)),
-    reasons.length > 0 && element("details", "", element("summary", "", "Reasons"), reasons),
+    reasons.length > 0 && element("details", "", element("summary", "", "Reasons and other scores"), reasons),
   );
 }
 
@@ -66,7 +68,7 @@ function worstFirst(items, { model, worst }) {
   if (!worst) return items.filter((item) => item.sampled);
   const merits = (item) =>
     repliesOf(item, model)
-      .flatMap((row) => row.scores.filter((one) => scoreName(one) === worst && one.score !== null))
+      .flatMap((row) => scoresOf(row).filter((one) => scoreName(one) === worst && one.score !== null))
       .map((one) => (samples.replies.better[one.metric] === "lower" ? -one.score : one.score));
   const ranked = items.map((item) => [Math.min(...merits(item)), item]).filter(([merit]) => merit < Infinity);
   return ranked.sort(([a], [b]) => a - b).map(([, item]) => item);
@@ -165,7 +167,7 @@ const replyFilters = [
     name: "worst",
     label: "worst by",
     none: "no order",
-    values: (item) => item.replies.flatMap((row) => row.scores.filter(directed).map(scoreName)),
+    values: (item) => item.replies.flatMap((row) => scoresOf(row).filter(directed).map(scoreName)),
   },
 ];
 browser(document.getElementById("replies"), samples.replies.entries, replyFilters, itemCard, 5, worstFirst);

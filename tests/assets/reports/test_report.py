@@ -1,12 +1,15 @@
 import re
 from base64 import b64decode
+from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 
-from rpa_assets.reports import curve_markdown, leaderboard_markdown, samples
+from rpa_assets.reports import curve_markdown, leaderboard_markdown, samples, sparklines
 from rpa_assets.reports.charts import thinned
 from rpa_assets.reports.curves import read_curves
-from rpa_assets.results.store import StudyStage, querying, record_study
+from rpa_assets.reports.figures import history_figures
+from rpa_assets.results.store import StudyStage, querying, record_nightly, record_study
 from rpa_assets.storage.stage_folders import StageFolder
 from rpa_assets.storage.workspace import Workspace
 from rpa_core.types.rows import StepRow
@@ -96,12 +99,48 @@ def test_replies_stand_side_by_side_in_the_studys_order(page):
 def test_a_sample_is_bounded_keeps_groups_whole_and_says_so(finished, monkeypatch):
     monkeypatch.setattr(samples, "MOST_ROLLOUTS", 50)
     monkeypatch.setattr(samples, "MOST_ITEMS", 6)
+    monkeypatch.setattr(samples, "MOST_WORST_REPLIES", 0)
     page = Page(finished, "example")
     groups = page.samples["rollouts"]["entries"]
     assert [[row["origin"] for row in group["rollouts"]] for group in groups] == [["anchor"] + ["policy"] * 3] * 12
     assert len({group["step"] for group in groups} | {1, 20}) == 12
     assert len({item["character"] for item in page.samples["replies"]["entries"]}) == 6
     assert "A sample: 48 of 240 rollouts" in page.text and "A sample: 6 of 48 items" in page.text
+
+
+def test_a_sample_gains_the_worst_replies_of_all_and_of_each_character(workspace, monkeypatch):
+    monkeypatch.setattr(samples, "MOST_ITEMS", 0)
+    monkeypatch.setattr(samples, "MOST_WORST_REPLIES", 12)
+    rows = [score(item, item / 40, "Ann" if item < 30 else "Bo", "faults", better="lower") for item in range(40)]
+    stages = [replied(workspace, "sft", [reply_row(item, "Hi") for item in range(40)]), evaluated(workspace, "a", rows)]
+    record_study(workspace, "s", stages)
+    entries = Page(workspace, "s").samples["replies"]["entries"]
+    assert {int(entry["item"]) for entry in entries} == {*range(30, 40), 29, 28}
+    assert not any(entry["sampled"] for entry in entries)
+
+
+def test_a_pairs_score_is_shown_with_its_worse_twin(workspace):
+    replies = [replace(reply_row(0, "Hi"), item=f"pair/{twin}") for twin in "ab"]
+    rows = [score("pair/a", 1.0, metric="a"), score("pair/b", 0.0, metric="b"), score("pair", 0.0, metric="probes")]
+    record_study(workspace, "s", [replied(workspace, "sft", replies), evaluated(workspace, "a", rows)])
+    entries = Page(workspace, "s").samples["replies"]["entries"]
+    shown = {entry["item"]: {one["metric"] for one in entry["replies"][0]["scores"]} for entry in entries}
+    assert shown == {"pair/a": {"a"}, "pair/b": {"b", "probes"}}
+
+
+def test_a_curve_is_a_line_of_text_too(workspace):
+    steps = [StepRow(step, "reward", value) for step, value in enumerate([0.2, 0.5, 0.9])]
+    stage = build(workspace, "policy", "f", training_steps=steps)
+    assert sparklines(stage) == {"curve/training_reward": "0.200 ▁▄█ 0.900"}
+
+
+def test_a_champion_and_its_challenger_are_two_series(workspace):
+    row = {"study": "s", "model": "crpo", "benchmark": "heldout", "metric": "reward", "mean": 0.5, "language": "en"}
+    nights = [row | {"version": "1", "role": "champion"}, row | {"version": "2", "role": "tracked"}]
+    record_nightly(workspace, datetime.now(UTC), nights)
+    with querying(workspace) as run:
+        (figure,) = history_figures(run, "s")
+    assert set(figure.legend()) == {"crpo", "crpo (champion)"} and len(set(figure.legend().values())) == 2
 
 
 def test_text_stays_text(workspace):

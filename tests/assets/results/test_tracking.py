@@ -8,12 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from rpa_assets.storage.stage_folders import CURVES, Manifest, StageFolder
 from rpa_assets.storage.workspace import Workspace
-from rpa_assets.tracking.runs import track, track_scores
+from rpa_assets.tracking.runs import LiveRun, track, track_scores, track_untrained
 from rpa_assets.tracking.store import TrackingError, open_client, prepare_tracking, remember_ui, ui_address
 from rpa_assets.tracking.versions import find_version
 from rpa_core.types.errors import UserError
-from rpa_core.types.rows import StepRow
+from rpa_core.types.rows import StepRow, append_rows
 from tests.assets.results.built import AWKWARD, build, outputs, start
 
 STEPS = [StepRow(step, "validation/reward", step / 10) for step in range(3)]
@@ -53,8 +54,8 @@ def test_long_and_odd_params_survive(workspace):
     rubric = "".join(f"准则 {number}: stay in character.\n" for number in range(400))
     settings = {"rl": {"steps": 3, "seed": None}, "rubric": rubric, "who": "O'Brien (v2)", "a@1": [1], "a+1": {}}
     tracked = track(workspace, trained(workspace, settings=settings), "demo", "crpo", 0)
-    track_scores(workspace, tracked, {"heldout/reward": 0.25, "pass@1": 0.5, "none": float("nan")})
-    track_scores(workspace, tracked, {"heldout/reward": 0.125})
+    track_scores(workspace, tracked.run_id, {"heldout/reward": 0.25, "pass@1": 0.5, "none": float("nan")})
+    track_scores(workspace, tracked.run_id, {"heldout/reward": 0.125})
 
     data = open_client(workspace).get_run(tracked.run_id).data
     assert len(rubric) > 10_000
@@ -69,7 +70,7 @@ def test_long_and_odd_params_survive(workspace):
 def test_a_characters_name_may_be_the_key_of_a_param_and_of_a_score(workspace):
     stage = trained(workspace, settings={"characters": {"O'Brien (v2)": 1, "O_Brien _v2_": 2}})
     tracked = track(workspace, stage, "demo", "crpo", 0)
-    track_scores(workspace, tracked, {"heldout/O'Brien (v2)": 0.75})
+    track_scores(workspace, tracked.run_id, {"heldout/O'Brien (v2)": 0.75})
 
     data = open_client(workspace).get_run(tracked.run_id).data
     assert sorted(value for key, value in data.params.items() if "Brien" in key) == ["1", "2"]
@@ -98,17 +99,64 @@ def test_the_alias_follows_an_edit_and_its_undoing(workspace):
     first, second = trained(workspace, "a"), trained(workspace, "b")
     seen = [(track(workspace, one, "demo", "crpo", 0).version, weights(workspace)) for one in (first, second, first)]
     assert seen == [("1", "a"), ("2", "b"), ("1", "a")]
+    client = open_client(workspace)
+    experiment = client.get_experiment_by_name("demo")
+    names = {run.info.run_name for run in client.search_runs([experiment.experiment_id])}
+    assert names == {"crpo-seed0-v1", "crpo-seed0-v2"}
+    assert experiment.tags["mlflow.experimentKind"] == "custom_model_development"
+
+
+def test_curves_arrive_while_training_and_a_resume_leaves_one_run_with_each_step_once(workspace):
+    client, stage = open_client(workspace), StageFolder(workspace, "policy", "a")
+    (stage.partial / "model").mkdir(parents=True)
+    (stage.partial / "model/adapter_model.safetensors").write_text("a")
+
+    def log(*values):
+        (stage.partial / CURVES).unlink(missing_ok=True)
+        append_rows(stage.partial / CURVES, [StepRow(step, "reward", value) for step, value in enumerate(values)])
+
+    def shown():
+        (run,) = client.search_runs([client.get_experiment_by_name("demo").experiment_id])
+        points = sorted((point.step, point.value) for point in client.get_metric_history(run.info.run_id, "reward"))
+        return run.info.status, run.data.params, [value for _, value in points]
+
+    live = LiveRun(stage, "demo", "crpo", 0, {"steps": 4})
+    for values in ([1], [1, 2, 3]):
+        log(*values)
+        live.update()
+        assert shown() == ("RUNNING", {"steps": "4"}, values)
+    live.end("KILLED")
+    resumed = LiveRun(stage, "demo", "crpo", 0, {"steps": 4})
+    resumed.update()
+    assert shown() == ("KILLED", {"steps": "4"}, [1, 2, 3])
+    log(1, 5, 6)
+    resumed.update()
+    assert shown() == ("RUNNING", {"steps": "4"}, [1, 5, 6])
+    log(1, 5, 6, 7)
+    stage.commit(Manifest("policy", "a", {"steps": 4}))
+    track(workspace, stage, "demo", "crpo", 0)
+    assert shown() == ("FINISHED", {"steps": "4"}, [1, 5, 6, 7])
+
+
+def test_an_untrained_model_has_one_run_until_that_is_deleted(workspace):
+    def base(identity):
+        return track_untrained(workspace, "demo", "base", identity, {"source": {"name": "org/model"}})
+
+    first = base("a")
+    assert base("a") == first != base("b")
+    open_client(workspace).delete_run(first)
+    assert base("a") != first
 
 
 def test_a_moved_workspace_keeps_its_models_and_a_rerun_needs_no_mlflow(workspace, tmp_path):
     tracked = track(workspace, trained(workspace), "demo", "crpo", 0)
-    track_scores(workspace, tracked, {"reward": 0.5})
+    track_scores(workspace, tracked.run_id, {"reward": 0.5})
     moved = Workspace(workspace.root.rename(tmp_path / AWKWARD))
     code = """
         from rpa_assets.storage.stage_folders import StageFolder
         from rpa_assets.tracking.runs import track, track_scores
         tracked = track(workspace, StageFolder(workspace, "policy", "a"), "demo", "crpo", 0)
-        track_scores(workspace, tracked, {"reward": 0.5})
+        track_scores(workspace, tracked.run_id, {"reward": 0.5})
         print(tracked.run_id, "mlflow" in sys.modules)
     """
     assert outputs(start(code, moved.root)) == [f"{tracked.run_id} False"]
