@@ -65,7 +65,7 @@ def test_the_training_reward_a_held_out_score_and_reply_length_are_drawn_togethe
         "kept checkpoint": (((1, 0.4),),),
         "reply length": (((1, 30), (2, 200)),),
     }
-    (source,) = Page(workspace, "s").all("img", "src")
+    source = Page(workspace, "s").all("img", "src")[0]
     drawn = re.findall(r">([^<]+)</text>", b64decode(source.partition(",")[2]).decode())
     assert {"training reward", "validation reward", "reply length", "kept checkpoint"} <= set(drawn)
 
@@ -152,7 +152,8 @@ def test_text_stays_text(workspace):
     ]
     record_study(workspace, "s", stages)
     page = Page(workspace, "s", text, [text])
-    assert page.all("img", "src") == [] and page.all("script", "id") == ["samples", None]
+    assert [source for source in page.all("img", "src") if not source.startswith("data:image/svg")] == []
+    assert page.all("script", "id") == ["samples", None]
     # The description, the note, the judge and the metric; and in the lineage, the judge twice and the metric.
     assert page.text.count(text) == 7
     replies = {item["item"]: item["replies"][0]["reply"] for item in page.samples["replies"]["entries"]}
@@ -165,7 +166,7 @@ def test_text_stays_text(workspace):
     [
         ((), ()),
         (("eval",), ("differences", "lineage", "stages")),
-        (("sft", "replies"), ("training", "replies", "stages")),
+        (("sft", "replies"), ("training", "speed", "replies", "stages")),
     ],
 )
 def test_any_stage_may_be_left_out(finished, page, kinds, sections):
