@@ -48,7 +48,7 @@ PAGES = {
     "sql": "reference/views.md",
     "status": "guide/operations.md#the-workspace",
     "steer": "methods/arcane.md#steering",
-    "ui": "guide/results.md#mlflow",
+    "ui": "guide/operations.md#the-uis",
 }
 """Where each command is explained, starting from `docs/`."""
 

@@ -19,18 +19,20 @@ if TYPE_CHECKING:
 HOST_TAG = "rpa/host"
 """On a run: the machine that has its process."""
 START_SECONDS = 300
-"""A run that has no process this long after its launch never will."""
 STOP_SECONDS = 20
 GONE = "Its process was stopped. Launch it again, and it resumes from its last checkpoint."
 LINK = re.compile(r'("url": ")http://127\.0\.0\.1:\d+(?=(/#/experiments/)|/\w+\.html")')
 EVENT_COLUMNS = (("event_logs", "event"), ("asset_keys", "last_materialization"))
 
 
-def cancel_dead_runs(instance: "DagsterInstance") -> None:
-    """Mark as canceled the runs of this machine whose process is gone. Dagster would show them as started for ever."""
+def cancel_dead_runs(instance: "DagsterInstance", patience: float = START_SECONDS) -> None:
+    """Mark as canceled this machine's runs whose process is gone, or has not begun within `patience` seconds.
+
+    Dagster would show them as started for ever.
+    """
     for record in _in_progress(instance):
         run, pid = record.dagster_run, _pid(instance, record)
-        is_dead = not _is_python(pid) if pid else time.time() - record.update_timestamp.timestamp() > START_SECONDS
+        is_dead = not _is_python(pid) if pid else time.time() - record.update_timestamp.timestamp() > patience
         # It may have ended by itself since it was listed.
         if is_dead and (now := instance.get_run_by_id(run.run_id)) and not now.is_finished:
             instance.report_run_canceled(now, GONE)

@@ -6,10 +6,13 @@ import socket
 import subprocess
 import sys
 import time
+import traceback
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
 import typer
 
@@ -78,13 +81,12 @@ def serve(dagster_port: int, mlflow_port: int, reports_port: int | None) -> None
     with suppress(KeyboardInterrupt), log.open("ab") as noise, ExitStack() as stack:
         output.print(f"Reports: {stack.enter_context(serving_reports(workspace, reports_port))}")
         home, watcher = Path(environment["DAGSTER_HOME"]), StudyWatcher(workspace)
-        relink_assets(workspace, home)
-        instance = stack.enter_context(_instance(home))
+        instance, attempt = stack.enter_context(_instance(home)), partial(_attempt, noise)
+        attempt(relink_assets, workspace, home)
         # A home of the user's own may be shared with machines whose processes cannot be seen from here.
         is_own_home = home.resolve() == workspace.dagster_home
         if is_own_home:
-            cancel_dead_runs(instance)
-            stack.callback(cancel_dead_runs, instance)
+            stack.callback(attempt, cancel_dead_runs, instance, 0)
         servers = {
             name: stack.enter_context(
                 supervised(
@@ -96,7 +98,7 @@ def serve(dagster_port: int, mlflow_port: int, reports_port: int | None) -> None
             )
             for name, command in commands.items()
         }
-        stack.callback(terminate_runs, instance, servers["Dagster"].pid)
+        stack.callback(attempt, terminate_runs, instance, servers["Dagster"].pid)
         starting = dict(ports)
         while not (ended := [name for name, server in servers.items() if server.poll() is not None]):
             for name in [name for name, port in starting.items() if _answers(port)]:
@@ -105,12 +107,19 @@ def serve(dagster_port: int, mlflow_port: int, reports_port: int | None) -> None
                 output.print("The studies have changed, so Dagster loads them again.")
                 _reload(dagster_port)
             if is_own_home:
-                cancel_dead_runs(instance)
-            # The study's report tries again, and says what went wrong.
-            with suppress(TrackingError, UserError):
-                send_due_scores(workspace)
+                attempt(cancel_dead_runs, instance)
+            attempt(send_due_scores, workspace)
             time.sleep(0.5 if starting else UPKEEP_SECONDS)
         raise UserError(f"{ended[0]} stopped. The details are in {log}")
+
+
+def _attempt(log: BinaryIO, chore: Callable[..., None], *arguments: Any) -> None:
+    """Do a chore, and only log its failure. A busy database must not stop the servers, and with them every run."""
+    try:
+        chore(*arguments)
+    except Exception:
+        log.write(traceback.format_exc().encode())
+        log.flush()
 
 
 def _instance(home: Path) -> "DagsterInstance":

@@ -6,13 +6,14 @@ import socket
 import sqlite3
 import time
 from contextlib import closing, contextmanager, suppress
-from itertools import islice
+from itertools import islice, product
 from types import SimpleNamespace
 
+import httpx2
 import psutil
 import pytest
 from dagster import DagsterRunStatus
-from dagster_graphql import DagsterGraphQLClient, DagsterGraphQLClientError
+from dagster_graphql import DagsterGraphQLClient
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.sliders import CHROMIUM
@@ -125,6 +126,14 @@ def test_terminating_a_run_in_dagsters_ui_leaves_no_child_and_frees_the_device(l
     assert client.get_run_status(run) == DagsterRunStatus.SUCCESS and "replies" in lab.stage_kinds()
 
 
+def screenshots(page, folder):
+    """Pictures of the page to look at: on a desk and on a phone, light and dark."""
+    for scheme, width in product(("light", "dark"), (1280, 390)):
+        page.set_viewport_size({"width": width, "height": 900})
+        page.emulate_media(color_scheme=scheme)
+        page.screenshot(path=folder / f"{width}-{scheme}.png")
+
+
 @contextmanager
 def running_ui(lab):
     """`rpa ui` on free ports. Gives each server's address by its name."""
@@ -149,33 +158,35 @@ def test_a_study_goes_from_its_file_through_a_restart_to_its_report_and_its_mlfl
     study = (lab.studies / "s.yaml").rename(tmp_path / "s.yaml")
     keys = [asset_key(stage).path for stage in load_plan(study).stages]
 
-    def launch():
-        with suppress(DagsterGraphQLClientError):
-            runs.append(client.submit_job_execution("__ASSET_JOB", asset_selection=keys))
-            return True
-        time.sleep(3)
+    def is_shown():
+        time.sleep(2)
+        asked = {"query": '{ assetNodeOrError(assetKey: {path: ["report", "s"]}) { __typename } }'}
+        answer = httpx2.post(f"{first['Dagster']}/graphql", json=asked, trust_env=False, timeout=300).json()
+        return answer["data"]["assetNodeOrError"]["__typename"] == "AssetNode"
 
     def tracked():
         with suppress(sqlite3.Error), closing(sqlite3.connect(f"file:{database}?mode=ro", uri=True)) as store:
             return store.execute(
-                "SELECT DISTINCT status FROM runs JOIN metrics USING (run_uuid) WHERE key = 'kl'"
+                "SELECT DISTINCT status FROM runs JOIN metrics USING (run_uuid) "
+                "WHERE key = 'kl' AND lifecycle_stage = 'active'"
             ).fetchall()
 
-    runs, database = [], lab.workspace.mlflow / "mlflow.db"
+    database = lab.workspace.mlflow / "mlflow.db"
     with running_ui(lab) as first:
         client = DagsterGraphQLClient(first["Dagster"].removeprefix("http://"))
         study.rename(lab.studies / "s.yaml")
-        wait_until(launch)
+        wait_until(is_shown)
+        stopped = client.submit_job_execution("__ASSET_JOB", asset_selection=keys)
         wait_until(lambda: held.exists() and tracked() == [("RUNNING",)])
-    assert tracked() == [("KILLED",)]
+    left = tracked()
     monkeypatch.delenv("HOLD")
     with running_ui(lab) as second:
         client = DagsterGraphQLClient(second["Dagster"].removeprefix("http://"))
-        assert client.get_run_status(runs[0]) == DagsterRunStatus.CANCELED
-        wait_until(launch)
+        assert client.get_run_status(stopped) == DagsterRunStatus.CANCELED
+        resumed = client.submit_job_execution("__ASSET_JOB", asset_selection=keys)
         ended = (DagsterRunStatus.SUCCESS, DagsterRunStatus.FAILURE)
-        wait_until(lambda: time.sleep(3) or client.get_run_status(runs[1]) in ended)
-        assert client.get_run_status(runs[1]) == DagsterRunStatus.SUCCESS
+        wait_until(lambda: time.sleep(3) or client.get_run_status(resumed) in ended)
+        assert client.get_run_status(resumed) == DagsterRunStatus.SUCCESS
         with browsing(tuple(f"{address}/" for address in second.values()), tmp_path / "dagster.png") as seen:
             seen.page.goto(f"{second['Dagster']}/asset-groups/s")
             for box, server, title in [("s", "Reports", "Leaderboard"), ("crpo", "MLflow", "crpo-seed0-v1")]:
@@ -183,7 +194,10 @@ def test_a_study_goes_from_its_file_through_a_restart_to_its_report_and_its_mlfl
                 with seen.page.context.expect_page() as opened:
                     seen.page.locator(f'a[href^="{second[server]}"]').first.click()
                 expect(opened.value.get_by_text(title).first).to_be_visible(timeout=PATIENCE)
+                screenshots(opened.value, tmp_path / server)
                 opened.value.close()
+            screenshots(seen.page, tmp_path / "Dagster")
+    assert (left, tracked()) == ([("KILLED",)], [("FINISHED",)])
 
 
 @pytest.fixture(scope="module")

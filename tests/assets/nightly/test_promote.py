@@ -30,6 +30,7 @@ def test_promotions_are_logged_and_roll_back_in_turn(team, client):
     log = team.json("promote", "s", "--log")
     assert [move["action"] for move in log] == ["promote"] * 3 + ["accept"] + ["rollback"] * 3
     assert [move["model"] for move in log] == ["sft", "grpo", "base", "base", "grpo", "sft", None]
+    assert client.get_model_version("s", "3").tags["pyfunc"] == "ResponsesAgent"
     assert "grpo v2" in team.command("promote", "s", "--log")
 
 

@@ -43,6 +43,7 @@ def test_a_killed_run_resumes_to_the_same_weights_past_a_half_written_checkpoint
     whole = sft(base(tiny_model), tmp_path / "whole")
     with pytest.raises(Killed):
         sft(base(tiny_model), tmp_path / "broken", progress=kill_at(5))
+    assert curves(tmp_path / "broken")["loss"] == curves(tmp_path / "whole")["loss"][:4]
     (tmp_path / "broken/checkpoints/checkpoint-5").mkdir()
     with caplog.at_level(logging.INFO, "rpa_core"):
         assert sft(base(tiny_model), tmp_path / "broken") == whole
