@@ -189,7 +189,9 @@ def _materialize(runner: StageRunner, stage: Stage, run: Resolution) -> dict[str
     refuse_low_yield(manifest)
     state = {"status": "cached" if cached else "built", "seconds": manifest.seconds, "folder": folder.path}
     warnings = {"warnings": verbatim(manifest.warnings)} if manifest.warnings else {}
-    metadata = {**manifest.facts, **state, **warnings, **stage.present(run)}
+    shown = stage.present(run)
+    # The UI keeps this order, so links and curves come before the many facts.
+    metadata = {**shown, **warnings, **state, **manifest.facts} | shown
     write_entry(
         JournalEntry(key, "cached") if cached else JournalEntry(key, "built", f"in {duration(manifest.seconds)}")
     )

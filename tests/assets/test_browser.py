@@ -134,6 +134,20 @@ def screenshots(page, folder):
         page.screenshot(path=folder / f"{width}-{scheme}.png")
 
 
+def follow_the_graphs_links(addresses, folder):
+    """Go from the graph of the study `s` to its report, and to its model's run in MLflow."""
+    with browsing(tuple(f"{address}/" for address in addresses.values()), folder / "dagster.png") as seen:
+        for box, server, title in [("crpo", "MLflow", "crpo-seed0-v1"), ("s", "Reports", "Leaderboard")]:
+            seen.page.goto(f"{addresses['Dagster']}/locations/rpa_assets.definitions/asset-groups/s")
+            seen.page.locator("foreignObject").get_by_text(box, exact=True).last.dispatch_event("click")
+            with seen.page.context.expect_page() as opened:
+                seen.page.locator(f'a[href^="{addresses[server]}"]').first.click()
+            expect(opened.value.get_by_text(title).first).to_be_visible(timeout=PATIENCE)
+            screenshots(opened.value, folder / server)
+            opened.value.close()
+        screenshots(seen.page, folder / "Dagster")
+
+
 @contextmanager
 def running_ui(lab):
     """`rpa ui` on free ports. Gives each server's address by its name."""
@@ -187,16 +201,7 @@ def test_a_study_goes_from_its_file_through_a_restart_to_its_report_and_its_mlfl
         ended = (DagsterRunStatus.SUCCESS, DagsterRunStatus.FAILURE)
         wait_until(lambda: time.sleep(3) or client.get_run_status(resumed) in ended)
         assert client.get_run_status(resumed) == DagsterRunStatus.SUCCESS
-        with browsing(tuple(f"{address}/" for address in second.values()), tmp_path / "dagster.png") as seen:
-            seen.page.goto(f"{second['Dagster']}/asset-groups/s")
-            for box, server, title in [("s", "Reports", "Leaderboard"), ("crpo", "MLflow", "crpo-seed0-v1")]:
-                seen.page.locator("foreignObject").get_by_text(box, exact=True).last.click()
-                with seen.page.context.expect_page() as opened:
-                    seen.page.locator(f'a[href^="{second[server]}"]').first.click()
-                expect(opened.value.get_by_text(title).first).to_be_visible(timeout=PATIENCE)
-                screenshots(opened.value, tmp_path / server)
-                opened.value.close()
-            screenshots(seen.page, tmp_path / "Dagster")
+        follow_the_graphs_links(second, tmp_path)
     assert (left, tracked()) == ([("KILLED",)], [("FINISHED",)])
 
 
