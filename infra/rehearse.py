@@ -64,7 +64,7 @@ class Rehearsal:
         self.expect("no SQLite file stands in for a server", list(self.local.folder.rglob("*.db")), [])
         shown = self._ask(METADATA, key={"path": ["policy", STUDY, "crpo"]})["assetMaterializations"][0]
         link = next(entry["url"] for entry in shown["metadataEntries"] if entry["label"] == "mlflow_run")
-        address, run = link.partition("/#/")[0], link.rpartition("/")[2]
+        address, run = link.partition("/#/")[0], link.rpartition("/")[2].partition("?")[0]
         self.expect("the asset links to the published address", address, self.variables["RPA_MLFLOW_UI"])
         runs = f"{address}/api/2.0/mlflow/runs/get?run_id={run}"
         tracked = self.web.get(runs, headers={"Host": "mlflow:5000"}).raise_for_status().json()["run"]

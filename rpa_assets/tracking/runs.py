@@ -197,7 +197,8 @@ def _receipt(workspace: Workspace, study: str, alias: str) -> Path:
 
 
 def _page(workspace: Workspace, experiment_id: str, run_id: str) -> str:
-    return f"{store.ui_address(workspace)}/#/experiments/{experiment_id}/runs/{run_id}"
+    # A run's page takes its view from the address, and not from the experiment's tag.
+    return f"{store.ui_address(workspace)}/#/experiments/{experiment_id}/runs/{run_id}?workflowType=machine_learning"
 
 
 def _repair_copy(stage: StageFolder, study: str, run_id: str) -> None:

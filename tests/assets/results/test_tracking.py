@@ -64,7 +64,8 @@ def test_long_and_odd_params_survive(workspace):
     assert sorted(data.params.values()) == ["[1]", "{}"]
     assert data.metrics["heldout/reward"] == 0.125
     assert sorted(data.metrics.values()) == [0.125, 0.2, 0.5]
-    assert tracked.url == f"http://127.0.0.1:5000/#/experiments/{tracked.experiment_id}/runs/{tracked.run_id}"
+    page = f"http://127.0.0.1:5000/#/experiments/{tracked.experiment_id}/runs/{tracked.run_id}"
+    assert tracked.url == f"{page}?workflowType=machine_learning"
 
 
 def test_a_characters_name_may_be_the_key_of_a_param_and_of_a_score(workspace):
