@@ -14,6 +14,7 @@ from typing import Any
 import httpx2
 from local_services import LOOPBACK, LocalServices, wait_until
 
+from rpa_assets.assets.keys import asset_key
 from rpa_assets.plan.plan import load_plan
 from rpa_assets.storage.study_files import SHIPPED
 
@@ -34,7 +35,7 @@ MEANS = "SELECT metric, round(mean, 6) AS mean FROM {} WHERE study = 'smoke' AND
 class Rehearsal:
     def __init__(self, local: LocalServices) -> None:
         self.local, self.web = local, httpx2.Client(timeout=120, trust_env=False)
-        self.keys = [stage.label.key for stage in load_plan(SHIPPED / f"{STUDY}.yaml").stages]
+        self.keys = [asset_key(stage).to_user_string() for stage in load_plan(SHIPPED / f"{STUDY}.yaml").stages]
         self.variables = local.environment("code")
         self.workspace = Path(self.variables["RPA_HOME"])
         self.began, self.failed = time.monotonic(), False
@@ -63,7 +64,7 @@ class Rehearsal:
         self.expect("no SQLite file stands in for a server", list(self.local.folder.rglob("*.db")), [])
         shown = self._ask(METADATA, key={"path": ["policy", STUDY, "crpo"]})["assetMaterializations"][0]
         link = next(entry["url"] for entry in shown["metadataEntries"] if entry["label"] == "mlflow_run")
-        address, run = link.partition("/#/")[0], link.rpartition("/")[2]
+        address, run = link.partition("/#/")[0], link.rpartition("/")[2].partition("?")[0]
         self.expect("the asset links to the published address", address, self.variables["RPA_MLFLOW_UI"])
         runs = f"{address}/api/2.0/mlflow/runs/get?run_id={run}"
         tracked = self.web.get(runs, headers={"Host": "mlflow:5000"}).raise_for_status().json()["run"]
