@@ -16,7 +16,7 @@ from rpa_core.judges.endpoint import parse_verdict
 from rpa_core.rubrics.files import parse_rubric
 from rpa_core.study.study import load_study
 from rpa_core.types.errors import UserError
-from rpa_core.types.form import split_output
+from rpa_core.types.output_format import split_output
 
 MEMORY = 2 * 2**30
 

@@ -11,7 +11,7 @@ from rpa_core.inference.local.sampler import LocalSampler
 from rpa_core.inference.sampler import Request, Sampling
 from rpa_core.models.device import dtype_name, pick_device
 from rpa_core.models.policy import Policy
-from rpa_core.training.tuning import with_lora
+from rpa_core.training.trainable_weights import with_lora
 from rpa_core.types.rollouts import Rollout
 
 FLOAT32_TOLERANCE = 1e-3

@@ -28,7 +28,7 @@ from rpa_core.inference.sampler import Sampling
 from rpa_core.types.rollouts import Prompt, Reward, Rollout, Scores
 from rpa_core.training.rl.collector import Task
 from rpa_core.training.rl.step import Learner, StepSettings
-from rpa_core.training.tuning import with_lora
+from rpa_core.training.trainable_weights import with_lora
 
 RANK, ALPHA, KL, LEARNING_RATE, GROUP_SIZE = 16, 32, 0.01, 1e-5, 8
 _SIZES = ("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "num_key_value_heads")

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from rpa_core.judges.judge import Case, Judge
     from rpa_core.study.study import load_study
     from rpa_core.types.errors import UserError
-    from rpa_core.types.form import Output, split_output
+    from rpa_core.types.output_format import Output, split_output
     from rpa_core.types.rollouts import NOT_APPLICABLE, Group, Prompt, Turn, Verdict
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
@@ -53,14 +53,14 @@ _MODULES = {
     "Judge": "judges.judge",
     "Verdict": "types.rollouts",
     "Method": "algorithms.method",
-    "Output": "types.form",
+    "Output": "types.output_format",
     "Prompt": "types.rollouts",
     "Setup": "algorithms.method",
     "Trace": "algorithms.method",
     "Turn": "types.rollouts",
     "UserError": "types.errors",
     "load_study": "study.study",
-    "split_output": "types.form",
+    "split_output": "types.output_format",
 }
 
 

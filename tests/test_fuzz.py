@@ -12,7 +12,7 @@ import yaml
 from rpa_assets.plan.plan import load_plan
 from rpa_assets.storage.study_files import SHIPPED
 from rpa_core.arcane.manager import task_brief
-from rpa_core.arcane.shapes import Unparsed
+from rpa_core.arcane.output_grammar import ParseError
 from rpa_core.config.agents import ManagerSettings
 from rpa_core.config.rubrics import Rubric, compile_pattern
 from rpa_core.data.readers.folder import read_cast
@@ -23,7 +23,7 @@ from rpa_core.rubrics.files import dump_rubric, parse_rubric
 from rpa_core.rubrics.scoring import grade
 from rpa_core.study.study import Study
 from rpa_core.types.errors import UserError
-from rpa_core.types.form import split_output
+from rpa_core.types.output_format import split_output
 from tests.assets.reports.conditions import STAGED
 
 ROUNDS = int(os.environ.get("RPA_FUZZ_ROUNDS", 40))
@@ -136,7 +136,7 @@ def test_a_managers_lines_give_a_rubric_that_can_be_saved_or_do_not_parse():
     form, chance = task_brief("a", "A task.", ManagerSettings()).form, random.Random(0)
     kinds = ["judge", "mentions", "uses", "avoids", "over", "under", "file", "sheet", "column", "code"]
     for text in texts(*",.(:#'", "md", "5 words", "0", "a b", "\ngate 1 judge: ", "\ud800", times=3):
-        with suppress(Unparsed):
+        with suppress(ParseError):
             rubric = form.read(f"gate {chance.randint(0, 9)} {chance.choice(kinds)}: {text}")
             assert parse_rubric(dump_rubric(rubric)) == rubric
 

@@ -29,7 +29,7 @@ from rpa_core.models.weights import Weights
 from rpa_core.training.artifacts import load_trainable
 from rpa_core.training.rl.collector import Task
 from rpa_core.training.rl.step import Learner, StepSettings
-from rpa_core.training.tuning import TrainedWeights
+from rpa_core.training.trainable_weights import TrainedWeights
 from rpa_core.types.rollouts import Reward, Scores
 from tests.assets.lab import Lab, wait_until
 from tests.core.algorithms.groups import method

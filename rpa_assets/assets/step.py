@@ -129,7 +129,7 @@ def start_study(runner: StageRunner, launcher: Launcher, plan: Plan, run: Resolu
         if alone and not (stage.stored and is_complete(stage, run)):
             require_inputs(stage, run, selected)
     preflight(plan, run, launcher)
-    launcher.inspect(plan.stages, run, partial(missing_software, plan))
+    launcher.preflight(plan.stages, run, partial(missing_software, plan))
     record_study(workspace, name, study_rows(plan.stages, run))
     workspace.remember_study(name, plan.file)
     recorded.touch()

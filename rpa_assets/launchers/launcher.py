@@ -79,7 +79,7 @@ class Launcher(Protocol):
     def slots(self) -> int:
         """How many heavy steps are worth starting at once. It asks no server."""
 
-    def inspect(self, stages: Sequence[Stage], run: Resolution, missing: Callable[[], list[str]]) -> None:
+    def preflight(self, stages: Sequence[Stage], run: Resolution, missing: Callable[[], list[str]]) -> None:
         """Raise `UserError` if the machines that would build the stages lack a source, or what `missing` names."""
 
     def run(self, job: Job) -> JobExit:

@@ -27,7 +27,7 @@ class LocalLauncher:
     def slots(self) -> int:
         return len(visible_gpus()) or 1
 
-    def inspect(self, stages: Sequence[Stage], run: Resolution, missing: Callable[[], list[str]]) -> None:
+    def preflight(self, stages: Sequence[Stage], run: Resolution, missing: Callable[[], list[str]]) -> None:
         """Do nothing: there is no other machine to check."""
 
     def run(self, job: Job) -> JobExit:

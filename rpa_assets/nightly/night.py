@@ -7,7 +7,7 @@ from datetime import datetime
 from rpa_assets.engine.runner import StageRunner, sources_of, study_rows
 from rpa_assets.engine.stage import Label, Resolution, Stage, in_order
 from rpa_assets.nightly.contenders import NightlyModel, NightlyModels
-from rpa_assets.nightly.copies import copy_fingerprint
+from rpa_assets.nightly.external_models import copy_fingerprint
 from rpa_assets.nightly.gate import Findings, check_coverage, check_regressions
 from rpa_assets.nightly.rejudging import RejudgeStage, judges_of, sample_file
 from rpa_assets.plan.plan import Plan

@@ -73,7 +73,7 @@ def picture(workspace: Workspace, panels: Sequence[Subplot], inches: tuple[float
     return f"data:image/{'svg+xml' if form == 'svg' else form};base64,{b64encode(path.read_bytes()).decode()}"
 
 
-def thinned(points: Points, most: int = MOST_POINTS) -> Points:
+def downsampled(points: Points, most: int = MOST_POINTS) -> Points:
     """Downsample a curve to at most `most` points, each the mean of its neighbours."""
     size = math.ceil(len(points) / most)
     runs = (points[start : start + size] for start in range(0, len(points), size))
@@ -124,7 +124,9 @@ def _draw_panel(axes: "Axes", panel: Subplot, columns: int) -> None:
             look: dict[str, Any] = {"color": series.colour, "linewidth": 1.5 if len(series.seeds) == 1 else 1.0}
             look |= {"marker": "o" if len(points) == 1 else "", "markersize": 3.5, **STYLES[series.style]}
             joined = look.get("linestyle") != "none"
-            (legend[series.label],) = target.plot(*zip(*(thinned(points) if joined else points), strict=True), **look)
+            (legend[series.label],) = target.plot(
+                *zip(*(downsampled(points) if joined else points), strict=True), **look
+            )
         if series.bars:
             target.vlines(*zip(*series.bars, strict=True), color=series.colour, linewidth=3, alpha=0.25)
     if panel.across == DATES:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from rpa_assets.reports.boards import Board
 from rpa_assets.reports.charts import Series, Subplot
-from rpa_assets.reports.curves import Steps, series_by_model
+from rpa_assets.reports.curves import MetricHistory, series_by_model
 from rpa_assets.reports.figures import Figure, colours, figure, panel_title, with_intervals
 from rpa_assets.reports.samples import read_sql
 from rpa_assets.results.store import Query, grouped
@@ -19,7 +19,7 @@ ENTROPY = "relative_entropy/"
 
 
 def crpo_figures(
-    run: Query, study: str, policies: Mapping[str, Steps], boards: Sequence[Board], colour: Mapping[str, str]
+    run: Query, study: str, policies: Mapping[str, MetricHistory], boards: Sequence[Board], colour: Mapping[str, str]
 ) -> list[Figure]:
     dynamics = (Subplot(title, series_by_model(policies, metric, colour)) for metric, title in DYNAMICS.items())
     return [
@@ -30,7 +30,7 @@ def crpo_figures(
     ]
 
 
-def _relative_entropy(policies: Mapping[str, Steps]) -> list[Figure]:
+def _relative_entropy(policies: Mapping[str, MetricHistory]) -> list[Figure]:
     colour = colours(sorted(group for steps in policies.values() for group in steps.names(ENTROPY)))
     panels = (
         Subplot(

@@ -13,7 +13,7 @@ SUPERVISED = {
     "dpo": "Direct preference optimisation.",
     "manager_sft": "Supervised fine-tuning on a teacher's consultations.",
 }
-SINGLES = {
+SINGLE_METRIC_PLOTS = {
     "sampler_gap": "Sampler gap",
     "clip_share": "Clipped share",
     "grad_norm": "Gradient norm",
@@ -33,7 +33,7 @@ PHASES = {
 }
 
 
-class Steps:
+class MetricHistory:
     """One model's curves, by metric and seed."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
@@ -81,13 +81,13 @@ class Curves:
 
     model: str
     kind: str
-    steps: Steps
+    steps: MetricHistory
     caption: str
     main: tuple[Subplot, ...]
     folded: tuple[Subplot, ...]
 
 
-def series_by_model(models: Mapping[str, Steps], metric: str, colour: Mapping[str, str]) -> tuple[Series, ...]:
+def series_by_model(models: Mapping[str, MetricHistory], metric: str, colour: Mapping[str, str]) -> tuple[Series, ...]:
     """One line for each model that logged the metric."""
     curves = {model: steps.mean(metric) for model, steps in models.items()}
     return tuple(Series(model, colour[model], (points,)) for model, points in curves.items() if points)
@@ -106,7 +106,7 @@ def read_curves(run: Query, study: str) -> list[Curves]:
 
 
 def model_curves(model: str, kind: str, rows: Sequence[Row]) -> Curves:
-    steps = Steps(rows)
+    steps = MetricHistory(rows)
     if kind in SUPERVISED:
         loss = steps.series("loss", "training", BLUE) + steps.series("validation/loss", "validation", ORANGE, "marked")
         return Curves(model, kind, steps, SUPERVISED[kind], _drawable([Subplot("Loss", loss)]), ())
@@ -133,7 +133,7 @@ def model_curves(model: str, kind: str, rows: Sequence[Row]) -> Curves:
     folded = [
         Subplot("Validation, by part", validated),
         Subplot("KL coefficient by group", steps.family("beta/")),
-        *(Subplot(title, steps.series(metric, "", BLUE)) for metric, title in SINGLES.items()),
+        *(Subplot(title, steps.series(metric, "", BLUE)) for metric, title in SINGLE_METRIC_PLOTS.items()),
     ]
     return Curves(model, kind, steps, _caption(steps), _drawable(main), _drawable(folded))
 
@@ -162,7 +162,7 @@ def _drawable(panels: Sequence[Subplot]) -> tuple[Subplot, ...]:
     return tuple(panel for panel in panels if panel.series)
 
 
-def _caption(steps: Steps) -> str:
+def _caption(steps: MetricHistory) -> str:
     kept = steps.kept()
     several = len(steps.points.get("reward", {})) > 1
     places = [f"step {step:.0f}" + (f" (seed {seed})" if several else "") for seed, step in kept.items()]
@@ -175,7 +175,7 @@ def _caption(steps: Steps) -> str:
     return " ".join(sentence for sentence in sentences if sentence)
 
 
-def _speed(model: str, kind: str, steps: Steps) -> Speed:
+def _speed(model: str, kind: str, steps: MetricHistory) -> Speed:
     def values(metric: str) -> list[float]:
         return [value for points in steps.points[metric].values() for _, value in points]
 

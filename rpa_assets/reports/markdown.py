@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from rpa_assets.reports.boards import Board, board_grid, board_notes, read_boards
-from rpa_assets.reports.charts import Subplot, picture, thinned
+from rpa_assets.reports.charts import Subplot, downsampled, picture
 from rpa_assets.reports.curves import model_curves
 from rpa_assets.reports.figures import history_figures
 from rpa_assets.results.store import querying
@@ -32,7 +32,7 @@ def sparklines(stage: StageFolder) -> dict[str, str]:
     lines = {}
     for panel in _main_panels(stage):
         for series in (series for series in panel.series if series.style != "star"):
-            values = [value for _, value in thinned(series.seeds[0], SPARKS)]
+            values = [value for _, value in downsampled(series.seeds[0], SPARKS)]
             low, span = min(values), max(values) - min(values) or 1
             bars = "".join(BARS[round((value - low) / span * (len(BARS) - 1))] for value in values)
             name = series.label if " " in series.label else f"{series.label} {panel.title.lower()}"

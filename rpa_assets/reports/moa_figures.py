@@ -5,7 +5,7 @@ from itertools import combinations
 from statistics import fmean
 
 from rpa_assets.reports.charts import Points, Series, Subplot
-from rpa_assets.reports.curves import Steps, series_by_model
+from rpa_assets.reports.curves import MetricHistory, series_by_model
 from rpa_assets.reports.figures import Figure, colours, figure
 
 WINDOW = 5
@@ -14,7 +14,7 @@ MOST_FRONTS = 6
 LEVELS = 40
 
 
-def moa_figures(policies: Mapping[str, Steps], colour: Mapping[str, str]) -> list[Figure]:
+def moa_figures(policies: Mapping[str, MetricHistory], colour: Mapping[str, str]) -> list[Figure]:
     rubrics = sorted({name for steps in policies.values() for name in steps.names("weight/")})
     if not rubrics:
         return []
@@ -68,7 +68,7 @@ def steps_to_reach(seeds: Sequence[Points], score: float) -> float | None:
     return fmean(reached) if len(reached) == len(seeds) else None
 
 
-def _weights(model: str, steps: Steps, colour: Mapping[str, str]) -> Subplot:
+def _weights(model: str, steps: MetricHistory, colour: Mapping[str, str]) -> Subplot:
     series = []
     for name in steps.names("weight/"):
         weights, chosen = steps.first(f"weight/{name}"), dict(steps.first(f"pivot/{name}"))
@@ -78,7 +78,7 @@ def _weights(model: str, steps: Steps, colour: Mapping[str, str]) -> Subplot:
     return Subplot(model, tuple(series), up="weight")
 
 
-def _front(policies: Mapping[str, Steps], across: str, up: str, colour: Mapping[str, str]) -> Subplot:
+def _front(policies: Mapping[str, MetricHistory], across: str, up: str, colour: Mapping[str, str]) -> Subplot:
     series = []
     for model, steps in policies.items():
         xs, ys = (dict(trailing_mean(steps.mean(f"reward/{name}"), WINDOW)) for name in (across, up))
@@ -91,7 +91,7 @@ def _front(policies: Mapping[str, Steps], across: str, up: str, colour: Mapping[
 
 
 def _steps_to_scores(
-    policies: Mapping[str, Steps], metric: str, name: str, window: int, colour: Mapping[str, str]
+    policies: Mapping[str, MetricHistory], metric: str, name: str, window: int, colour: Mapping[str, str]
 ) -> Subplot:
     series = []
     for model, steps in policies.items():

@@ -13,9 +13,9 @@ from rpa_core.benchmarks.registry import reported
 from rpa_core.config.rewards import FORM_REWARDS
 from rpa_core.evaluation.stats.paired import (
     SEEDS_FOR_A_METHOD,
-    About,
+    ClaimScope,
     Outcome,
-    Paired,
+    PairedSummary,
     bounds_with_missing,
     corrected_bounds,
     outcome_of,
@@ -80,7 +80,7 @@ class Comparison:
     clusters: int = 0
     seeds: int = 0
     clustered_by: str | None = None
-    about: About = "weights"
+    about: ClaimScope = "weights"
     missing: int = 0
     """The items for which either model has no score."""
     first_missing: int = 0
@@ -277,7 +277,8 @@ def _measured(comparison: Comparison, spreads: Mapping[str, Row], better: Better
     if (found := spreads.get("scores")) is None:
         return comparison
     filled = {
-        name: Paired(**{field.name: row[field.name] for field in fields(Paired)}) for name, row in spreads.items()
+        name: PairedSummary(**{field.name: row[field.name] for field in fields(PairedSummary)})
+        for name, row in spreads.items()
     }
     scored = filled.pop("scores")
     unbounded = comparison.missing and better != "neither" and not filled

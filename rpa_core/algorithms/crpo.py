@@ -11,7 +11,7 @@ from torch import Tensor
 from rpa_core.algorithms.advantages import group_z_score, reward_tensor
 from rpa_core.algorithms.grpo import grpo_advantages
 from rpa_core.algorithms.history import Histories
-from rpa_core.algorithms.losses import Mean, Ratio, low_variance_kl, reply_means
+from rpa_core.algorithms.losses import LossAggregation, RatioLevel, low_variance_kl, reply_means
 from rpa_core.algorithms.method import Method, Setup, Trace
 from rpa_core.types.rollouts import Group, Origin
 
@@ -29,8 +29,8 @@ class CrpoOptions:
     entropy_gate: float
     kl_target: float
     kl_horizon: float
-    ratio: Ratio
-    mean: Mean
+    ratio: RatioLevel
+    mean: LossAggregation
 
 
 def dual_stream(task: Tensor, style: Tensor, task_share: float) -> Tensor:

@@ -17,9 +17,9 @@ class Clipping:
     dual: float | None = 3.0
 
 
-Ratio = Literal["token", "sequence", "product"]
+RatioLevel = Literal["token", "sequence", "product"]
 """One for each token; the reply's, length-normalised; or the reply's, as the product of its tokens'."""
-Mean = Literal["replies", "tokens", "budget"]
+LossAggregation = Literal["replies", "tokens", "budget"]
 """Of each reply's mean; over all of an update's tokens; or of each reply's sum, divided by the token limit."""
 
 
@@ -28,7 +28,7 @@ def reply_means(values: Tensor, mask: Tensor) -> Tensor:
     return (values * mask).sum(-1) / mask.sum(-1).clamp(min=1)
 
 
-def importance_ratio(logprobs: Tensor, old: Tensor, mask: Tensor, level: Ratio) -> Tensor:
+def importance_ratio(logprobs: Tensor, old: Tensor, mask: Tensor, level: RatioLevel) -> Tensor:
     """ρ for each token. A sequence's ratio is length-normalised, and each token carries its own gradient."""
     difference = logprobs - old
     if level == "sequence":
@@ -38,7 +38,7 @@ def importance_ratio(logprobs: Tensor, old: Tensor, mask: Tensor, level: Ratio) 
     return difference.clamp(-20, 20).exp()
 
 
-def truncated_importance(trainer: Tensor, sampler: Tensor, drawn: Tensor, cap: float = 2.0) -> Tensor:
+def truncated_importance_weights(trainer: Tensor, sampler: Tensor, drawn: Tensor, cap: float = 2.0) -> Tensor:
     """min(π_trainer / π_sampler, cap) from log-probabilities, at the tokens that `drawn` marks, and 1 elsewhere."""
     return (trainer - sampler).exp().clamp(max=cap).where(drawn, 1.0)
 
@@ -57,7 +57,7 @@ def low_variance_kl(logprobs: Tensor, reference: Tensor) -> Tensor:
     return (log_ratio.exp() - log_ratio - 1).clamp(-10, 10)
 
 
-def token_weights(masks: Sequence[Tensor], mean: Mean, max_new_tokens: int) -> list[Tensor]:
+def token_weights(masks: Sequence[Tensor], mean: LossAggregation, max_new_tokens: int) -> list[Tensor]:
     """Each token's share of one update's loss, so that the update's groups can be computed one at a time."""
     if mean == "tokens":
         tokens = sum(int(mask.sum()) for mask in masks)

@@ -11,12 +11,12 @@ from torch.nn.utils.rnn import pad_sequence
 
 from rpa_core.algorithms.losses import (
     Clipping,
-    Mean,
-    Ratio,
+    LossAggregation,
+    RatioLevel,
     clipped_loss,
     importance_ratio,
     low_variance_kl,
-    truncated_importance,
+    truncated_importance_weights,
 )
 from rpa_core.types.rollouts import Group, Origin, Prompt, Reward
 
@@ -90,14 +90,14 @@ class Trace:
         drawn = [rollout.by_engine and rollout.origin == "policy" for rollout in self.group.rollouts]
         if not any(drawn):
             return 1.0
-        return truncated_importance(self.old, self.sampled(), self.mask & self.mask.new_tensor(drawn)[:, None])
+        return truncated_importance_weights(self.old, self.sampled(), self.mask & self.mask.new_tensor(drawn)[:, None])
 
 
 class Method(ABC):
     """An RL algorithm. A subclass overrides what sets it apart. The loop calls these hooks from top to bottom."""
 
-    ratio: Ratio = "token"
-    mean: Mean = "replies"
+    ratio: RatioLevel = "token"
+    mean: LossAggregation = "replies"
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup

@@ -11,7 +11,7 @@ from rpa_core.algorithms.dr_grpo import DrGrpo
 from rpa_core.algorithms.gdpo import Gdpo
 from rpa_core.algorithms.grpo import Grpo
 from rpa_core.algorithms.gspo import Gspo
-from rpa_core.algorithms.losses import Clipping, Mean, Ratio
+from rpa_core.algorithms.losses import Clipping, LossAggregation, RatioLevel
 from rpa_core.algorithms.method import Method, Reader, Setup
 from rpa_core.algorithms.moa import Moa
 from rpa_core.algorithms.moa_ppo import MoaPpo
@@ -69,7 +69,7 @@ def find_method(settings: "MethodSettings", folder: Path | None = None) -> type[
 
 def load_method(spec: str, folder: Path | None, options: Iterable[str]) -> type[Method]:
     method = load_class(spec, folder, Method, ("setup",), tuple(options))  # type: ignore[type-abstract]
-    for key, choices in (("ratio", get_args(Ratio)), ("mean", get_args(Mean))):
+    for key, choices in (("ratio", get_args(RatioLevel)), ("mean", get_args(LossAggregation))):
         if getattr(method, key) not in choices:
             raise UserError(f"'{spec}' has the {key} {getattr(method, key)!r}; expected one of {', '.join(choices)}")
     return method

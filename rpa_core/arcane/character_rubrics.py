@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rpa_core.arcane.manager import Brief, Consultation, hold_consultations
-from rpa_core.arcane.rubric_form import KINDS, Kind, RubricForm
-from rpa_core.arcane.shapes import SENTENCE, listed, one_of
+from rpa_core.arcane.manager import Consultation, ManagerPrompt, hold_consultations
+from rpa_core.arcane.output_grammar import SENTENCE, listed, one_of
+from rpa_core.arcane.rubric_form import KINDS, Kind, LineRubricFormat
 from rpa_core.arcane.stakeholder import ModelStakeholder, Preferences, Stakeholder
 from rpa_core.config.agents import ManagerSettings, StakeholderSettings
 from rpa_core.config.characters import DraftSettings
@@ -90,12 +90,12 @@ def draft(portrait: CharacterSummary, written: Rubric | None) -> Rubric:
     return Rubric(description=f"How {portrait.card.called} should reply.", stages=stages)
 
 
-def _brief(portrait: CharacterSummary, settings: DraftSettings) -> Brief:
+def _brief(portrait: CharacterSummary, settings: DraftSettings) -> ManagerPrompt:
     card, asks = portrait.card, int(settings.questions > 0)
     quoted = [f'{card.called}: "{line}"' for line in portrait.lines[:QUOTED_LINES]]
     task = without_middle("\n".join([f"The character: {card.called}", card.profile, *quoted]), settings.card_characters)
-    form = RubricForm(_kinds(portrait), (), min(2, settings.criteria), settings.criteria, settings.line_tokens)
-    return Brief(card.name, INSTRUCTIONS, task, form, max(settings.questions, 1), asks, asks)
+    form = LineRubricFormat(_kinds(portrait), (), min(2, settings.criteria), settings.criteria, settings.line_tokens)
+    return ManagerPrompt(card.name, INSTRUCTIONS, task, form, max(settings.questions, 1), asks, asks)
 
 
 def _kinds(portrait: CharacterSummary) -> tuple[Kind, ...]:

@@ -4,8 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
-from rpa_core.arcane.rubric_form import GATE, KINDS, RubricForm
-from rpa_core.arcane.shapes import QUESTION, Lines, RubricFormat, Unparsed, numbered_lines, shape_of_lines, token_budget
+from rpa_core.arcane.output_grammar import (
+    QUESTION,
+    Lines,
+    ParseError,
+    RubricFormat,
+    numbered_lines,
+    shape_of_lines,
+    token_budget,
+)
+from rpa_core.arcane.rubric_form import GATE, KINDS, LineRubricFormat
 from rpa_core.arcane.stakeholder import (
     ModelStakeholder,
     PendingQuestions,
@@ -40,7 +48,7 @@ TEACHERS_INSTRUCTIONS = (
 
 
 @dataclass(frozen=True)
-class Brief:
+class ManagerPrompt:
     """The manager's prompt for one task: its instructions, the rubric's format, and the limits on questions."""
 
     item: str
@@ -75,11 +83,11 @@ class Brief:
         return Message(role="user", content=(answer or NO_ANSWER) + (NOW_WRITE if asked >= self.asking_turns else ""))
 
 
-def task_brief(item: str, task: str, settings: ManagerSettings) -> Brief:
+def task_brief(item: str, task: str, settings: ManagerSettings) -> ManagerPrompt:
     kinds = tuple(KINDS[word] for word in dict.fromkeys(settings.kinds))
-    form = RubricForm(kinds, STAGES, settings.min_criteria, settings.max_criteria, settings.line_tokens)
+    form = LineRubricFormat(kinds, STAGES, settings.min_criteria, settings.max_criteria, settings.line_tokens)
     shown = without_middle(task, settings.task_characters)
-    return Brief(item, INSTRUCTIONS, shown, form, settings.questions, settings.asking_turns)
+    return ManagerPrompt(item, INSTRUCTIONS, shown, form, settings.questions, settings.asking_turns)
 
 
 @dataclass(frozen=True)
@@ -114,7 +122,7 @@ class Consultation:
 class ConsultationEpisode:
     """A consultation's turns, as far as it has come."""
 
-    brief: Brief
+    brief: ManagerPrompt
     seed: int
     turns: tuple[Message, ...] = ()
     failure: str | None = None
@@ -142,7 +150,7 @@ class ConsultationEpisode:
             return replace(unparsed, problem="the token limit cut it off")
         try:
             return replace(unparsed, rubric=self.brief.form.read(text), status="written")
-        except Unparsed as error:
+        except ParseError as error:
             return replace(unparsed, problem=str(error))
 
     def _questions(self, message: Message) -> tuple[str, ...]:
@@ -153,7 +161,7 @@ class ConsultationEpisode:
 
 
 def hold_consultations(
-    briefs: Sequence[tuple[Brief, int]],
+    briefs: Sequence[tuple[ManagerPrompt, int]],
     manager: ChatModel,
     stakeholder: Stakeholder,
     settings: ManagerSettings,
@@ -216,7 +224,7 @@ class ConsultationEnv(Env[ConsultationEpisode]):
                 episode.turns += (episode.brief.answered(answer.text, len(episode.exchanges) + 1),)
 
 
-def transcript(brief: Brief, consultation: Consultation) -> Dialogue:
+def transcript(brief: ManagerPrompt, consultation: Consultation) -> Dialogue:
     """The dialogue in which a manager with this brief would have held the consultation."""
     turns: list[Message] = []
     for asked, exchange in enumerate(consultation.exchanges, 1):
@@ -229,7 +237,7 @@ def transcript(brief: Brief, consultation: Consultation) -> Dialogue:
 class Demonstration:
     """What a teacher needs to write one SFT consultation: the brief, and the gold rubric that it ends in."""
 
-    brief: Brief
+    brief: ManagerPrompt
     """The student's."""
     gold: Rubric
     role: str
@@ -238,11 +246,11 @@ class Demonstration:
 
     @property
     def target(self) -> str:
-        assert isinstance(self.brief.form, RubricForm), "only this form can hold a gold rubric"
+        assert isinstance(self.brief.form, LineRubricFormat), "only this form can hold a gold rubric"
         return self.brief.form.write(self.gold)
 
 
-def teach(
+def teacher_consultations(
     lessons: Sequence[Demonstration],
     teacher: ChatModel,
     settings: ManagerSettings,
@@ -258,7 +266,7 @@ def teach(
     return [_concluded(episode, lesson) for episode, lesson in zip(episodes, lessons, strict=True)]
 
 
-def _teachers_brief(lesson: Demonstration) -> Brief:
+def _teachers_brief(lesson: Demonstration) -> ManagerPrompt:
     """The teacher's brief. The gold rubric is among its instructions, since the stakeholder is shown the task."""
     turns = min(1 + stable_seed(lesson.seed, "turns") % 2, lesson.brief.asking_turns)
     instructions = f"{TEACHERS_INSTRUCTIONS}\n{lesson.target}"

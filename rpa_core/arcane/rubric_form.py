@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from rpa_core.arcane.shapes import PHRASE, SENTENCE, Lines, Unparsed, listed, numbered_lines, one_of
+from rpa_core.arcane.output_grammar import PHRASE, SENTENCE, Lines, ParseError, listed, numbered_lines, one_of
 from rpa_core.config.rubrics import Criterion, Rubric, RubricStage
 from rpa_core.types.errors import UserError, suggestion
 
@@ -71,7 +71,7 @@ KINDS = {
 
 
 @dataclass(frozen=True)
-class RubricForm:
+class LineRubricFormat:
     """The line format of a manager's rubric: its explanation, its grammar, its parser and its writer."""
 
     kinds: tuple[Kind, ...]
@@ -103,10 +103,10 @@ class RubricForm:
                 stage, criterion = self._criterion(line)
             except ValueError as error:
                 cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
-                raise Unparsed(f"line {number}: {cause.removeprefix('Value error, ')}") from None
+                raise ParseError(f"line {number}: {cause.removeprefix('Value error, ')}") from None
             found.setdefault(criterion.name, (stage, criterion))
         if not found:
-            raise Unparsed("it has no criterion")
+            raise ParseError("it has no criterion")
         if not self.stages:
             return Rubric(criteria=tuple(criterion for _, criterion in found.values()))
         staged = {name: tuple(c for stage, c in found.values() if stage == name) for name in self.stages}

@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from rpa_core.arcane.shapes import SENTENCE, matching, one_of, schema_of
+from rpa_core.arcane.output_grammar import SENTENCE, matching, one_of, schema_of
 from rpa_core.arcane.workdir import ToolError, Workdir, chart_bytes, csv_bytes, docx_bytes, pdf_bytes, xlsx_bytes
 from rpa_core.config.agents import WorkerSettings
 from rpa_core.inference.sampler import Shape

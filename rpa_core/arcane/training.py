@@ -11,7 +11,14 @@ from torch import Tensor
 from rpa_core.algorithms.gspo import Gspo
 from rpa_core.algorithms.method import Draw, Setup, Trace
 from rpa_core.arcane.gdpval.tasks import GoldTask
-from rpa_core.arcane.manager import Brief, Consultation, ConsultationEnv, ConsultationEpisode, task_brief, transcript
+from rpa_core.arcane.manager import (
+    Consultation,
+    ConsultationEnv,
+    ConsultationEpisode,
+    ManagerPrompt,
+    task_brief,
+    transcript,
+)
 from rpa_core.arcane.rewards import Returns, Utility
 from rpa_core.arcane.stakeholder import Stakeholder
 from rpa_core.config.agents import ManagerSettings
@@ -72,7 +79,7 @@ class ManagerEnv(ConsultationEnv, TrainingEnv[ConsultationEpisode]):
     def __init__(
         self,
         renderer: DialogueRenderer,
-        briefs: Sequence[Brief],
+        briefs: Sequence[ManagerPrompt],
         stakeholder: Stakeholder,
         returns: Returns,
         settings: ManagerSettings,

@@ -9,7 +9,7 @@ from rpa_core.envs.simulated_user import Conversation, Exchange
 from rpa_core.evaluation.metrics.diversity import why_degenerate
 from rpa_core.evaluation.scoring import transcript
 from rpa_core.judges.judge import Case, Judge, quote
-from rpa_core.types.form import split_output
+from rpa_core.types.output_format import split_output
 from rpa_core.types.progress import Progress
 from rpa_core.types.rollouts import Prompt
 from rpa_core.types.rows import Better, ScoreRow, Status

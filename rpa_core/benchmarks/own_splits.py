@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from rpa_core.benchmarks.benchmark import Benchmark, JudgeMaterial, StudyData
-from rpa_core.characters.scripts import kind_of
+from rpa_core.characters.dialogue_plans import kind_of
 from rpa_core.config.evaluation import BenchmarkSettings
 from rpa_core.config.rubrics import Criterion, Rubric
 from rpa_core.data.ordering import sampled

@@ -5,7 +5,7 @@ from itertools import islice
 
 from rpa_core.characters.checks import Entails, ParsedReply, check_replies
 from rpa_core.rubrics.classifiers import ends_a_sentence
-from rpa_core.types.form import Output
+from rpa_core.types.output_format import Output
 from rpa_core.types.rollouts import Prompt, Reward, Stream
 
 DIMENSIONS: Mapping[str, tuple[float, Stream]] = {

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from rpa_core.characters.scripts import FOCUS, Script, wording
+from rpa_core.characters.dialogue_plans import FOCUS, Script, wording
 from rpa_core.characters.teacher import WORDS_PER_TOKEN, whole_sentences
 from rpa_core.config.characters import DialogueSettings
 from rpa_core.data.vocabulary import content_words

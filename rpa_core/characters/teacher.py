@@ -11,7 +11,7 @@ from typing import Literal
 from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.config.supervised import WritingSettings
 from rpa_core.inference.chat import Completion
-from rpa_core.types.form import split_output
+from rpa_core.types.output_format import split_output
 from rpa_core.types.rollouts import Prompt, Turn
 
 AskTeacher = Callable[[str, Sequence[Prompt], DecodingSettings], Sequence[Completion]]

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from rpa_core.config.settings import Count, PositiveShare, Seed, Settings, as_list
-from rpa_core.types.form import Form
+from rpa_core.types.output_format import Form
 from rpa_core.types.rollouts import Language
 
 DimensionName = Literal[

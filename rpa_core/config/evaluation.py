@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.config.settings import Count, Name, NonNegative, Plugin, PositiveShare, Seed, Settings, Share, as_list
-from rpa_core.types.form import Form
+from rpa_core.types.output_format import Form
 from rpa_core.types.rollouts import Language
 
 REGISTRY_SCHEME = "models:"

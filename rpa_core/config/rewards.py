@@ -97,7 +97,7 @@ def has_probes(rewards: Mapping[str, RewardSettings]) -> bool:
     return PROBES in rewards and is_probes(PROBES, rewards[PROBES]) and rewards[PROBES].weight != 0
 
 
-def filled_streams(rewards: Mapping[str, RewardSettings], *, has_replies: bool) -> set[Stream]:
+def streams_with_rewards(rewards: Mapping[str, RewardSettings], *, has_replies: bool) -> set[Stream]:
     """The streams that surely have a reward. Without replies, the data has no gold for the built-in ones to compare."""
     idle = set() if has_replies else BUILT_IN_REWARDS.keys() - {"format"}
     if has_probes(rewards):

@@ -9,7 +9,7 @@ from rpa_core.config.evaluation import ChatModelSettings
 from rpa_core.config.settings import Count, Name, NonNegative, Positive, Seed, Settings, Whole, as_list
 from rpa_core.config.training import LoraSettings, OptimizerSettings, StudyTraits
 from rpa_core.types.errors import suggestion
-from rpa_core.types.form import Form
+from rpa_core.types.output_format import Form
 
 
 class WritingSettings(Settings):

@@ -17,7 +17,7 @@ from rpa_core.config.settings import (
     Share,
     Whole,
 )
-from rpa_core.types.form import Form
+from rpa_core.types.output_format import Form
 from rpa_core.types.rollouts import Stream
 
 

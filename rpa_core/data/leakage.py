@@ -23,7 +23,7 @@ DIGESTS = "trained_on.digests"
 """Beside a model's weights: the leak keys of its training data, so that a leak can be told wherever the model goes."""
 
 
-def identity(prompt: Prompt) -> str:
+def character_key(prompt: Prompt) -> str:
     name = _normalise(prompt.character)
     # A benchmark numbers the versions of one character (name, name2). In users' files, Unit 1 and Unit 2 are two.
     return (name.rstrip(string.digits) if prompt.column else name) or prompt.character or dialogue_of(prompt)
@@ -73,14 +73,14 @@ def write_digests(folder: Path, trained: set[str]) -> None:
 
 
 def _of_character(prompt: Prompt) -> list[LeakKey]:
-    found = [_trait("character", identity(prompt))] if prompt.character else []
+    found = [_leak_key("character", character_key(prompt))] if prompt.character else []
     return found + _distinctive("profile", [_normalise(prompt.profile)])
 
 
 def _of_item(prompt: Prompt) -> list[LeakKey]:
     turns = [_normalise(turn.text) for turn in prompt.turns]
     # One conversation may be cut at two points, or be given another greeting.
-    return _of_whole(prompt, turns, "") + _distinctive("dialogue", _stretches(turns))
+    return _whole_dialogue_keys(prompt, turns, "") + _distinctive("dialogue", _turn_windows(turns))
 
 
 def _of_chat(prompt: Prompt, seen: int) -> list[LeakKey]:
@@ -91,30 +91,30 @@ def _of_chat(prompt: Prompt, seen: int) -> list[LeakKey]:
     start = greeting if is_opening else max(greeting, seen - SHARED_TURNS + 1)
     turns = [_normalise(turn.text) for turn in prompt.turns[start:]]
     said = [*turns, reply] if reply else turns
-    found = [_trait("chat", prompt.dialogue)] if prompt.dialogue else []
-    found += _of_whole(prompt, turns, scope) if is_opening else []
-    found += _distinctive("dialogue", ["".join(said)] if reply and len(said) < SHARED_TURNS else _stretches(said))
+    found = [_leak_key("chat", prompt.dialogue)] if prompt.dialogue else []
+    found += _whole_dialogue_keys(prompt, turns, scope) if is_opening else []
+    found += _distinctive("dialogue", ["".join(said)] if reply and len(said) < SHARED_TURNS else _turn_windows(said))
     return found + _distinctive("reply", [reply], scope)
 
 
-def _of_whole(prompt: Prompt, turns: list[str], scope: str) -> list[LeakKey]:
+def _whole_dialogue_keys(prompt: Prompt, turns: list[str], scope: str) -> list[LeakKey]:
     dialogue = "".join(turns)
     if found := _distinctive("dialogue", [dialogue], scope):
         return found
     answered = dialogue + _normalise(prompt.reference or "")
     enough = prompt.reference and len(answered.encode()) >= DISTINCTIVE_BYTES / 2
-    return [_trait("dialogue and reply", answered, scope)] if enough else []
+    return [_leak_key("dialogue and reply", answered, scope)] if enough else []
 
 
-def _stretches(turns: list[str]) -> Iterator[str]:
+def _turn_windows(turns: list[str]) -> Iterator[str]:
     return ("".join(turns[start : start + SHARED_TURNS]) for start in range(len(turns) - SHARED_TURNS + 1))
 
 
 def _distinctive(kind: str, texts: Iterable[str], scope: str = "") -> list[LeakKey]:
-    return [_trait(kind, text, scope) for text in texts if len(text.encode()) >= DISTINCTIVE_BYTES]
+    return [_leak_key(kind, text, scope) for text in texts if len(text.encode()) >= DISTINCTIVE_BYTES]
 
 
-def _trait(kind: str, text: str, scope: str = "") -> LeakKey:
+def _leak_key(kind: str, text: str, scope: str = "") -> LeakKey:
     return kind, hashlib.blake2b(f"{scope} {text}".encode(errors="replace"), digest_size=12).digest()
 
 

@@ -8,8 +8,8 @@ from rpa_core.config.data import DataSettings
 from rpa_core.data.leakage import (
     SHARED_TURNS,
     LeakKey,
+    character_key,
     dialogue_of,
-    identity,
     leak_keys,
     with_leak_keys,
 )
@@ -33,13 +33,13 @@ def split_prompts(
     everything = list(prompts)
     chosen = source.select(everything, settings)
     if by_dialogue := settings.split_by == "dialogue":
-        splits = _place_dialogues(chosen, settings)
+        splits = _split_by_dialogue(chosen, settings)
     else:
-        placed, wanted = _place(everything, settings, source.published), set(map(id, chosen))
+        placed, wanted = _split_by_character(everything, settings, source.published), set(map(id, chosen))
         splits = {split: [prompt for prompt in placed[split] if id(prompt) in wanted] for split in SPLITS}
     splits = {split: _without_repeats(members) for split, members in _with_whole_chats(splits).items()}
     if any(prompt.model_written for prompt in chosen):
-        splits = _without_written_leaks(splits, by_dialogue=by_dialogue)
+        splits = _without_synthetic_leaks(splits, by_dialogue=by_dialogue)
     if empty := next((split for split in needed if not splits[split]), None):
         count = len({prompt.character for members in splits.values() for prompt in members})
         remedy = _PUBLISHED_REMEDY if source.published else _remedy(empty, chosen, settings)
@@ -83,14 +83,14 @@ def place_dialogues(prompts: Sequence[Prompt], settings: DataSettings) -> list[S
             firsts.setdefault(group, prompt)
     by_character: defaultdict[str, dict[str, int]] = defaultdict(dict)
     for group, prompt in firsts.items():
-        by_character[prompt.character and identity(prompt)][prompt.item] = group
+        by_character[prompt.character and character_key(prompt)][prompt.item] = group
     for own in by_character.values():
         order = balanced_order((firsts[group] for group in own.values()), settings.seed)
         places.update(zip((own[prompt.item] for prompt in order), _shares(len(order), settings), strict=True))
     return [prompt.split or places[group] for prompt, group in zip(prompts, groups, strict=True)]
 
 
-def shortfalls(splits: Mapping[Split, Sequence[Prompt]]) -> list[str]:
+def split_warnings(splits: Mapping[Split, Sequence[Prompt]]) -> list[str]:
     heldout, found = splits["heldout"], []
     dialogues = len(set(map(dialogue_of, heldout)))
     if len(heldout) < FEW_ITEMS or dialogues < FEW_DIALOGUES:
@@ -106,19 +106,21 @@ def shortfalls(splits: Mapping[Split, Sequence[Prompt]]) -> list[str]:
     return found
 
 
-def _place(prompts: Sequence[Prompt], settings: DataSettings, published: bool) -> dict[Split, list[Prompt]]:
-    chosen = {identity(prompt): prompt.split for prompt in prompts if prompt.split}
-    drawn = {who: _draw(who, settings) for who in dict.fromkeys(map(identity, prompts)) if who not in chosen}
+def _split_by_character(
+    prompts: Sequence[Prompt], settings: DataSettings, published: bool
+) -> dict[Split, list[Prompt]]:
+    chosen = {character_key(prompt): prompt.split for prompt in prompts if prompt.split}
+    drawn = {who: _draw(who, settings) for who in dict.fromkeys(map(character_key, prompts)) if who not in chosen}
     if not published:
         drawn = _fill_empty_splits(drawn, {prompt.split for prompt in prompts if prompt.split}, settings.seed)
     splits: dict[Split, list[Prompt]] = {split: [] for split in SPLITS}
     places = chosen | drawn
     for prompt in prompts:
-        splits[prompt.split or places[identity(prompt)]].append(prompt)
-    return _without_twins(splits) if published else splits
+        splits[prompt.split or places[character_key(prompt)]].append(prompt)
+    return _without_duplicate_characters(splits) if published else splits
 
 
-def _place_dialogues(prompts: Sequence[Prompt], settings: DataSettings) -> dict[Split, list[Prompt]]:
+def _split_by_dialogue(prompts: Sequence[Prompt], settings: DataSettings) -> dict[Split, list[Prompt]]:
     """Split by dialogue. The user's own are placed apart from synthetic ones, so generation cannot move them."""
     splits: dict[Split, list[Prompt]] = {split: [] for split in SPLITS}
     for written in (False, True):
@@ -146,7 +148,7 @@ def _fill_empty_splits(drawn: Mapping[str, Split], taken: set[Split], seed: int)
     return places
 
 
-def _without_twins(splits: Mapping[Split, list[Prompt]]) -> dict[Split, list[Prompt]]:
+def _without_duplicate_characters(splits: Mapping[Split, list[Prompt]]) -> dict[Split, list[Prompt]]:
     """Drop characters that recur across splits under other names, as in CharacterBench. The evaluated one stays."""
     kept: dict[Split, list[Prompt]] = {}
     evaluated: set[LeakKey] = set()
@@ -174,7 +176,7 @@ def _without_repeats(prompts: Sequence[Prompt]) -> list[Prompt]:
     return list(firsts.values())
 
 
-def _without_written_leaks(splits: Mapping[Split, list[Prompt]], *, by_dialogue: bool) -> dict[Split, list[Prompt]]:
+def _without_synthetic_leaks(splits: Mapping[Split, list[Prompt]], *, by_dialogue: bool) -> dict[Split, list[Prompt]]:
     """Drop each synthetic dialogue that repeats one of another split, since users cannot mend it."""
     owners: dict[LeakKey, Split] = {}
     written: dict[tuple[Split, str], set[LeakKey]] = {}

@@ -16,9 +16,9 @@ from rpa_core.inference.sampler import Request, Sampler, Sampling
 from rpa_core.plugins import call_plugin
 from rpa_core.rewards.vector import RewardVector
 from rpa_core.types.errors import UserError
-from rpa_core.types.form import split_output
 from rpa_core.types.hashing import stable_seed
 from rpa_core.types.messages import Message
+from rpa_core.types.output_format import split_output
 from rpa_core.types.rollouts import Origin, Prompt, Rollout, Scores, Segment, Turn
 
 

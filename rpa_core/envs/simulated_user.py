@@ -8,8 +8,8 @@ from itertools import zip_longest
 
 from rpa_core.envs.env import Env, run_episodes
 from rpa_core.inference.chat import ChatModel, ChatRequest, Completion
-from rpa_core.types.form import split_output
 from rpa_core.types.hashing import stable_seed
+from rpa_core.types.output_format import split_output
 from rpa_core.types.progress import Progress
 from rpa_core.types.rollouts import Prompt, Turn
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from rpa_core.data.readers.records import BadRecord, as_text, read_lines
 from rpa_core.types.errors import UserError
-from rpa_core.types.form import split_output
+from rpa_core.types.output_format import split_output
 from rpa_core.types.rollouts import Prompt
 from rpa_core.types.rows import ReplyRow, ScoreRow
 

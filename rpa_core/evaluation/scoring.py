@@ -8,7 +8,7 @@ from string import Formatter
 from rpa_core.inference.chat import Completion, Facts
 from rpa_core.judges.judge import Case, Judge, quote
 from rpa_core.types.errors import UserError, commonest_causes, suggestion
-from rpa_core.types.form import split_output
+from rpa_core.types.output_format import split_output
 from rpa_core.types.progress import Progress
 from rpa_core.types.rollouts import Prompt, Turn, Verdict
 from rpa_core.types.rows import ReplyRow, ScoreRow, Status

@@ -8,9 +8,9 @@ from pathlib import Path
 from rpa_core.config.data import PromptStyle
 from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.inference.sampler import Shape
-from rpa_core.types.form import END_THINK, THINK
 from rpa_core.types.hashing import fingerprint, stable_seed
 from rpa_core.types.messages import Dialogue, Message
+from rpa_core.types.output_format import END_THINK, THINK
 from rpa_core.types.progress import Progress, no_progress
 from rpa_core.types.rollouts import Prompt, Rollout
 from rpa_core.types.rows import append_rows, read_rows

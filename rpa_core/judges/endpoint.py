@@ -15,7 +15,7 @@ from rpa_core.inference.endpoint.model import PaidEndpoint
 from rpa_core.inference.endpoint.responses import EndpointRequest, EndpointResponse
 from rpa_core.judges.cached import CachedJudge, Deliver
 from rpa_core.judges.judge import WARNING, Case
-from rpa_core.types.form import END_THINK, THINK
+from rpa_core.types.output_format import END_THINK, THINK
 from rpa_core.types.rollouts import Verdict
 
 _HOW_TO_ANSWER = (

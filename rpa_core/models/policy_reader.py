@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from rpa_core.models.attention import layout_arguments
 from rpa_core.models.policy import Policy, Tokens
-from rpa_core.types.form import END_THINK, THINK
+from rpa_core.types.output_format import END_THINK, THINK
 
 
 class PolicyReader:

@@ -6,7 +6,7 @@ from statistics import fmean
 from types import SimpleNamespace
 from typing import Any, Literal
 
-from rpa_core.types.form import Output
+from rpa_core.types.output_format import Output
 from rpa_core.types.rollouts import NOT_APPLICABLE, NotApplicable, Prompt
 from rpa_core.types.words import tokenize
 

@@ -13,7 +13,7 @@ from rpa_core.models.embedder import embed
 from rpa_core.rubrics.character_rubrics import stream_of, trained_part
 from rpa_core.rubrics.scoring import Shares, grade
 from rpa_core.rubrics.verify_replies import Verifiers, expect, verify
-from rpa_core.types.form import Output
+from rpa_core.types.output_format import Output
 from rpa_core.types.rollouts import NOT_APPLICABLE, NotApplicable, Prompt, Reward
 
 PREFIX = "rubric/"

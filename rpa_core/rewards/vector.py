@@ -13,7 +13,7 @@ from rpa_core.judges.prefetch import Background
 from rpa_core.plugins import checked_score, describe_error, importing_from, load_module, raised_at, split_spec
 from rpa_core.rewards.built_in import FUNCTIONS, RewardFunction
 from rpa_core.types.errors import UserError, suggestion
-from rpa_core.types.form import Output, split_output
+from rpa_core.types.output_format import Output, split_output
 from rpa_core.types.rollouts import NotApplicable, Prompt, Reward, Scores
 
 if TYPE_CHECKING:

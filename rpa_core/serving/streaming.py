@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rpa_core.types.form import BOX, END_THINK, THINK, Form, split_output
+from rpa_core.types.output_format import BOX, END_THINK, THINK, Form, split_output
 
 _TAG_BEGINNINGS = [tag[:end] for tag in (THINK, END_THINK, BOX) for end in range(1, len(tag))]
 

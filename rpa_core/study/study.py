@@ -15,7 +15,7 @@ from rpa_core.config.judges import Judges
 from rpa_core.config.loader.validation import Problem, problems, refusal_of, refuse_newer
 from rpa_core.config.loader.yaml_file import YamlFile, read_yaml
 from rpa_core.config.methods import MethodSettings, RlSection
-from rpa_core.config.rewards import FORM_REWARDS, RewardSettings, filled_streams, has_probes, resolve_rewards
+from rpa_core.config.rewards import FORM_REWARDS, RewardSettings, has_probes, resolve_rewards, streams_with_rewards
 from rpa_core.config.settings import Count, Name, Seed, Settings, Whole, as_list
 from rpa_core.config.supervised import SftSection, SupervisedSettings, TeacherSettings
 from rpa_core.config.training import ComputeSettings, LoraSettings, StudyTraits
@@ -198,7 +198,7 @@ class Study(Settings):
         return StudyTraits(
             rewards=tuple(rewards),
             has_dimensions=per_character or has_probes(rewards),
-            streams=frozenset(filled_streams(rewards, has_replies=source.has_replies)),
+            streams=frozenset(streams_with_rewards(rewards, has_replies=source.has_replies)),
             has_own_streams=per_character,
             has_teacher=bool(self.teacher),
             source=self.data.source,

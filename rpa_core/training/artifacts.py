@@ -19,7 +19,7 @@ from rpa_core.models.policy import Policy, load_network
 from rpa_core.models.weights import Weights, copy_tokenizer, save_weights, share_weights
 from rpa_core.tokenizer import load_tokenizer
 from rpa_core.training.summary import TrainingSummary
-from rpa_core.training.tuning import with_all_weights, with_lora
+from rpa_core.training.trainable_weights import with_all_weights, with_lora
 from rpa_core.types.errors import UserError
 from rpa_core.types.messages import Message
 

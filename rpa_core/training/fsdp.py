@@ -17,7 +17,7 @@ from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 from torch.distributed.tensor import DTensor, distribute_tensor
 
 from rpa_core import ranks
-from rpa_core.training.tuning import TrainedWeights, fill_missing_gradients
+from rpa_core.training.trainable_weights import TrainedWeights, fill_missing_gradients
 
 
 def trained_weights(network: Any, dtype: torch.dtype, *, sharded: bool, reference: bool = True) -> TrainedWeights:

@@ -7,7 +7,7 @@ import typer
 
 from rpa_assets.engine.packaging import Packager
 from rpa_assets.nightly.contenders import models_called, plan_of
-from rpa_assets.nightly.copies import register_copy
+from rpa_assets.nightly.external_models import register_copy
 from rpa_assets.nightly.promotions import (
     CHAMPION,
     ChampionHistory,

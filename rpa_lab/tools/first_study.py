@@ -8,7 +8,7 @@ from rpa_core.characters.probes import about_facts
 from rpa_core.config.data import DataSettings
 from rpa_core.data.ordering import preferences
 from rpa_core.data.readers.folder import Cast
-from rpa_core.data.splits import SPLITS, shortfalls, split_prompts
+from rpa_core.data.splits import SPLITS, split_prompts, split_warnings
 from rpa_core.types.errors import UserError
 from rpa_core.types.rollouts import Language
 
@@ -71,7 +71,7 @@ def draft_study(cast: Cast, gigabytes: float | None) -> Draft:
     writes = bool(cards) and not (has_plenty and splits["validation"] and all(replies[card.name] for card in cards))
     pairs = len(preferences(splits["train"]))
     model, teacher = _models(language, gigabytes)
-    warnings = [] if writes else shortfalls(splits)
+    warnings = [] if writes else split_warnings(splits)
     if writes and (own := sum(bool(prompt.reference) for prompt in splits["heldout"])) < ENOUGH_HELD_OUT:
         warnings.append(
             f"Few of the characters' own replies are held out ({own}), so their voice is hardly measured. "

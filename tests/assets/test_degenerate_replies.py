@@ -19,7 +19,7 @@ from rpa_core.inference.chat import Completion
 from rpa_core.rewards.rubrics import RubricReward
 from rpa_core.rewards.vector import RewardVector
 from rpa_core.rubrics.files import load_rubric
-from rpa_core.types.form import write_thought
+from rpa_core.types.output_format import write_thought
 from rpa_core.types.rollouts import Prompt, Turn
 from rpa_core.types.words import tokenize
 

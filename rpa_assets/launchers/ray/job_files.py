@@ -25,7 +25,7 @@ SEALED = "variables.sealed"
 
 
 @dataclass(frozen=True)
-class Order:
+class NodeRequirements:
     """What a node checks before it takes a job. It is JSON, since only the same code can read a pickle."""
 
     code: str

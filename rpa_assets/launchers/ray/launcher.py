@@ -29,7 +29,7 @@ from rpa_assets.launchers.ray.job_files import (
     PLAN,
     REFUSAL,
     STEP_LOCK,
-    Order,
+    NodeRequirements,
     code_identity,
     holding,
     is_held,
@@ -51,7 +51,7 @@ PATIENCE_SECONDS = 120
 KILLED = (128 + signal.SIGKILL, 128 + signal.SIGTERM)
 INSPECTED_NODES = 8
 """How many nodes are checked before a run. Every job checks its own node too."""
-PLACES = ("RPA_DATA_DIR", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE")
+SOURCE_PATH_VARIABLES = ("RPA_DATA_DIR", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE")
 """What decides where a source is found."""
 
 
@@ -76,7 +76,9 @@ class Submission:
     pause: Pause
 
     @contextmanager
-    def made(self, order: Order, variables: Mapping[str, str], request: Mapping[str, Any]) -> Iterator[None]:
+    def submitted(
+        self, order: NodeRequirements, variables: Mapping[str, str], request: Mapping[str, Any]
+    ) -> Iterator[None]:
         """Submit the job. It ends with the block, or with this process: it watches the lock that is held here."""
         order.write(self.folder)
         environment = {"env_vars": {PAD_VARIABLE: seal(self.folder, variables)}}
@@ -158,7 +160,7 @@ class RayLauncher:
             # Dagster would show a traceback here. The run's first step gives the message.
             return 1
 
-    def inspect(self, stages: Sequence[Stage], run: Resolution, missing: Callable[[], list[str]]) -> None:
+    def preflight(self, stages: Sequence[Stage], run: Resolution, missing: Callable[[], list[str]]) -> None:
         if not (due := [stage for stage in stages if stage.devices and not is_complete(stage, run)]):
             return
         share_between_machines(run.workspace.verdicts)
@@ -173,7 +175,7 @@ class RayLauncher:
                 submissions.append(Submission(self._api, job_id, folder, self._settings.python, time.sleep))
                 # It asks for no device, so a busy node takes it too.
                 request = {"entrypoint_label_selector": {"ray.io/node-id": node.id}}
-                stack.enter_context(submissions[-1].made(order, variables, request))
+                stack.enter_context(submissions[-1].submitted(order, variables, request))
             for submission in submissions:
                 if submission.wait() != JobExit.of_status(0):
                     log.warning("The check of a node did not finish, and the run goes on: %s", self._link(submission))
@@ -187,7 +189,7 @@ class RayLauncher:
         while True:
             job_id = retry_while_unreachable(lambda: self._next_id(job), job.pause)
             submission = Submission(self._api, job_id, job.folder, self._settings.python, job.pause)
-            with submission.made(order, variables, request):
+            with submission.submitted(order, variables, request):
                 log.info("On %d × %s: %s", number, kind, self._link(submission))
                 # Ray fails a job that has waited for 15 minutes, which on a busy cluster is no fault of the job.
                 if ending := submission.wait():
@@ -236,11 +238,11 @@ class RayLauncher:
         return job_id
 
     def _variables(self, stages: Sequence[Stage], run: Resolution) -> dict[str, str]:
-        names = (*PLACES, *key_variables(stages), *self._settings.variables)
+        names = (*SOURCE_PATH_VARIABLES, *key_variables(stages), *self._settings.variables)
         return {name: os.environ[name] for name in names if name in os.environ} | {"RPA_HOME": str(run.workspace.root)}
 
 
-def _order(sources: Iterable[Source], run: Resolution) -> Order:
+def _order(sources: Iterable[Source], run: Resolution) -> NodeRequirements:
     reads = {}
     for source in sources:
         found = run.sources[source]
@@ -248,4 +250,4 @@ def _order(sources: Iterable[Source], run: Resolution) -> Order:
         # An endpoint has no path, and a folder of rubrics need not exist.
         if path.is_absolute() and path.exists():
             reads[str(path)] = source.name
-    return Order(code_identity(), str(Path.cwd()), reads)
+    return NodeRequirements(code_identity(), str(Path.cwd()), reads)

@@ -18,7 +18,7 @@ from rpa_assets.launchers.ray.job_files import (
     PLAN,
     REFUSAL,
     STEP_LOCK,
-    Order,
+    NodeRequirements,
     code_identity,
     holding,
     is_held,
@@ -46,7 +46,7 @@ def main(folder: Path) -> int:
     return 0
 
 
-def _accept(folder: Path) -> Order:
+def _accept(folder: Path) -> NodeRequirements:
     workspace = folder.parents[1]
     if not os.access(folder / ORDER, os.R_OK) or not os.access(folder, os.W_OK):
         raise UserError(
@@ -59,7 +59,7 @@ def _accept(folder: Path) -> Order:
             f"another machine's file locks in {workspace} do not show, so two jobs could write one stage. "
             "Mount it with locks that all nodes share: NFS without `nolock` or `local_lock`, Lustre with `flock`."
         )
-    order = Order.read(folder)
+    order = NodeRequirements.read(folder)
     if (own := code_identity()) != order.code:
         raise UserError(
             f"{sys.executable} has other code of rpa-lab ({own}) than the machine that runs the study ({order.code}). "

@@ -65,10 +65,10 @@ margins AS MATERIALIZED (
         least(
             CASE WHEN NOT flat THEN coin_variance * (top - bottom) ^ 2 / variance END,
             CASE WHEN flat OR (pass_or_fail AND items * least(share, 1 - share) < 5 - 1e-9) THEN items END
-        ) AS tosses,
+        ) AS effective_n,
         of_items.t AS t,
-        bottom + (top - bottom) * (tosses * share + of_items.t ^ 2 / 2) / (tosses + of_items.t ^ 2) AS wilson_centre,
-        (top - bottom) * of_items.t * sqrt(tosses * coin_variance + of_items.t ^ 2 / 4) / (tosses + of_items.t ^ 2)
+        bottom + (top - bottom) * (effective_n * share + of_items.t ^ 2 / 2) / (effective_n + of_items.t ^ 2) AS wilson_centre,
+        (top - bottom) * of_items.t * sqrt(effective_n * coin_variance + of_items.t ^ 2 / 4) / (effective_n + of_items.t ^ 2)
             AS wilson_margin,
         CASE WHEN of_items.t IS NULL THEN NULL WHEN widened THEN 'wilson' WHEN NOT flat THEN 'jackknife' END AS method
     FROM spreads('ranged') AS found
@@ -77,7 +77,7 @@ margins AS MATERIALIZED (
     LEFT JOIN student_t AS of_seeds ON of_seeds.freedom = least(seeds - 1, 1000)
 ),
 
-hulls AS (
+outer_bounds AS (
     SELECT
         number,
         min(greatest(least(mean - margin, CASE WHEN widened THEN wilson_centre - wilson_margin END), bottom)) AS low,
@@ -90,11 +90,11 @@ hulls AS (
 
 bounds AS (
     SELECT
-        counts.*, hulls.* EXCLUDE (number), mean, items, seeds, clusters, clustered_by,
+        counts.*, outer_bounds.* EXCLUDE (number), mean, items, seeds, clusters, clustered_by,
         coverage = 1 OR better = 'neither' AS complete,
         CASE WHEN complete OR floor IS NOT NULL THEN method END AS interval_method
     FROM counts
-    LEFT JOIN hulls USING (number)
+    LEFT JOIN outer_bounds USING (number)
     LEFT JOIN (FROM margins WHERE taken_over = 'scores') USING (number)
 ),
 

@@ -14,7 +14,7 @@ from rpa_assets.stages.arcane.agents import Agents, OpenAgents
 from rpa_assets.stages.arcane.tasks import TaskSplitStage
 from rpa_assets.stages.models import AnyModel, Model, open_agent
 from rpa_core.arcane.gdpval.tasks import GoldTask
-from rpa_core.arcane.manager import Consultation, Demonstration, hold_consultations, task_brief, teach
+from rpa_core.arcane.manager import Consultation, Demonstration, hold_consultations, task_brief, teacher_consultations
 from rpa_core.rubrics.editing import count_problem, shares_problem, verifier_problem
 from rpa_core.rubrics.files import dump_rubric
 from rpa_core.types.errors import UserError
@@ -112,7 +112,7 @@ class DialoguesStage(ConsultationsStage):
                 Demonstration(brief, task.gold, task.occupation, stable_seed(arcane.seed, "lesson", task.id))
                 for brief, task in zip(briefs, tasks, strict=True)
             ]
-            return teach(lessons, agents.agent("teacher"), arcane.manager, arcane.stakeholder, progress)
+            return teacher_consultations(lessons, agents.agent("teacher"), arcane.manager, arcane.stakeholder, progress)
 
         dialogues = self.hold(run, folder, self.split.read(run, "train"), write)
         if not any(one.status == "written" for one in dialogues):

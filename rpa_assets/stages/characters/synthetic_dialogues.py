@@ -10,7 +10,7 @@ from rpa_assets.engine.sources.source import Source
 from rpa_assets.engine.stage import Outcome, Part, Resolution, Stage, verbatim
 from rpa_assets.stages.data.ingest import DataStage
 from rpa_assets.stages.models import ChatModelSpec, FailureLimit, ServedModel
-from rpa_core.characters.scripts import FOCUS, kind_of, scripts
+from rpa_core.characters.dialogue_plans import FOCUS, kind_of, scripts
 from rpa_core.config.characters import DialogueSettings
 from rpa_core.config.data import DataSettings
 from rpa_core.data.card import Card

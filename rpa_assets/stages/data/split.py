@@ -21,7 +21,7 @@ from rpa_core.config.loader.validation import place
 from rpa_core.config.rewards import has_probes
 from rpa_core.data.reading import Reading, read_prompts, write_prompts
 from rpa_core.data.source import DataSource
-from rpa_core.data.splits import SPLITS, find_leaks, shortfalls, split_prompts
+from rpa_core.data.splits import SPLITS, find_leaks, split_prompts, split_warnings
 from rpa_core.study.evaluation import by_key
 from rpa_core.study.study import Study
 from rpa_core.types.errors import UserError
@@ -208,7 +208,7 @@ class SplitStage(Stage):
     def _cautions(self, own: list[Prompt], splits: Mapping[Split, list[Prompt]]) -> list[str]:
         language = self.splitting.language
         foreign = [prompt for prompt in own if prompt.language != language]
-        found = shortfalls(splits) if self.trains and "heldout" in self.needed else []
+        found = split_warnings(splits) if self.trains and "heldout" in self.needed else []
         if foreign:
             found.append(f"{len(foreign)} items are left out, as not in '{language}'. The first: {foreign[0].item}")
         return found

@@ -10,8 +10,8 @@ from typing import Any
 from jinja2 import TemplateError
 
 from rpa_core.types.errors import UserError
-from rpa_core.types.form import END_THINK, THINK
 from rpa_core.types.messages import SAMPLES, Feature, Message, with_supported_roles
+from rpa_core.types.output_format import END_THINK, THINK
 
 DATE = datetime(2024, 7, 26)
 """Today's date would change a prompt overnight under one fingerprint."""

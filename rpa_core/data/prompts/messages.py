@@ -3,8 +3,8 @@
 from typing import Literal
 
 from rpa_core.config.data import PromptStyle
-from rpa_core.types.form import BOX, END_BOX, END_THINK, FOCUS_LABELS, THINK, write_thought
 from rpa_core.types.messages import Message, merged
+from rpa_core.types.output_format import BOX, END_BOX, END_THINK, FOCUS_LABELS, THINK, write_thought
 from rpa_core.types.rollouts import SYSTEM, Prompt, Turn
 
 _LABELS = ", ".join(FOCUS_LABELS)

@@ -14,7 +14,7 @@ from rpa_core.data.prompts.messages import messages
 from rpa_core.data.vocabulary import content_words
 from rpa_core.tokenizer import load_tokenizer
 from rpa_core.types.errors import UserError
-from rpa_core.types.form import BOX, END_BOX, END_THINK, THINK, write_thought
+from rpa_core.types.output_format import BOX, END_BOX, END_THINK, THINK, write_thought
 from rpa_core.types.rollouts import Prompt, Turn
 
 LOST = "lost_evidence"

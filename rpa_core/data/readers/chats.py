@@ -16,8 +16,8 @@ from rpa_core.data.readers.field_names import USERS, addressed_name, is_name, ow
 from rpa_core.data.readers.macros import Macros
 from rpa_core.data.readers.records import BadRecord
 from rpa_core.data.reading import Notice
-from rpa_core.types.form import END_THINK, THINK, split_output
 from rpa_core.types.hashing import stable_seed
+from rpa_core.types.output_format import END_THINK, THINK, split_output
 from rpa_core.types.rollouts import SYSTEM, Prompt, Turn
 
 HISTORY = 100

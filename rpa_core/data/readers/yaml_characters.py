@@ -10,7 +10,7 @@ from rpa_core.config.loader.yaml_file import TextLoader, read_yaml
 from rpa_core.config.settings import Settings
 from rpa_core.data.reading import Reading, Rejected
 from rpa_core.types.errors import suggestion
-from rpa_core.types.form import BOX, END_THINK, FOCUS_LABELS, THINK
+from rpa_core.types.output_format import BOX, END_THINK, FOCUS_LABELS, THINK
 from rpa_core.types.rollouts import Language, Prompt, Split, Turn
 
 MAX_MEGABYTES = 5

@@ -12,7 +12,7 @@ from rpa_core.data.ordering import balanced_order
 from rpa_core.evaluation.scoring import match_replies, score_row
 from rpa_core.rewards.built_in import bleu
 from rpa_core.rewards.vector import RewardVector
-from rpa_core.types.form import BOX, END_BOX, FOCUS_LABELS, write_thought
+from rpa_core.types.output_format import BOX, END_BOX, FOCUS_LABELS, write_thought
 from rpa_core.types.rollouts import Prompt, Scores, Stream
 from rpa_core.types.rows import ReplyRow, ScoreRow
 from rpa_core.types.words import tokenize

@@ -11,16 +11,16 @@ from rpa_core.types.rows import Better
 
 Outcome = Literal["better", "worse", "higher", "lower", "cannot tell", "not comparable"]
 """`higher` and `lower` are for a metric that has no good direction."""
-About = Literal["weights", "method"]
+ClaimScope = Literal["weights", "method"]
 """What a verdict is about: the very weights that were scored, or the way in which they were trained."""
-ERROR_RATE, POWER = 0.05, 0.8
+ALPHA, POWER = 0.05, 0.8
 SEEDS_FOR_A_METHOD = 3
 FEW_CLUSTERS = 10
 FEW_DIFFERING = 10
 
 
 @dataclass(frozen=True)
-class Paired:
+class PairedSummary:
     """Summary statistics of paired differences: one model's scores − another's."""
 
     mean: float
@@ -51,7 +51,7 @@ class Bounds:
     """The smallest true difference that is detected with 80% power."""
 
 
-def corrected_bounds(paired: Paired, comparisons: int) -> Bounds | None:
+def corrected_bounds(paired: PairedSummary, comparisons: int) -> Bounds | None:
     """The Bonferroni-corrected 95% confidence interval of a mean difference. None with nothing to go on."""
     from scipy.special import stdtrit
 
@@ -69,7 +69,7 @@ def corrected_bounds(paired: Paired, comparisons: int) -> Bounds | None:
         parts.append((paired.seed_variance**0.5, paired.seeds - 1, claims))
     margin = detectable = 0.0
     for error, degrees, count in parts:
-        quantile = float(stdtrit(degrees, 1 - ERROR_RATE / (2 * count)))
+        quantile = float(stdtrit(degrees, 1 - ALPHA / (2 * count)))
         margin, detectable = (
             max(margin, quantile * error),
             max(detectable, _detectable_errors(degrees, quantile) * error),
@@ -79,7 +79,7 @@ def corrected_bounds(paired: Paired, comparisons: int) -> Bounds | None:
     return Bounds(low, high, detectable)
 
 
-def bounds_with_missing(scored: Paired, filled: Sequence[Paired], comparisons: int) -> Bounds | None:
+def bounds_with_missing(scored: PairedSummary, filled: Sequence[PairedSummary], comparisons: int) -> Bounds | None:
     """The span of the scored items' confidence interval, and those with missing items `filled` against either model."""
     own = [(one.mean, corrected_bounds(one, comparisons)) for one in (scored, *filled)]
     found = [(mean, bounds) for mean, bounds in own if bounds]
@@ -93,7 +93,7 @@ def clearly_more(only_first: int, only_second: int, tests: int) -> bool:
     """McNemar's exact test, one-sided and Bonferroni-corrected, from the two counts of discordant items."""
     from scipy.special import bdtr
 
-    return bool(only_first and bdtr(only_second, only_first + only_second, 0.5) <= ERROR_RATE / tests)
+    return bool(only_first and bdtr(only_second, only_first + only_second, 0.5) <= ALPHA / tests)
 
 
 def outcome_of(bounds: Bounds | None, better: Better) -> Outcome:

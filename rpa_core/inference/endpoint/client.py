@@ -15,7 +15,13 @@ from rpa_core import ranks
 from rpa_core.inference.endpoint.adaptations import ADAPTATIONS, Adaptation, Body, adapted
 from rpa_core.inference.endpoint.errors import read_error
 from rpa_core.inference.endpoint.listing import list_models
-from rpa_core.inference.endpoint.rate_limits import LONGEST_RETRY_AFTER, RateLimiter, backoff, is_spent, retry_after
+from rpa_core.inference.endpoint.rate_limits import (
+    LONGEST_RETRY_AFTER,
+    RateLimiter,
+    backoff,
+    is_quota_exhausted,
+    retry_after,
+)
 from rpa_core.inference.endpoint.responses import (
     EndpointRequest,
     EndpointResponse,
@@ -248,7 +254,7 @@ class Endpoint:
 
         left = (self.settings.retries if retries is None else retries) * WAITS_A_RETRY
         for failures in count():
-            started, asked = await self._limiter.turn(self._queue), None
+            started, asked = await self._limiter.acquire(self._queue), None
             if self._calls_left <= 0:
                 return EndpointResponse(
                     None, f"not asked, since the stage has made {CALLS_A_CHAT} times its planned calls"
@@ -293,7 +299,7 @@ class Endpoint:
             variable = self.settings.key_variable
             cause = f"refuses the key in {variable}" if variable else "needs a key: name its `key_variable`"
             raise UserError(f"{self.settings.label} {cause}") from None
-        if response.status and is_spent(response.status, content.decode(errors="replace"), asked):
+        if response.status and is_quota_exhausted(response.status, content.decode(errors="replace"), asked):
             raise _GivenUp(f"the quota is spent ({response.failure})") from None
         return response
 

@@ -20,7 +20,7 @@ class RateLimiter:
         self._last_start = self._paused_at = self._resume_at = float("-inf")
         self._pauses = 0
 
-    async def turn(self, queue: asyncio.Lock) -> float:
+    async def acquire(self, queue: asyncio.Lock) -> float:
         """Wait until the next request may start, and return that time."""
         async with queue:
             # A pause may begin during the wait.
@@ -29,16 +29,16 @@ class RateLimiter:
             self._last_start = time.monotonic()
             return self._last_start
 
-    def slow_down(self, started: float, asked: float | None) -> None:
+    def slow_down(self, started: float, retry_seconds: float | None) -> None:
         """Back off after status 429 to the request of `started`. Requests in flight together count as one."""
         now = time.monotonic()
         if started >= self._paused_at:
             if not self._pauses:
-                self._interval = max(2 * self._interval, min(FIRST_INTERVAL, asked or FIRST_INTERVAL))
-            self._resume_at = max(self._resume_at, now + (asked or backoff(self._pauses)))
+                self._interval = max(2 * self._interval, min(FIRST_INTERVAL, retry_seconds or FIRST_INTERVAL))
+            self._resume_at = max(self._resume_at, now + (retry_seconds or backoff(self._pauses)))
             self._paused_at, self._pauses = now, self._pauses + 1
-        elif asked:
-            self._resume_at = max(self._resume_at, now + asked)
+        elif retry_seconds:
+            self._resume_at = max(self._resume_at, now + retry_seconds)
 
     def speed_up(self, started: float) -> None:
         """Shorten the interval after a successful request."""
@@ -67,12 +67,12 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     return None
 
 
-def is_spent(status: int, body: str, asked: float | None) -> bool:
+def is_quota_exhausted(status: int, body: str, retry_seconds: float | None) -> bool:
     """Whether a quota is used up, which no short wait mends. Most servers give that the status of a rate limit."""
     if status != 429:
         return status == 402
-    if asked:
-        return asked > LONGEST_RETRY_AFTER
+    if retry_seconds:
+        return retry_seconds > LONGEST_RETRY_AFTER
     for_good = re.search(r"insufficient.(quota|balance|credit)|per.?day", body, re.IGNORECASE)
     # Gemini words its limits by the minute as a quota too.
     quota = "exceeded your current quota" in body and not re.search(r"minute|retry", body, re.IGNORECASE)

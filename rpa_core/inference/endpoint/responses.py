@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from rpa_core.types.errors import excerpt
-from rpa_core.types.form import END_THINK, THINK, Form
+from rpa_core.types.output_format import END_THINK, THINK, Form
 
 WHOLE = ("", "stop", "eos", "eos_token", "stop_sequence", "end_turn")
 AT_THE_LIMIT = ("length", "max_tokens", "model_length")

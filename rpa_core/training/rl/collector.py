@@ -12,7 +12,7 @@ from rpa_core import ranks
 from rpa_core.inference.sampler import Request, Sampler, Sampling
 from rpa_core.models.prefill import Prefill
 from rpa_core.training.timing import StepClock
-from rpa_core.training.tuning import TrainedWeights
+from rpa_core.training.trainable_weights import TrainedWeights
 from rpa_core.types.rollouts import Group, Origin, Prompt, Rollout, Scores
 
 Expect = Callable[[Prompt, Sequence[Rollout], bool], None]

@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from rpa_core import ranks
-from rpa_core.types.form import split_output
+from rpa_core.types.output_format import split_output
 from rpa_core.types.rollouts import Group
 from rpa_core.types.rows import RolloutRow, StepRow, append_rows
 

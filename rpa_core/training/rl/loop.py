@@ -43,8 +43,8 @@ from rpa_core.training.rl.journal import Journal, reward_metrics
 from rpa_core.training.rl.step import Learner, StepSettings
 from rpa_core.training.summary import UNCHANGED, TrainingSummary
 from rpa_core.types.errors import UserError
-from rpa_core.types.form import split_output
 from rpa_core.types.hashing import stable_seed
+from rpa_core.types.output_format import split_output
 from rpa_core.types.progress import Progress
 from rpa_core.types.rollouts import Prompt
 

@@ -26,7 +26,7 @@ from rpa_core.training.fsdp import trained_weights
 from rpa_core.training.rl.collector import RolloutCollector, Task
 from rpa_core.training.rl.micro_batches import MicroBatches, default_micro_batches, shares_prefix
 from rpa_core.training.timing import StepClock
-from rpa_core.training.tuning import clip_gradients, without_dropout
+from rpa_core.training.trainable_weights import clip_gradients, without_dropout
 from rpa_core.types.errors import UserError
 from rpa_core.types.rollouts import Group, Prompt, Rollout
 

@@ -21,8 +21,8 @@ from rpa_core.training.summary import TrainingSummary
 from rpa_core.training.supervised.fit import fit, trainer_arguments
 from rpa_core.training.supervised.sft_trainer import NeekoTrainer, SharedPromptTrainer, micro_batches
 from rpa_core.types.errors import UserError
-from rpa_core.types.form import Form
 from rpa_core.types.hashing import stable_seed
+from rpa_core.types.output_format import Form
 from rpa_core.types.progress import Progress
 from rpa_core.types.rollouts import Prompt
 

@@ -17,7 +17,7 @@ from rpa_core.config.training import ComputeSettings
 from rpa_core.models.device import Result, retry_on_oom
 from rpa_core.training.fsdp import trained_weights
 from rpa_core.training.rl.checkpoints import one_copy_in_memory
-from rpa_core.training.tuning import clip_gradients
+from rpa_core.training.trainable_weights import clip_gradients
 
 Inputs = dict[str, Any]
 _LEANER = "set `compute.gradient_checkpointing: true`, or lower `prompt.max_tokens`."

@@ -82,7 +82,7 @@ def test_each_gpu_node_tries_the_studys_code_before_any_work(cluster, home, tiny
     file = home.write("s.yaml", {"model": str(tiny_model), "rewards": rewards, "rl": {"methods": ["grpo"]}})
     _, run = home.resolve(file)
     with pytest.raises(UserError, match=r"On Ray's node .*s\.yaml.*only_here"):
-        chosen_launcher().inspect((plan := load_plan(file)).stages, run, partial(missing_software, plan))
+        chosen_launcher().preflight((plan := load_plan(file)).stages, run, partial(missing_software, plan))
     (job,) = cluster.jobs.values()
     assert job.request["entrypoint_label_selector"] == {"ray.io/node-id": "n1"}
     assert "entrypoint_num_gpus" not in job.request
@@ -92,7 +92,9 @@ def test_each_gpu_node_tries_the_studys_code_before_any_work(cluster, home, tiny
 def test_a_check_that_does_not_finish_is_not_taken_for_a_pass(cluster, home, tiny_model, caplog, status, code, warned):
     cluster.fates = [{"status": status, "driver_exit_code": code}]
     file = home.write("s.yaml", {"model": str(tiny_model), "rl": {"methods": ["grpo"]}})
-    chosen_launcher().inspect((plan := load_plan(file)).stages, home.resolve(file)[1], partial(missing_software, plan))
+    chosen_launcher().preflight(
+        (plan := load_plan(file)).stages, home.resolve(file)[1], partial(missing_software, plan)
+    )
     (job,) = cluster.jobs
     assert (f"the run goes on: {cluster.url}/#/jobs/{job}" in caplog.text) == warned
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from rpa_assets.reports import curve_markdown, leaderboard_markdown, samples, sparklines
-from rpa_assets.reports.charts import thinned
+from rpa_assets.reports.charts import downsampled
 from rpa_assets.reports.curves import read_curves
 from rpa_assets.reports.figures import history_figures
 from rpa_assets.results.store import StudyStage, querying, record_nightly, record_study
@@ -80,7 +80,7 @@ def test_each_seed_is_a_line_of_its_own(workspace):
 
 
 def test_a_long_curve_is_averaged_down():
-    assert thinned(tuple((step, step % 2) for step in range(800))) == tuple((2 * n + 0.5, 0.5) for n in range(400))
+    assert downsampled(tuple((step, step % 2) for step in range(800))) == tuple((2 * n + 0.5, 0.5) for n in range(400))
 
 
 def test_replies_stand_side_by_side_in_the_studys_order(page):

@@ -20,7 +20,7 @@ from rpa_assets.results.store import (
     record_study,
 )
 from rpa_core.config.evaluation import NightlySettings
-from rpa_core.evaluation.stats.paired import Paired, corrected_bounds
+from rpa_core.evaluation.stats.paired import PairedSummary, corrected_bounds
 from rpa_core.types.errors import UserError
 from rpa_lab.cli.compare import app
 from tests.assets.results.built import build, evaluated, score, scores
@@ -244,7 +244,7 @@ def test_the_detectable_difference_is_found_four_times_in_five():
 @pytest.mark.parametrize("comparisons", [1, 6, 5000])
 @pytest.mark.parametrize("count", [2, 3, 4, 80])
 def test_it_is_found_as_often_with_few_seeds_and_many_comparisons(count, comparisons):
-    paired = Paired(mean=0, variance=1 / count, freedom=count - 1, flat=False, items=80, differing=80, largest=1)
+    paired = PairedSummary(mean=0, variance=1 / count, freedom=count - 1, flat=False, items=80, differing=80, largest=1)
     claimed = corrected_bounds(paired, comparisons).detectable
     samples = np.random.default_rng(0).normal(claimed, 1, (20_000, count))
     found = stats.ttest_1samp(samples, 0, axis=1).pvalue < 0.05 / comparisons

@@ -6,7 +6,14 @@ from dataclasses import replace
 import pytest
 
 from rpa_core.arcane.candidates import family_warning
-from rpa_core.arcane.manager import Consultation, Demonstration, hold_consultations, task_brief, teach, transcript
+from rpa_core.arcane.manager import (
+    Consultation,
+    Demonstration,
+    hold_consultations,
+    task_brief,
+    teacher_consultations,
+    transcript,
+)
 from rpa_core.arcane.stakeholder import (
     ModelStakeholder,
     PendingQuestions,
@@ -134,7 +141,9 @@ def test_a_failing_server_is_not_the_managers_fault():
 def test_a_teachers_dialogue_has_three_or_five_messages_and_ends_in_the_gold_rubric():
     teacher = ScriptedModel(lambda ask: "ask: Who reads it?" if ask.shape else "The board.")
     lessons = [Demonstration(BRIEF, GOLD, "an accountant", seed) for seed in range(8)]
-    dialogues = [transcript(BRIEF, held) for held in teach(lessons, teacher, SETTINGS, StakeholderSettings())]
+    dialogues = [
+        transcript(BRIEF, held) for held in teacher_consultations(lessons, teacher, SETTINGS, StakeholderSettings())
+    ]
     assert {len(dialogue) - 2 for dialogue in dialogues} == {3, 5}
     for *before, last in dialogues:
         assert last["content"].startswith("gate 6 judge: Ledger present.")
@@ -143,7 +152,9 @@ def test_a_teachers_dialogue_has_three_or_five_messages_and_ends_in_the_gold_rub
 
 
 def test_a_teacher_that_asks_nothing_gives_no_dialogue():
-    (held,) = teach([Demonstration(BRIEF, GOLD, "", 0)], ScriptedModel([RUBRIC]), SETTINGS, StakeholderSettings())
+    (held,) = teacher_consultations(
+        [Demonstration(BRIEF, GOLD, "", 0)], ScriptedModel([RUBRIC]), SETTINGS, StakeholderSettings()
+    )
     assert (held.status, held.rubric) == ("unparsed", None)
 
 

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 
 from rpa_core.arcane.gdpval.readers import read_gold_rubrics
 from rpa_core.arcane.manager import STAGES
-from rpa_core.arcane.rubric_form import KINDS, RubricForm
-from rpa_core.arcane.shapes import Unparsed, listed, one_of, shape_of_lines
+from rpa_core.arcane.output_grammar import ParseError, listed, one_of, shape_of_lines
+from rpa_core.arcane.rubric_form import KINDS, LineRubricFormat
 from rpa_core.rubrics.checks import run_check
 from rpa_core.rubrics.files import dump_rubric, parse_rubric
 from rpa_core.types.errors import UserError
 from tests.core.arcane.scripted import GOLD
 
-FORM = RubricForm(tuple(KINDS.values()), STAGES, min_criteria=1)
+FORM = LineRubricFormat(tuple(KINDS.values()), STAGES, min_criteria=1)
 FLAT = replace(FORM, stages=())
 
 
@@ -84,7 +84,7 @@ def test_fences_bullets_and_repeats_change_nothing():
     ],
 )
 def test_text_that_does_not_parse_names_the_line_and_the_cause(text, cause):
-    with pytest.raises(Unparsed, match=re.escape(cause)):
+    with pytest.raises(ParseError, match=re.escape(cause)):
         FORM.read(text)
 
 
@@ -95,7 +95,7 @@ def test_any_line_that_the_constraint_allows_parses_and_survives_yaml(line):
 
 
 def test_a_caller_can_hold_a_kind_to_its_own_words():
-    form = RubricForm((replace(KINDS["uses"], argument=listed(one_of(["tide", "a.b"]))),), min_criteria=1)
+    form = LineRubricFormat((replace(KINDS["uses"], argument=listed(one_of(["tide", "a.b"]))),), min_criteria=1)
     assert re.fullmatch(pattern(form), "2 uses: a.b, tide")
     assert not any(re.fullmatch(pattern(form), text) for text in ("2 uses: axb", "2 judge: Fine."))
 
@@ -112,7 +112,7 @@ def test_a_gold_rubric_keeps_each_stage_and_its_heaviest_criteria():
 
 def test_a_form_with_no_judged_criteria_cannot_hold_a_gold_rubric():
     with pytest.raises(UserError, match="must include judge"):
-        RubricForm((KINDS["file"],)).write(GOLD)
+        LineRubricFormat((KINDS["file"],)).write(GOLD)
 
 
 @pytest.mark.skipif("RPA_DATA_DIR" not in os.environ, reason="needs the published rubrics")

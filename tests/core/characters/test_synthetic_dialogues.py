@@ -1,6 +1,6 @@
 import pytest
 
-from rpa_core.characters.scripts import FOCUS, Script, scripts
+from rpa_core.characters.dialogue_plans import FOCUS, Script, scripts
 from rpa_core.characters.synthetic_dialogues import without_duplicates, write_dialogues
 from rpa_core.config.characters import DialogueSettings
 from rpa_core.config.data import DataSettings

@@ -7,7 +7,7 @@ import pytest
 from rpa_core.config.data import DataSettings
 from rpa_core.data.card import Card
 from rpa_core.data.readers.chats import cut_items
-from rpa_core.data.splits import find_leaks, shortfalls, split_prompts
+from rpa_core.data.splits import find_leaks, split_prompts, split_warnings
 from rpa_core.types.errors import UserError
 from rpa_core.types.rollouts import Turn
 
@@ -94,6 +94,6 @@ def test_too_little_data_is_said():
         split_prompts(chats("Ada", 2), WITHIN)
     with pytest.raises(UserError, match="split_by: dialogue"):
         split_prompts(chats("Ada", 9), DataSettings(source="mine"))
-    (few,) = shortfalls(split_prompts(chats("Ada", 10), WITHIN))
+    (few,) = split_warnings(split_prompts(chats("Ada", 10), WITHIN))
     assert "items: 4, dialogues: 2" in few
-    assert shortfalls(split_prompts(chats("Ada", 40) + chats("Bo", 40), WITHIN)) == []
+    assert split_warnings(split_prompts(chats("Ada", 40) + chats("Bo", 40), WITHIN)) == []

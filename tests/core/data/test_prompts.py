@@ -6,7 +6,7 @@ from trl import chat_template_utils
 from rpa_core.config.data import PromptStyle
 from rpa_core.data.prompts.renderer import Renderer, trimming_facts
 from rpa_core.types.errors import UserError
-from rpa_core.types.form import split_output
+from rpa_core.types.output_format import split_output
 from rpa_core.types.rollouts import SYSTEM, Prompt, Turn
 from tests.tiny import CHATML, save_tiny_model, tiny_tokenizer
 

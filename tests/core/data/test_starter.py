@@ -8,7 +8,7 @@ import rpa_assets
 from rpa_core.config.data import DataSettings
 from rpa_core.data.readers.folder import read_own_data
 from rpa_core.data.splits import find_leaks, split_prompts
-from rpa_core.types.form import FOCUS_LABELS
+from rpa_core.types.output_format import FOCUS_LABELS
 
 STARTER = Path(rpa_assets.__file__).parent / "studies" / "starter"
 

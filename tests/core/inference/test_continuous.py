@@ -13,7 +13,7 @@ from rpa_core.inference.sampler import Request, Sampling
 from rpa_core.models import fused_layers as products
 from rpa_core.models.attention import ARCHITECTURES
 from rpa_core.models.policy import Policy
-from rpa_core.training.tuning import with_lora
+from rpa_core.training.trainable_weights import with_lora
 from tests.core.inference.test_local_sampler import REQUESTS, STOP, tokens
 from tests.core.models.test_flash import network
 from tests.core.models.test_policy import PROMPT, REPLIES, stock_logprobs

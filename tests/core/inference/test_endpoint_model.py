@@ -8,7 +8,7 @@ from rpa_core.config.data import PromptStyle
 from rpa_core.config.endpoints import EndpointSettings
 from rpa_core.config.evaluation import DecodingSettings
 from rpa_core.inference.endpoint.model import EndpointModel
-from rpa_core.types.form import split_output
+from rpa_core.types.output_format import split_output
 from rpa_core.types.rollouts import Prompt, Turn
 from tests.server import Answer, completion, serve
 

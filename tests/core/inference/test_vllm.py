@@ -20,7 +20,7 @@ from rpa_core.inference.vllm.server import Client
 from rpa_core.models.neeko import GATES
 from rpa_core.models.policy import Policy, load_network
 from rpa_core.models.weights import Weights
-from rpa_core.training.tuning import TrainedWeights, with_lora
+from rpa_core.training.trainable_weights import TrainedWeights, with_lora
 from rpa_core.types.errors import UserError
 from tests import fake_vllm
 from tests.tiny import save_tiny_model, tiny_network, with_random_lora

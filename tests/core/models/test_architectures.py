@@ -20,7 +20,7 @@ from rpa_core.models.policy import parameter_count
 from rpa_core.models.weights import Weights
 from rpa_core.serving.export import export_model
 from rpa_core.tokenizer import load_tokenizer
-from rpa_core.training.tuning import with_lora
+from rpa_core.training.trainable_weights import with_lora
 from rpa_core.types.errors import UserError
 from tests.core.judges.cases import case
 from tests.core.training.runs import STYLE, TRAIN, rl, sft

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from rpa_core.config.rewards import BUILT_IN_REWARDS
 from rpa_core.rewards.built_in import FUNCTIONS
-from rpa_core.types.form import FOCUS_LABELS, split_output
+from rpa_core.types.output_format import FOCUS_LABELS, split_output
 from rpa_core.types.rollouts import NOT_APPLICABLE, Prompt
 from rpa_core.types.words import tokenize
 

@@ -5,7 +5,7 @@ import pytest
 from rpa_core.plugins import function_identity
 from rpa_core.rewards.vector import load_function
 from rpa_core.types.errors import UserError
-from rpa_core.types.form import split_output
+from rpa_core.types.output_format import split_output
 from rpa_core.types.rollouts import Prompt
 
 ARGUMENTS = Prompt("ada:3", "Ada", "Ada", "", ()), split_output("hello")

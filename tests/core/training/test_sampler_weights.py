@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from rpa_core.algorithms.losses import truncated_importance
+from rpa_core.algorithms.losses import truncated_importance_weights
 from rpa_core.algorithms.method import Trace
 from tests.core.training.learners import by_length, make_learner
 from tests.core.training.runs import TRAIN
@@ -12,7 +12,7 @@ from tests.core.training.runs import TRAIN
 
 def test_a_weight_is_the_ratio_of_probabilities_up_to_the_cap():
     trainer, sampler = torch.tensor([[0.2, 0.3, 0.9, 0.9]]).log(), torch.tensor([[0.4, 0.2, 0.1, 0.1]]).log()
-    weights = truncated_importance(trainer, sampler, torch.tensor([[True, True, True, False]]))
+    weights = truncated_importance_weights(trainer, sampler, torch.tensor([[True, True, True, False]]))
     assert weights.tolist() == [pytest.approx([0.5, 1.5, 2.0, 1.0])]
 
 

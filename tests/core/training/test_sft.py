@@ -8,7 +8,7 @@ from rpa_core.data.prompts.renderer import Renderer
 from rpa_core.training.artifacts import save_model
 from rpa_core.training.supervised.sft import earlier_turns
 from rpa_core.training.supervised.sft_trainer import SharedPromptTrainer
-from rpa_core.training.tuning import with_lora
+from rpa_core.training.trainable_weights import with_lora
 from rpa_core.types.errors import UserError
 from rpa_core.types.rollouts import Turn
 from tests.core.training.runs import STYLE, TRAIN, Killed, base, curves, kill_at, sft

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rpa_core.types.form import FOCUS_LABELS, split_output, write_thought
+from rpa_core.types.output_format import FOCUS_LABELS, split_output, write_thought
 
 PROSE = st.text(st.characters(exclude_characters="<\\"), min_size=1).map(str.strip).filter(bool)
 PIECES = ["<think>", "</think>", "\\boxed{", "}", "{", "<focus>", "</focus>", "<focus_attr>", "a", " ", "\n"]

@@ -24,7 +24,7 @@ CLOSING_TOKENS = 20
 """The room that a line has past `line_tokens`, to reach a place where it may end."""
 
 
-class Unparsed(Exception):
+class ParseError(Exception):
     """A model's text is not in the form that it was asked for. The message says where and why."""
 
 
@@ -51,7 +51,7 @@ class RubricFormat(Protocol):
     def line_tokens(self) -> int: ...
 
     def read(self, text: str) -> Rubric:
-        """Parse a manager's text. Raises `Unparsed`."""
+        """Parse a manager's text. Raises `ParseError`."""
 
 
 def shape_of_lines(choices: Sequence[Sequence[Lines]], line_tokens: int) -> Shape:
