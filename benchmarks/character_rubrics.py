@@ -16,7 +16,7 @@ from scipy import stats
 from rpa_assets.engine.sources.data import DataFiles
 from rpa_assets.engine.sources.models import ModelSource
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.arcane.character_rubrics import (
+from rpa_core.arcane.character_drafts import (
     CharacterSummary,
     consult_authors,
     draft,

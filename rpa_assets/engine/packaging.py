@@ -15,7 +15,7 @@ from rpa_assets.storage.stage_folders import file_digest
 from rpa_assets.storage.workspace import Workspace
 from rpa_assets.tracking.pyfunc import write_package
 from rpa_assets.tracking.runs import adapter_base
-from rpa_assets.tracking.versions import fetch, origin_of, versions_of
+from rpa_assets.tracking.version_lookup import fetch, origin_of, versions_of
 from rpa_core.data.card import Card
 from rpa_core.inference.chat import UNSTYLED
 from rpa_core.types.errors import UserError

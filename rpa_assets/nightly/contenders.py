@@ -17,7 +17,7 @@ from rpa_assets.storage.study_files import SHIPPED
 from rpa_assets.storage.workspace import Workspace
 from rpa_assets.tracking.runs import model_alias
 from rpa_assets.tracking.store import is_empty, registry
-from rpa_assets.tracking.versions import (
+from rpa_assets.tracking.version_lookup import (
     Origin,
     aliases_of,
     find_version,

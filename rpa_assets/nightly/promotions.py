@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from rpa_assets.results.store import query
 from rpa_assets.storage.files import write_text
 from rpa_assets.storage.workspace import Workspace
-from rpa_assets.tracking.versions import aliases_of, registered_model
+from rpa_assets.tracking.version_lookup import aliases_of, registered_model
 from rpa_core.types.errors import UserError
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from rpa_assets.stages.characters.rubrics import rubrics_stage
 from rpa_assets.stages.characters.synthetic_dialogues import described, shown_items
 from rpa_assets.stages.models import open_agent
 from rpa_assets.storage.workspace import Workspace
-from rpa_core.arcane.character_rubrics import consult_authors, draft, summarise_characters
+from rpa_core.arcane.character_drafts import consult_authors, draft, summarise_characters
 from rpa_core.data.hub import is_on_hub
 from rpa_core.data.readers.folder import read_cast
 from rpa_core.rubrics.files import dump_rubric

@@ -21,7 +21,7 @@ from rpa_assets.plan.catalog import load_catalog
 from rpa_assets.stages.models import Model
 from rpa_assets.storage.workspace import Workspace
 from rpa_assets.tracking.store import is_empty, registry
-from rpa_assets.tracking.versions import origin_of, registered_model
+from rpa_assets.tracking.version_lookup import origin_of, registered_model
 from rpa_core.training.summary import unchanged_note
 from rpa_core.types.errors import UserError
 from rpa_lab.cli._options import JsonOption

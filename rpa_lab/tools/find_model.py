@@ -23,7 +23,7 @@ from rpa_assets.stages.models import Model
 from rpa_assets.storage.study_files import SUFFIXES, is_shipped
 from rpa_assets.storage.workspace import Workspace
 from rpa_assets.tracking.store import is_empty, registry
-from rpa_assets.tracking.versions import Origin, aliases_of, parse_uri, registered_model
+from rpa_assets.tracking.version_lookup import Origin, aliases_of, parse_uri, registered_model
 from rpa_core.config.data import PromptSettings, PromptStyle
 from rpa_core.config.loader.yaml_file import read_text
 from rpa_core.config.settings import Settings

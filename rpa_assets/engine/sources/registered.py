@@ -13,7 +13,7 @@ from rpa_assets.storage.workspace import Workspace
 from rpa_assets.tracking.pyfunc import weights_only
 from rpa_assets.tracking.runs import BASE_PLACES, UNFINISHED, adapter_base
 from rpa_assets.tracking.store import is_empty, registry
-from rpa_assets.tracking.versions import Origin, fetch, find_version, origin_of, parse_uri, refuse_damaged
+from rpa_assets.tracking.version_lookup import Origin, fetch, find_version, origin_of, parse_uri, refuse_damaged
 from rpa_core.config.data import PromptStyle
 from rpa_core.models.weights import Weights
 from rpa_core.types.errors import UserError

@@ -12,7 +12,7 @@ from rpa_assets.engine.stage import Outcome, Part, Resolution, Stage, verbatim
 from rpa_assets.stages.characters.synthetic_dialogues import described
 from rpa_assets.stages.data.split import SplitStage
 from rpa_assets.stages.models import AnyModel, Model, open_agent
-from rpa_core.arcane.character_rubrics import consult_authors, draft, simulated_author, summarise_characters
+from rpa_core.arcane.character_drafts import consult_authors, draft, simulated_author, summarise_characters
 from rpa_core.arcane.manager import Consultation
 from rpa_core.characters.teacher import whole_sentences
 from rpa_core.config.characters import DraftSettings
@@ -81,8 +81,8 @@ class DraftsStage(Stage):
         if failed := [one for one in held if one.status == "failed"]:
             raise UserError(f"{len(failed)} of {len(held)} consultations failed. {failed[0].item}: {failed[0].problem}")
         rows = (
-            one.to_json() | {"draft": draft(portrait, one.rubric).model_dump(mode="json", exclude_defaults=True)}
-            for portrait, one in zip(cast, held, strict=True)
+            one.to_json() | {"draft": draft(summary, one.rubric).model_dump(mode="json", exclude_defaults=True)}
+            for summary, one in zip(cast, held, strict=True)
         )
         (folder / "drafts.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows), encoding="utf-8")
         lines = CharacterLines([*train, *self.split.read(run, "validation")])

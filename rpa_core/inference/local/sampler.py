@@ -107,14 +107,16 @@ class LocalSampler:
 
     def __init__(self, policy: Policy, rows: int | None = None, tokens: int | None = None) -> None:
         self._policy = policy
-        self._room = BatchLimits(rows or (64 if policy.device.type == "cpu" else 512), tokens or self._default_tokens())
+        self._limits = BatchLimits(
+            rows or (64 if policy.device.type == "cpu" else 512), tokens or self._default_tokens()
+        )
 
     def sample(
         self, requests: Sequence[Request], sampling: Sampling, progress: Progress | None = None
     ) -> list[list[Rollout]]:
         self._policy.network.eval()
         results: dict[int, list[Rollout]] = {index: [] for index, one in enumerate(requests) if not one.count}
-        crowd: list[Request] = []
+        in_flight: list[Request] = []
 
         def finish() -> None:
             left = {index: request for index, request in enumerate(requests) if index not in results}
@@ -127,14 +129,14 @@ class LocalSampler:
                     if progress:
                         progress(len(results), len(requests))
             finally:
-                crowd[:] = decoder.in_flight()
+                in_flight[:] = decoder.in_flight()
 
         def halve() -> str | None:
-            if len(crowd) < 2:
+            if len(in_flight) < 2:
                 return None
-            self._room = replace(self._room, rows=sum(request.count for request in crowd) // 2)
-            crowd.clear()
-            return f"`compute.sampling_rows: {self._room.rows}`"
+            self._limits = replace(self._limits, rows=sum(request.count for request in in_flight) // 2)
+            in_flight.clear()
+            return f"`compute.sampling_rows: {self._limits.rows}`"
 
         if progress:
             progress(0, len(requests))
@@ -158,10 +160,10 @@ class LocalSampler:
     def _decoder(self, requests: Mapping[int, Request], limit: int) -> Decoder:
         policy = self._policy
         if can_record(policy):
-            return InBatches(policy, requests, limit, self._room, partial(GraphDecoder, policy, max_new_tokens=limit))
+            return InBatches(policy, requests, limit, self._limits, partial(GraphDecoder, policy, max_new_tokens=limit))
         if policy.shares_prompt:
-            return ContinuousDecoder(policy, requests, limit, self._room)
-        return InBatches(policy, requests, limit, self._room, partial(PlainDecoder, policy))
+            return ContinuousDecoder(policy, requests, limit, self._limits)
+        return InBatches(policy, requests, limit, self._limits, partial(PlainDecoder, policy))
 
 
 def _decode(

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from rpa_assets.nightly.promotions import TAG, champion_history
 from rpa_assets.storage.workspace import Workspace
 from rpa_assets.tracking.store import is_own, registry, tracking_uri, without_secrets
-from rpa_assets.tracking.versions import aliases_of, registered_model
+from rpa_assets.tracking.version_lookup import aliases_of, registered_model
 from rpa_core.types.errors import UserError
 
 if TYPE_CHECKING:

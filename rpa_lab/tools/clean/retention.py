@@ -17,7 +17,7 @@ from rpa_assets.storage.stage_folders import is_finished
 from rpa_assets.storage.study_files import users_folder
 from rpa_assets.storage.workspace import Workspace
 from rpa_assets.tracking.store import is_own, registry
-from rpa_assets.tracking.versions import URI
+from rpa_assets.tracking.version_lookup import URI
 from rpa_core.types.errors import UserError, suggestion
 from rpa_lab.tools.clean.folders import (
     REMOVING,

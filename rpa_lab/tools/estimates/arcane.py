@@ -14,7 +14,7 @@ from rpa_core.config.evaluation import DecodingSettings
 from rpa_lab.tools.estimates import rates
 from rpa_lab.tools.estimates.assumptions import Assumptions, Items, Unknown
 from rpa_lab.tools.estimates.costs import Cost
-from rpa_lab.tools.estimates.work import answering, epochs, judging, learning, trained
+from rpa_lab.tools.estimates.work import answering, judging, supervised_cost, training_passes_cost, training_stage_cost
 
 
 def arcane_cost(stage: Stage, known: Assumptions) -> Cost:
@@ -31,8 +31,8 @@ def arcane_cost(stage: Stage, known: Assumptions) -> Cost:
             return work.consulting(stage.manager, work.heldout_tasks) + work.stakeholder(work.heldout_tasks)
         case ManagerSftStage():
             work, model = _Work(stage.dialogues.cast, known), known.loaded(stage.start.base, stage.compute.dtype)
-            taught = epochs(stage, stage.sft, model, work.training_tasks, work.brief, work.dialogue)
-            return trained(stage, stage.sft, model, taught)
+            taught = supervised_cost(stage, stage.sft, model, work.training_tasks, work.brief, work.dialogue)
+            return training_stage_cost(stage, stage.sft, model, taught)
         case ManagerPolicyStage():
             return _gspo(stage, _Work(stage.cast, known), known)
         case AttemptsStage():
@@ -49,13 +49,13 @@ def _gspo(stage: ManagerPolicyStage, work: "_Work", known: Assumptions) -> Cost:
     groups, replies = gspo.groups_per_step, gspo.group_size * work.dialogue
     tokens, length = groups * (work.brief + replies), work.brief + work.dialogue
     step = model.sample(groups, work.brief, gspo.group_size, work.dialogue, stage.compute) + model.read(tokens, length)
-    step += learning(stage, gspo, model, gspo.passes * tokens, length, (work.brief + replies, replies))
+    step += training_passes_cost(stage, gspo, model, gspo.passes * tokens, length, (work.brief + replies, replies))
     checks = (math.ceil(gspo.steps / gspo.validate_every) + 1) * stage.cast.arcane.tasks.validation
     episodes = gspo.steps * groups * gspo.group_size + checks
     stakeholder, worker = work.stakeholder(episodes), work.worker(episodes)
     if stage.cast.models["stakeholder"].base == stage.cast.models["worker"].base:
         worker = replace(worker, held_gb=0)
-    return trained(stage, gspo, model, step * gspo.steps) + stakeholder + worker + work.judge(episodes)
+    return training_stage_cost(stage, gspo, model, step * gspo.steps) + stakeholder + worker + work.judge(episodes)
 
 
 class _Work:

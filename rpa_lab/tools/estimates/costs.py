@@ -95,7 +95,7 @@ class Cost:
         return replace(self, seconds=self.seconds / devices)
 
 
-def in_turn(costs: Iterable[Cost]) -> Cost:
+def total_cost(costs: Iterable[Cost]) -> Cost:
     return sum(costs, Cost())
 
 

@@ -30,9 +30,9 @@ from rpa_core.types.rollouts import Prompt
 from rpa_lab.tools.estimates import rates
 from rpa_lab.tools.estimates.arcane import arcane_cost
 from rpa_lab.tools.estimates.assumptions import Assumptions, Items, Unknown
-from rpa_lab.tools.estimates.costs import Cost, LoadedModel, in_turn
+from rpa_lab.tools.estimates.costs import Cost, LoadedModel, total_cost
 from rpa_lab.tools.estimates.rates import Machine, machine_for
-from rpa_lab.tools.estimates.work import answering, epochs, judging, learning, trained
+from rpa_lab.tools.estimates.work import answering, judging, supervised_cost, training_passes_cost, training_stage_cost
 
 BOOKKEEPING = ("data", "gdpval", "split", "tasks", "preferences", "turns", "report")
 """The kinds that ask no model."""
@@ -78,7 +78,7 @@ def estimate(
         ends[stage] = max((ends[given] for given in stage.upstream()), default=0) + due.get(stage, Cost()).seconds
     at_once = max(machine.gpus // plan.study.gpus, 1)
     checkpoints = sum(nlargest(at_once, (cost.checkpoints_gb for cost in due.values())))
-    total = in_turn(due.values())
+    total = total_cost(due.values())
     total = replace(
         total,
         seconds=max(*ends.values(), held / (machine.gpus or 1)),
@@ -168,13 +168,15 @@ def _policy(stage: PolicyStage, known: Assumptions) -> Cost:
     step += model.read(rereads * tokens + groups * method.extra_tokens(items.prompt, reply), length)
     if method.env:
         raise Unknown("the length of an environment's episodes is not known")
-    step += learning(stage, method, model, method.passes * tokens, length, (items.longest + replies, replies))
+    step += training_passes_cost(
+        stage, method, model, method.passes * tokens, length, (items.longest + replies, replies)
+    )
     validations = math.ceil(method.steps / method.validate_every) + 1
     check = _drawing(stage, model, checks.count, checks.prompt, 1, reply, card)
     rollouts = method.steps * groups * drawn + validations * checks.count
     checked = _checking(known, rollouts) if stage.rewards.probing else Cost()
     rewarded = _rewarding(stage.rewards, known, rollouts, length, stage.devices if known.machine.gpus else 1)
-    return trained(stage, method, model, step * method.steps + check * validations) + checked + rewarded
+    return training_stage_cost(stage, method, model, step * method.steps + check * validations) + checked + rewarded
 
 
 def _checking(known: Assumptions, replies: float) -> Cost:
@@ -201,9 +203,9 @@ def _sft(stage: SftStage, known: Assumptions) -> Cost:
     if stage.probing:
         work = _with_seeds(stage, model, known, replace(items, count=examples), stage.probing.chosen.sft_pairs)
     else:
-        work = epochs(stage, sft, model, examples, items.prompt, target)
+        work = supervised_cost(stage, sft, model, examples, items.prompt, target)
     work += model.read(math.ceil(sft.epochs) * checks.count * (checks.prompt + target), checks.prompt)
-    return trained(stage, sft, model, work)
+    return training_stage_cost(stage, sft, model, work)
 
 
 def _with_seeds(stage: SftStage, model: LoadedModel, known: Assumptions, items: Items, pairs: int) -> Cost:
@@ -215,7 +217,9 @@ def _with_seeds(stage: SftStage, model: LoadedModel, known: Assumptions, items: 
     own = sum(count * (one.prompt - one.card + one.reference) for count, one in ((seeds, probes), (items.count, items)))
     tokens = own + probes.card * min(examples / size + cast, examples)
     length, together = probes.prompt + probes.reference, tokens / examples * size
-    return learning(stage, stage.sft, model, stage.sft.epochs * tokens, length, (together, size * probes.reference))
+    return training_passes_cost(
+        stage, stage.sft, model, stage.sft.epochs * tokens, length, (together, size * probes.reference)
+    )
 
 
 def _dpo(stage: DpoStage, known: Assumptions) -> Cost:
@@ -225,8 +229,10 @@ def _dpo(stage: DpoStage, known: Assumptions) -> Cost:
     target = (
         _taught_tokens(stage.start.trained, known) if isinstance(stage.start.trained, SftStage) else items.reference
     )
-    work = epochs(stage, stage.dpo, model, items.count, items.prompt, target, rows=2)
-    return trained(stage, stage.dpo, model, work + model.read(2 * items.count * (items.prompt + target), items.prompt))
+    work = supervised_cost(stage, stage.dpo, model, items.count, items.prompt, target, rows=2)
+    return training_stage_cost(
+        stage, stage.dpo, model, work + model.read(2 * items.count * (items.prompt + target), items.prompt)
+    )
 
 
 def _teaching(stage: TeacherStage | PairsStage, known: Assumptions) -> Cost:
@@ -248,7 +254,7 @@ def _writing(stage: SyntheticDialoguesStage, known: Assumptions) -> Cost:
     asked = Items(count, cards.card + rates.QUESTION_TOKENS, 0, 0)
     cued = replace(asked, prompt=rates.QUESTION_TOKENS, count=round(count * 1.3))
     sides = ((stage.teacher, asked, cards.card), (stage.user, cued, rates.QUESTION_TOKENS / 2))
-    return in_turn(answering(one, known, items, one.decoding.max_new_tokens, shared) for one, items, shared in sides)
+    return total_cost(answering(one, known, items, one.decoding.max_new_tokens, shared) for one, items, shared in sides)
 
 
 def _taught_tokens(stage: SftStage, known: Assumptions) -> float:
@@ -287,7 +293,7 @@ def _rewarding(rewards: Rewards, known: Assumptions, replies: float, length: flo
     if rewards.characters and rewards.characters.judge:
         known.assume(f"A character's rubric has {rates.CRITERIA_A_CHARACTER} criteria for its judge.")
     asked = rewards.questions(rates.CRITERIA_A_CHARACTER)
-    return in_turn(
+    return total_cost(
         judging(judge, known, replies * count, length).among(gpus if judge.devices else 1)
         for judge, count in asked.items()
     )

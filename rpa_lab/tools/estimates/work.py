@@ -10,12 +10,12 @@ from rpa_core.config.supervised import EpochSettings
 from rpa_core.config.training import OptimizerSettings, RlSettings
 from rpa_lab.tools.estimates import rates
 from rpa_lab.tools.estimates.assumptions import Assumptions, Items
-from rpa_lab.tools.estimates.costs import Cost, LoadedModel, calling, in_turn
+from rpa_lab.tools.estimates.costs import Cost, LoadedModel, calling, total_cost
 
 _A_CALL = f"A server answers a call in {rates.CALL_SECONDS:g} seconds."
 
 
-def learning(
+def training_passes_cost(
     stage: TrainingStage,
     settings: OptimizerSettings,
     model: LoadedModel,
@@ -30,7 +30,7 @@ def learning(
     return replace(work, working_gb=work.working_gb + model.weights_gb * _is_sharded(stage, settings))
 
 
-def epochs(
+def supervised_cost(
     stage: TrainingStage,
     settings: EpochSettings,
     model: LoadedModel,
@@ -42,10 +42,10 @@ def epochs(
     """The cost of supervised training, where each example has `rows` sequences of a prompt and a target."""
     length, together = prompt + target, rows * min(settings.micro_batch_size, settings.batch_size)
     tokens = settings.epochs * examples * rows * length
-    return learning(stage, settings, model, tokens, length, (together * length, together * target))
+    return training_passes_cost(stage, settings, model, tokens, length, (together * length, together * target))
 
 
-def trained(stage: TrainingStage, settings: OptimizerSettings, model: LoadedModel, work: Cost) -> Cost:
+def training_stage_cost(stage: TrainingStage, settings: OptimizerSettings, model: LoadedModel, work: Cost) -> Cost:
     """The work divided among the stage's devices, with the weights and optimizer on each, and what it saves."""
     full = settings.tuning == "full"
     billions = (model.shape.parameters if full else model.shape.adapter(stage.lora.rank)) / 1e9
@@ -80,7 +80,7 @@ def answering(spec: ChatModelSpec, known: Assumptions, items: Items, reply: floa
 
 def judging(judge: StudyJudge, known: Assumptions, cases: float, length: float) -> Cost:
     if judge.members:
-        return in_turn(judging(member, known, cases, length) for member in judge.members)
+        return total_cost(judging(member, known, cases, length) for member in judge.members)
     known.assume("No verdict is cached yet, and none is asked for twice.")
     read = length + rates.QUESTION_TOKENS
     if isinstance(judge.source, EndpointSource):

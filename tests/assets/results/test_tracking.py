@@ -12,7 +12,7 @@ from rpa_assets.storage.stage_folders import CURVES, Manifest, StageFolder
 from rpa_assets.storage.workspace import Workspace
 from rpa_assets.tracking.runs import LiveRun, track, track_scores, track_untrained
 from rpa_assets.tracking.store import TrackingError, open_client, prepare_tracking, remember_ui, ui_address
-from rpa_assets.tracking.versions import find_version
+from rpa_assets.tracking.version_lookup import find_version
 from rpa_core.types.errors import UserError
 from rpa_core.types.rows import StepRow, append_rows
 from tests.assets.results.built import AWKWARD, build, outputs, start

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rpa_core.arcane.character_rubrics import summarise_characters
+from rpa_core.arcane.character_drafts import summarise_characters
 from rpa_core.config.rubrics import Rubric
 from rpa_core.data.card import Card
 from rpa_core.data.vocabulary import distinctive_words

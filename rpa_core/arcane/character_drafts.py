@@ -25,7 +25,7 @@ QUOTED_LINES = 2
 OWN_WORDS = 40
 MANAGERS_WEIGHT = 3
 """What its criteria weigh together, beside the card's 9."""
-MANAGERS = "The manager's."
+MANAGER_CRITERION_NOTE = "The manager's."
 INSTRUCTIONS = (
     "A model will play this character, whose author is the stakeholder. Write the rubric that scores its replies."
 )
@@ -78,33 +78,33 @@ def consult_authors(
     return hold_consultations(episodes, manager, author, deciding, progress)
 
 
-def draft(portrait: CharacterSummary, written: Rubric | None) -> Rubric:
+def draft(summary: CharacterSummary, written: Rubric | None) -> Rubric:
     """A character's rubric, from its card and the manager's `written` one.
 
     Criteria are named by kind, so that MOA sees one dimension across the characters.
     """
     added = _named_and_weighed(list(written.every_criterion()) if written else [])
-    style = [*_style_from_card(portrait), *(criterion for criterion in added if not criterion.check)]
+    style = [*_style_from_card(summary), *(criterion for criterion in added if not criterion.check)]
     task = [*_TASK_FROM_CARD, *(criterion for criterion in added if criterion.check)]
     stages = RubricStage(name="style", criteria=tuple(style)), RubricStage(name="task", criteria=tuple(task))
-    return Rubric(description=f"How {portrait.card.called} should reply.", stages=stages)
+    return Rubric(description=f"How {summary.card.called} should reply.", stages=stages)
 
 
-def _brief(portrait: CharacterSummary, settings: DraftSettings) -> ManagerPrompt:
-    card, asks = portrait.card, int(settings.questions > 0)
-    quoted = [f'{card.called}: "{line}"' for line in portrait.lines[:QUOTED_LINES]]
+def _brief(summary: CharacterSummary, settings: DraftSettings) -> ManagerPrompt:
+    card, asks = summary.card, int(settings.questions > 0)
+    quoted = [f'{card.called}: "{line}"' for line in summary.lines[:QUOTED_LINES]]
     task = without_middle("\n".join([f"The character: {card.called}", card.profile, *quoted]), settings.card_characters)
-    form = LineRubricFormat(_kinds(portrait), (), min(2, settings.criteria), settings.criteria, settings.line_tokens)
+    form = LineRubricFormat(_kinds(summary), (), min(2, settings.criteria), settings.criteria, settings.line_tokens)
     return ManagerPrompt(card.name, INSTRUCTIONS, task, form, max(settings.questions, 1), asks, asks)
 
 
-def _kinds(portrait: CharacterSummary) -> tuple[Kind, ...]:
+def _kinds(summary: CharacterSummary) -> tuple[Kind, ...]:
     """The kinds of criterion that the manager may write, each with a light verifier: a small judge is weak and slow.
 
     Sentences have fixed beginnings, or a small manager would copy their explanations.
     """
-    words, name = portrait.words, one_of([" ".join(portrait.card.called.split())])
-    about, speaking = (name, "我") if portrait.card.language == "zh" else (f"{name} ", "(I|I'm|My) ")
+    words, name = summary.words, one_of([" ".join(summary.card.called.split())])
+    about, speaking = (name, "我") if summary.card.language == "zh" else (f"{name} ", "(I|I'm|My) ")
     uses = Kind("uses", "words, from the card", listed(one_of(words)), _uses)
     return (
         Kind("is", "the name, and how the character talks or behaves", about + SENTENCE, _is),
@@ -137,18 +137,20 @@ def _named_and_weighed(criteria: Sequence[Criterion]) -> list[Criterion]:
         seen[kind] += 1
         name = kind if seen[kind] == 1 else f"{kind}_{seen[kind]}"
         weight = max(round(MANAGERS_WEIGHT * criterion.weight / total, 2), 0.01)
-        named.append(criterion.model_copy(update={"name": name, "weight": weight, "description": MANAGERS}))
+        named.append(
+            criterion.model_copy(update={"name": name, "weight": weight, "description": MANAGER_CRITERION_NOTE})
+        )
     return named
 
 
-def _style_from_card(portrait: CharacterSummary) -> list[Criterion]:
+def _style_from_card(summary: CharacterSummary) -> list[Criterion]:
     criteria = [Criterion(name="in_role", weight=1, classifier="role_style")]
-    if portrait.words:
-        criteria.insert(0, Criterion(name="own_words", weight=2, classifier="own_words", examples=portrait.words))
-    if portrait.lines:
+    if summary.words:
+        criteria.insert(0, Criterion(name="own_words", weight=2, classifier="own_words", examples=summary.words))
+    if summary.lines:
         question = "Would a reader who knows the character recognise them from the reply's words, tone and attitude?"
         criteria.insert(
-            0, Criterion(name="voice", weight=3, judge=question, classifier="likeness", examples=portrait.lines)
+            0, Criterion(name="voice", weight=3, judge=question, classifier="likeness", examples=summary.lines)
         )
     return criteria
 
