@@ -114,7 +114,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(length)
         if len(body) < length:
             raise ConnectionError
-        if self.path != "/v1/chat/completions":
+        if self.path.partition("?")[0] != "/v1/chat/completions":
             self._send(Answer("Not found", status=404))
         else:
             self._send(self.server.respond(Call(json.loads(body), self._key())))

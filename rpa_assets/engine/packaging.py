@@ -37,12 +37,14 @@ class Packager:
     cards: Callable[[], Sequence[Card]]
 
     def __call__(self, client: "MlflowClient", study: str) -> None:
+        from mlflow.exceptions import MlflowException
+
         cards = cache(self.cards)
         for version in versions_of(client, study):
             if "fingerprint" in version.tags and PACKAGED not in version.tags:
                 try:
                     self._package(client, version, cards())
-                except UserError as error:
+                except (UserError, MlflowException) as error:
                     log.warning("MLflow cannot load models:/%s/%s: %s", study, version.version, error)
 
     def _package(self, client: "MlflowClient", version: "ModelVersion", cards: Sequence[Card]) -> None:

@@ -14,7 +14,7 @@ from rpa_assets.results.comparisons import Measures, read_measures
 from rpa_assets.results.store import Row, grouped, querying
 from rpa_assets.storage.workspace import Workspace
 from rpa_assets.tracking.runs import track_scores, track_untrained, tracked_before
-from rpa_assets.tracking.store import store_name
+from rpa_assets.tracking.store import TrackingError, store_name
 from rpa_core.types.hashing import fingerprint
 
 PATIENCE_SECONDS = 60
@@ -49,7 +49,16 @@ def send_due_scores(workspace: Workspace) -> None:
 
 def send_scores(workspace: Workspace, study: str) -> None:
     """Add each model's mean scores to its run. A model that the study did not train gets a run for them."""
+    # Removed first, so that a note of scores that arrive meanwhile is not lost.
     (_notes(workspace) / study).unlink(missing_ok=True)
+    try:
+        _send(workspace, study)
+    except TrackingError:
+        note_scores_due(workspace, study)
+        raise
+
+
+def _send(workspace: Workspace, study: str) -> None:
     with querying(workspace, [study]) as query:
         means, measures = grouped(query(MEANS, [study]), "model", "seed"), read_measures(query, [study])
         stages = query(FIRST_STAGES, [study])

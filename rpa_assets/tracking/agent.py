@@ -1,5 +1,7 @@
 """The code that MLflow runs to load a version. A copy lies in each version, beside a copy of `rpa_core`."""
 
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -11,9 +13,14 @@ from mlflow.pyfunc import PythonModelContext, ResponsesAgent
 from mlflow.types.responses import ResponsesAgentRequest, ResponsesAgentResponse
 from pydantic import ValidationError
 
-from rpa_core.serving.packaged import PackagedModel
-from rpa_core.types.errors import UserError
-from rpa_core.types.messages import Message
+# MLflow puts the copy first on the path. It has no data files and may be old, so an installed `rpa_core` must win.
+_copies = [entry for entry in sys.path if entry.endswith("rpa_core.zip")]
+sys.path[:] = [entry for entry in sys.path if entry not in _copies]
+sys.path += [] if find_spec("rpa_core") else _copies
+
+from rpa_core.serving.packaged import PackagedModel  # noqa: E402
+from rpa_core.types.errors import UserError  # noqa: E402
+from rpa_core.types.messages import Message  # noqa: E402
 
 ROLES: dict[str, Any] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 DECODING = {"temperature": "temperature", "top_p": "top_p", "max_output_tokens": "max_new_tokens"}

@@ -48,7 +48,7 @@ class Columns(Settings):
     prompt: Column = ()
     """The user's turn, or the messages that end in it."""
     reply: Column = ()
-    """The reference reply. Of a list of texts, the first."""
+    """The reference reply. Of a list of texts, the first; a CSV cell's text is taken whole."""
     rejected: Column = ()
     """One or several worse replies, for DPO."""
     label: Column = ()
@@ -73,11 +73,14 @@ class Columns(Settings):
             raise ValueError("give `messages` for a whole chat, or `prompt` with its `history`, but not both")
         if self.history and self.messages:
             raise ValueError("`history` comes before a `prompt`, and `messages` is the whole chat")
-        answers = {name.casefold(): field for field in _ANSWERS for name in self.given.get(field, ())}
+
+        def letters(name: str) -> str:
+            return "".join(filter(str.isalnum, name.casefold()))
+
+        answers = {letters(name): field for field in _ANSWERS for name in self.given.get(field, ())}
         for field, names in self.given.items():
             for name in names:
-                if answers.get(name.casefold(), field) != field:
-                    answer = answers[name.casefold()]
+                if (answer := answers.get(letters(name), field)) != field:
                     raise ValueError(f"'{name}' is the `{answer}`, so it cannot be the `{field}` too")
         return self
 

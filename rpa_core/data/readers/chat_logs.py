@@ -127,6 +127,8 @@ class Log:
     cards: tuple[RowCard, ...] = ()
     extra: Mapping[str, Any] = field(default_factory=dict)
     """The row's other columns."""
+    reference: str = ""
+    """The text of the row's column for the reply, which nothing in the prompt may hold."""
 
 
 def is_message(value: Any) -> bool:

@@ -22,7 +22,7 @@ from rpa_core.data.readers.lorebooks import is_lorebook
 from rpa_core.data.readers.markdown_cards import markdown_fields
 from rpa_core.data.readers.records import MAX_MEGABYTES, BadRecord
 from rpa_core.data.readers.row_shapes import UNREAD_EXPORTS, chats_in, column_key, has_shape, shape_of
-from rpa_core.data.readers.rows import listed_columns, missing_column, read_row, renamed
+from rpa_core.data.readers.rows import QUESTION_COLUMNS, listed_columns, missing_column, read_row, renamed
 from rpa_core.data.readers.tables import (
     COLUMNAR,
     JSON_LINES,
@@ -57,6 +57,7 @@ _STUDY_OR_RUBRIC = re.compile(rb"^(\xef\xbb\xbf)?(model|evaluate|criteria|stages
 Kind = Literal["cards", "chats"]
 _Read = TypeVar("_Read", bound=ReadCard | Log)
 _REFERENCE = re.compile(r"(\w+_)?answers?|((reference|expected|gold)_)?(reply|response|completion|output)|ground_truth")
+_BESIDE_A_QUESTION = ("reference", "target", "gold", "ideal", "solution", "expected")
 _MAP_THEM = "Say which holds what with `data.columns`, or `--columns prompt=NAME,reply=NAME`"
 
 
@@ -347,12 +348,20 @@ def _record(
         return World(value)
     if not is_card(value):
         return Bad(_what_it_is(value), kind)
-    if plain and (answer := next((key for key in value if _REFERENCE.fullmatch(column_key(key)) and value[key]), None)):
+    if plain and (answer := _reference_column(value)):
         return Bad(f"`{answer}` seems to be a reply, which must not join a profile. {_MAP_THEM}", None)
     try:
         return _repaired(read_card(value, plain=plain), [record])
     except BadRecord as error:
         return Bad(str(error), "cards")
+
+
+def _reference_column(row: dict[str, Any]) -> str | None:
+    """The column that seems to hold a reply. A character's `gold` or `ideal` is one only beside a question."""
+    filled = {column_key(column): column for column, value in row.items() if value}
+    asks = not filled.keys().isdisjoint(QUESTION_COLUMNS)
+    found = (key for key in filled if _REFERENCE.fullmatch(key) or (asks and key in _BESIDE_A_QUESTION))
+    return next(map(filled.get, found), None)
 
 
 def _what_it_is(value: Any) -> str:

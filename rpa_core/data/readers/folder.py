@@ -34,6 +34,7 @@ from rpa_core.data.readers.files import (
     read_contents,
 )
 from rpa_core.data.readers.records import BadRecord
+from rpa_core.data.readers.rows import refuse_shown_reply
 from rpa_core.data.readers.yaml_characters import read_character_file
 from rpa_core.data.reading import Notice, Reading, Rejected, abbreviated, combine, notice_for, summarise
 from rpa_core.types.errors import UserError, suggestion
@@ -273,6 +274,7 @@ class CastReader:
                     raise BadRecord(self._unusable[filed.card.name])
                 own = filed and variants.get(filed.card.name, filed)
                 card = _card_in_chat(self.cast, own, log, place, self._worlds) if own else None
+                refuse_shown_reply(log.reference, [card.profile] if card else [])
                 heard = with_user(log, [name]) if len(members) == 1 else log
                 chats.append(make_chat(f"{log_id}@{name}" if chats else log_id, log_id, heard, card, name))
         except (BadRecord, UserError) as error:

@@ -25,6 +25,8 @@ class Shape:
     """A pattern for the part of a message that no one is to see."""
     is_export: bool = False
     """Its other keys are a program's own state, and no columns."""
+    lists_replies: bool = False
+    """Its reply is the first of a list of texts, even in a table's cell."""
     unless_named: bool = False
     """Cards have such columns too, so a record with a name is a card."""
 
@@ -103,7 +105,11 @@ SHAPES = {
         },
     ),
     "OpenAI and ShareGPT": Shape(_MESSAGES, _ANY_ROW | {"messages": _MESSAGES}),
-    "RoleBench": Shape("role question generated", {"character": "role", "prompt": "question", "reply": "generated"}),
+    "RoleBench": Shape(
+        "role question generated",
+        {"character": "role", "prompt": "question", "reply": "generated"},
+        lists_replies=True,
+    ),
     "Alpaca, TRL and KTO": Shape(
         f"{_QUESTION.replace('+', '|')} {_ANSWER}", _EXCHANGE | {"prompt": _QUESTION, "reply": _ANSWER}
     ),

@@ -20,6 +20,7 @@ from rpa_core.data.readers.chat_logs import (
     RowCard,
     as_name,
     is_mark,
+    is_message,
     marked_untrained,
     message_text,
     read_messages,
@@ -34,6 +35,7 @@ from rpa_core.data.reading import abbreviated, notice_for
 SHOWN_COLUMNS = 30
 _LISTS = ("messages", "history", "prompt", "reply", "rejected")
 _LIST_IN_A_CELL = re.compile(r"""\[\s*(\]$|[\[{"'])""")
+QUESTION_COLUMNS = ("prompt", "instruction", "input", "question", "query", "ask")
 _MAPPED = Shape("", {})
 
 
@@ -90,8 +92,14 @@ def read_row(record: Any, columns: Columns | None = None, *, from_table: bool = 
     fields |= {field: value for field, value in mapped.items() if value is not None}
     names |= {field: listed[0] for field, listed in columns.given.items()} if columns else {}
     if from_table:
-        fields |= {field: _from_cell(fields[field], names[field]) for field in _LISTS if field in fields}
+        cells = {field: _from_cell(fields[field], names[field]) for field in _LISTS if field in fields}
+        # A reply may itself be the text of a list.
+        if not (shape.lists_replies or (isinstance(reply := cells.get("reply"), list) and any(map(is_message, reply)))):
+            cells.pop("reply", None)
+        fields |= cells
     other = {} if shape.is_export else {column: value for column, value in rest.items() if column not in used}
+    if shape is not _MAPPED and "rejected" not in fields and isinstance(fields.get("prompt"), str):
+        _refuse_second_question(fields["prompt"], names["prompt"], other)
     # Whoever maps columns may be unable to rename them, so there a mark that makes no sense is just a column.
     marks = {key: value for column, value in other.items() if is_mark(key := column_key(column), value, not columns)}
     marks |= {field: fields[field] for field in ("label", "split") if field in fields}
@@ -113,8 +121,9 @@ def _log(row: _Row, marks: Mapping[str, Any], extra: dict[str, Any]) -> Log:
         cards += [RowCard(as_name(name), as_text(text, "profile")) for name, text in profiles.items() if text]
     opening = (LogMessage("system", text) for text in (system, "" if character else profile) if text)
     lines = (*(line for line in opening if line not in log.lines), *log.lines)
-    if "reply" in fields:
-        _refuse_shown_reply(lines, profile, row.name("reply"))
+    reference = lines[-1].text if "reply" in fields else ""
+    # A character may well repeat an earlier reply of its own.
+    refuse_shown_reply(reference, [profile, row.text("scenario"), *(x.text for x in lines if x.role != "character")])
     untrained = marked_untrained(marks)
     settings = {"scenario": row.text("scenario"), "author_note": row.text("note")}
     unanswered = [row.name("reply")] * ("reply" in row.names and lines[-1].role == "user") if lines else []
@@ -135,6 +144,7 @@ def _log(row: _Row, marks: Mapping[str, Any], extra: dict[str, Any]) -> Log:
         log.by_name,
         tuple(cards),
         extra,
+        reference,
     )
 
 
@@ -256,23 +266,19 @@ def _standard(message: dict[str, Any], shape: Shape) -> dict[str, Any]:
 def _transcript(text: str, character: str) -> list[dict[str, str]]:
     """The messages of a text whose turns begin with `Name:`. There are none unless its first line does."""
     turns: list[tuple[str, list[str]]] = []
-    for line in text.strip().split("\n"):
-        label, said = split_label(line)
-        if label and (label.casefold() in (*USERS, *CHARACTERS, "system", character.casefold()) or is_name(label)):
+    parsed = [(line, *split_label(line)) for line in text.strip().split("\n")]
+    labels = {label.casefold() for _, label, _ in parsed if label}
+    # Where both sides are labelled by role, a line such as `Ingredients: eggs` is part of a turn.
+    by_name = labels.isdisjoint(USERS) or labels.isdisjoint(CHARACTERS)
+    roles = (*USERS, *CHARACTERS, "system", character.casefold())
+    for line, label, said in parsed:
+        if label and (label.casefold() in roles or (by_name and is_name(label))):
             turns.append(("user" if label.casefold() in USERS else label, [said]))
         elif turns:
             turns[-1][1].append(line)
         else:
             break
     return [{"role": label, "content": "\n".join(lines)} for label, lines in turns]
-
-
-def _refuse_shown_reply(lines: Sequence[LogMessage], profile: str, column: str) -> None:
-    """Raise if the row's prompt gives its reply away. A character may well repeat an earlier reply of its own."""
-    reply = lines[-1].text
-    shown = (profile, *(line.text for line in lines[:-1] if line.role != "character"))
-    if any(reply in text for text in shown) and len(reply.encode()) >= DISTINCTIVE_BYTES / 2:
-        raise BadRecord(f"{column}: the reply is in the row's own prompt or profile, from which a model could copy it")
 
 
 def _find(row: Mapping[str, Any], name: str) -> tuple[str, Any]:
@@ -317,3 +323,16 @@ def _as_json(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return list(map(_as_json, value))
     return None if isinstance(value, bytes) else str(value)
+
+
+def refuse_shown_reply(reply: str, shown: Sequence[str]) -> None:
+    """Raise if a row's reference reply is in one of the texts that the model is shown."""
+    if len(reply.encode()) >= DISTINCTIVE_BYTES / 2 and any(reply in text for text in shown):
+        raise BadRecord("the reply is in the row's own prompt or profile, from which a model could copy it")
+
+
+def _refuse_second_question(prompt: str, column: str, other: Mapping[str, Any]) -> None:
+    """Raise if another column seems to hold a part of the user's turn, which would be lost."""
+    for name, value in other.items():
+        if column_key(name) in QUESTION_COLUMNS and isinstance(value, str) and value.strip() not in prompt:
+            raise BadRecord(f"both `{column}` and `{name}` seem to be the user's turn. Set `data.columns.prompt`")

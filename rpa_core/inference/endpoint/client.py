@@ -346,10 +346,10 @@ async def _exchange(client: "AsyncOpenAI", body: Body, key_header: Mapping[str, 
     ambient = (line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n"))
     own = {name.lower() for name in key_header}
     omitted = {name: openai.omit for name in (*ambient, "Authorization") if name and name.lower() not in own}
+    # On a redirect to another host, httpx drops `Authorization`, but would send any other header's key along.
+    options: Any = {"headers": {**omitted, **key_header}, "follow_redirects": own <= {"authorization"}}
     try:
-        return await client.post(
-            "/chat/completions", body=body, cast_to=httpx2.Response, options={"headers": {**omitted, **key_header}}
-        )
+        return await client.post("/chat/completions", body=body, cast_to=httpx2.Response, options=options)
     except openai.APIStatusError as error:
         return error.response
 

@@ -372,3 +372,44 @@ def test_a_large_file_is_read_as_its_chats_are_taken_and_a_bad_line_spoils_only_
     assert (next(chats).id, reader.chats_read, reader.cast.rejected) == ("a.jsonl:0", 1, [])
     assert (len(list(chats)), list(reasons(reader.cast))) == (3, ["a.jsonl:4", "a.jsonl:5"])
     assert (len(reader.cast.notices), reader.cast.warnings[0].endswith("topic (4)")) == (2, True)
+
+
+SECRET = "My grandfather built it in the winter of the great flood, with two friends."
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (
+            as_csv([{"character": "Bo", "profile": "Sails.", "question": "Who?", "reference": "Al."}]),
+            "`reference` seems",
+        ),
+        (as_csv([{"instruction": "Be Bo.", "question": "Who built it?", "answer": "Al."}]), "both `instruction` and"),
+        (as_csv([{"question": "Who?", "answer": SECRET, "scenario": SECRET}]), "could copy it"),
+        (
+            as_csv(
+                [
+                    {"character": "Bo", "profile": SECRET, "question": "Wind?", "answer": "None."},
+                    {"character": "Bo", "profile": "", "question": "Who built it?", "answer": SECRET},
+                ]
+            ),
+            "could copy it",
+        ),
+    ],
+    ids=["as a card's field", "two questions", "in the scenario", "in an earlier row's profile"],
+)
+def test_a_row_that_would_show_its_answer_or_lose_its_question_is_rejected(tmp_path, content, cause):
+    (rejected,) = read(tmp_path, {"a.csv": content}).rejected
+    assert cause in rejected.reason
+
+
+def test_a_reply_stays_whole_where_it_looks_like_a_list_or_like_more_speakers(tmp_path):
+    listed, recipe = '["apple", "pear"]', "Here goes.\nIngredients: eggs\nSteps: boil"
+    rows = as_csv([{"question": "Fruit?", "answer": listed}])
+    cast = read(tmp_path, {"a.csv": rows, "b.jsonl": jsonl({"dialogue": f"User: How?\nAssistant: {recipe}"})})
+    assert [prompt.reference for prompt in cast.prompts] == [listed, recipe]
+
+
+def test_the_reply_cannot_be_mapped_into_the_prompt_under_another_spelling():
+    with pytest.raises(ValueError, match="cannot be the `prompt` too"):
+        Columns(prompt=["q", "gold_answer"], reply="Gold Answer")

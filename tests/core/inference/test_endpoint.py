@@ -1,6 +1,7 @@
 import json
 import threading
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -259,3 +260,11 @@ def test_an_answer_to_a_prompt_that_the_server_cut_is_no_reply(text, read, whole
     with serve(completion({"content": "Ah."}, prompt_tokens=read)) as server:
         (done,) = endpoint(server).complete([EndpointRequest([{"role": "user", "content": text}], 16)])
     assert (done.text, "only part of the prompt" in done.failure) == (("Ah.", False) if whole else (None, True))
+
+
+def test_azures_key_does_not_follow_a_redirect():
+    with serve("Hello.") as elsewhere:
+        moved = Answer(status=307, headers={"Location": f"{elsewhere.url}/chat/completions"})
+        with serve(moved) as server, suppress(UserError):
+            endpoint(server, url=f"{server.url}?api-version=2024-06-01").complete(chats(1))
+    assert (len(server.calls), elsewhere.calls) == (1, [])

@@ -100,10 +100,11 @@ def test_a_lost_rank_ends_the_other_and_one_rank_resumes(two, alone, tiny_model,
 
 
 @pytest.mark.parametrize("name", ["bfloat16", "bfloat16-sft"])
-def test_shards_that_compute_in_bfloat16_are_saved_in_float32(two, tiny_model, name):
+def test_shards_that_compute_in_bfloat16_are_trained_and_saved_whole_in_it(two, tiny_model, name):
     start, trained = load_file(tiny_model / "model.safetensors"), weights(two.folder / name)
-    assert {weight.dtype for weight in trained.values()} == {torch.float32} and trained.keys() == start.keys()
-    assert all(not torch.equal(weight, weight.bfloat16().float()) for weight in trained.values())
+    assert {weight.dtype for weight in trained.values()} == {torch.bfloat16} and trained.keys() == start.keys()
+    assert all(weight.shape == start[key].shape for key, weight in trained.items())
+    assert all(not torch.equal(weight, start[key].bfloat16()) for key, weight in trained.items() if weight.ndim == 2)
 
 
 def test_a_rank_that_fails_in_the_reference_pass_waits_for_no_other(two):
