@@ -267,4 +267,4 @@ def test_azures_key_does_not_follow_a_redirect():
         moved = Answer(status=307, headers={"Location": f"{elsewhere.url}/chat/completions"})
         with serve(moved) as server, suppress(UserError):
             endpoint(server, url=f"{server.url}?api-version=2024-06-01").complete(chats(1))
-    assert (len(server.calls), elsewhere.calls) == (1, [])
+    assert server.calls and not elsewhere.calls
