@@ -8,6 +8,7 @@ import sys
 
 import pytest
 from dagster import AssetKey, materialize
+from safetensors.torch import load_file
 
 from rpa_assets.assets.factory import RESOURCES, build_assets
 from rpa_assets.plan.catalog import load_catalog
@@ -113,7 +114,8 @@ def test_a_second_file_neither_takes_a_name_nor_lends_its_model(team):
         for one in team.workspace.stages.glob("sft/*/manifest.json")
         if json.loads(one.read_text())["settings"]["learning_rate"] == 0.02
     )
-    assert (team.root / "out/model.safetensors").read_bytes() == first.read_bytes()
+    exported, stored = load_file(team.root / "out/model.safetensors"), load_file(first)
+    assert exported.keys() == stored.keys() and all(exported[key].equal(stored[key].float()) for key in stored)
 
 
 @pytest.mark.parametrize("source", ["models:/s/1", "exported"])

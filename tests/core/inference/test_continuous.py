@@ -10,7 +10,7 @@ from peft import LNTuningConfig, LoraConfig, get_peft_model
 from rpa_core.inference.local import continuous_batching as continuous
 from rpa_core.inference.local.sampler import LocalSampler
 from rpa_core.inference.sampler import Request, Sampling
-from rpa_core.models import fused_layers as products
+from rpa_core.models import fused_layers
 from rpa_core.models.attention import ARCHITECTURES
 from rpa_core.models.policy import Policy
 from rpa_core.training.trainable_weights import with_lora
@@ -54,15 +54,15 @@ def test_weights_that_were_published_in_16_bits_are_read_in_16_with_the_same_res
 
     made = []
     assert_like_the_plain_path(make)
-    assert made[0].get_output_embeddings() in products._halved
+    assert made[0].get_output_embeddings() in fused_layers._halved
 
 
 @pytest.mark.parametrize("factor", [2, 1.001, 2**20])
 def test_a_kept_copy_does_not_outlive_a_change_of_the_weights(factor):
     layer, x = as_published(torch.nn.Linear(8, 4).requires_grad_(False)), torch.randn(3, 8)
-    products.product([layer], torch.float32)
+    fused_layers.packed_linear([layer], torch.float32)
     layer.weight.data[1:] *= factor
-    torch.testing.assert_close(products.product([layer], torch.float32)(x), layer(x))
+    torch.testing.assert_close(fused_layers.packed_linear([layer], torch.float32)(x), layer(x))
 
 
 @pytest.mark.parametrize(
