@@ -50,7 +50,7 @@ def report(tmp_path_factory):
 def nothing_is_fetched_and_nothing_fails(report):
     yield
     assert report.errors == []
-    assert [url for url in report.requests if not url.startswith("data:")] == [report.page.url]
+    assert [url for url in report.requests if not url.startswith("data:")] == [report.page.url.partition("?")[0]]
 
 
 @pytest.mark.parametrize("model", ["gated", "ungated"])
