@@ -19,7 +19,7 @@ def test_a_leak_blocks_and_a_broken_study_fails_with_its_message(lab, tiny_model
     lab.write("typo.yaml", {"model": "org/a", "seedz": 1})
     result = lab.materialize("*report/s,*report/typo")
     assert result.returncode != 0
-    assert "Asset check 'no_leaks' on 'split/s' did not pass" in result.stderr
+    assert "Asset check 'no_leaks' on 'split/s/split' did not pass" in result.stderr
     assert "Cy:0 (Cy) has the same profile as the training item Ann:0" in result.stderr
     assert "Did you mean 'seeds'?" in result.stderr
     assert lab.stage_kinds() == {"data"}
