@@ -1,6 +1,6 @@
 description: >-
   The demo's recipe on real CharacterBench characters: SFT, GRPO, CRPO, and MOA with and without its moving weights,
-  with three seeds. The primary measure is `probes`. It is sized for two hours of two CPU cores.
+  with three seeds. The primary measure is `probes`. It takes about three hours of one CPU core.
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 seeds: [0, 1, 2]
 
