@@ -9,7 +9,6 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
 
 import torch
 from comparison import hardware, say
@@ -32,12 +31,7 @@ from rpa_core.types.rollouts import Prompt, Reward, Rollout, Scores
 VOCABULARY, FACTS, STYLE = 128, frozenset(range(1, 9)), frozenset(range(9, 17))
 GROUP_SIZE, KL, LEARNING_RATE, MEASURED_REPLIES = 8, 0.01, 3e-3, 64
 PROMPTS = [Prompt(str(number), "", "", "", ()) for number in range(4)]
-RUNS: dict[str, tuple[str, dict[str, Any]]] = {
-    "grpo": ("grpo", {}),
-    "moa": ("moa", {"guidance": False}),
-    "ppo": ("ppo", {}),
-    "moa_ppo": ("moa_ppo", {}),
-}
+RUNS = ("grpo", "moa", "ppo", "moa_ppo")
 
 
 @dataclass(frozen=True)
@@ -82,13 +76,12 @@ def measure(tension: Tension, learner: Learner) -> dict[str, float]:
 
 
 def train(tension: Tension, run: str, seed: int, steps: int) -> dict[str, float]:
-    name, changes = RUNS[run]
-    options = RlSection.model_validate({"methods": [name]}).resolved()[name].arguments() | changes
+    options = RlSection.model_validate({"methods": [run]}).resolved()[run].arguments()
     policy = Policy(build_network("small", torch.float32, vocab_size=VOCABULARY), torch.float32)
     limit, reader = tension.sampling.max_new_tokens, PolicyReader(policy, str, 0)
     setup = Setup(tension.rewards, GROUP_SIZE, limit, Clipping(), KL, lambda _: "", reader)
     settings = StepSettings(tension.sampling, LEARNING_RATE, updates=2)
-    learner = Learner(policy, LocalSampler(policy), METHODS[name](setup, **options), settings)
+    learner = Learner(policy, LocalSampler(policy), METHODS[run](setup, **options), settings)
     for step in range(steps):
         learner.learn(learner.collect(PROMPTS, tension.task, seed * steps + step).groups)
     return measure(tension, learner)

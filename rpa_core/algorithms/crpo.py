@@ -59,7 +59,7 @@ class Crpo(Method):
         self.control = KlControl(setup.kl_coefficient, self.options.kl_target, replies or steps, in_steps=not replies)
 
     def origins(self) -> Mapping[Origin, int]:
-        return {"policy": self.setup.group_size - self.options.anchors, "anchor": self.options.anchors}
+        return self.group_with(anchor=self.options.anchors)
 
     def advantages(self, groups: Sequence[Group]) -> list[Tensor]:
         if not self.options.dual_stream:

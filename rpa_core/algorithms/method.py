@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import torch
 from torch import Tensor, nn
@@ -59,6 +59,7 @@ class Setup:
     kl_coefficient: float
     character_group: Callable[[Prompt], str]
     model: Reader
+    guidance: bool = False
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,12 @@ class Method(ABC):
 
     def origins(self) -> Mapping[Origin, int]:
         """How many of a group's rollouts come from where."""
-        return {"policy": self.setup.group_size}
+        return self.group_with()
+
+    def group_with(self, **others: int) -> Mapping[Origin, int]:
+        """A group's origins: these others, the guide's if there is guidance, and the policy's for the rest."""
+        counts = {"teacher": int(self.setup.guidance), **others}
+        return cast(Mapping[Origin, int], {"policy": self.setup.group_size - sum(counts.values()), **counts})
 
     @abstractmethod
     def advantages(self, groups: Sequence[Group]) -> list[Tensor]:

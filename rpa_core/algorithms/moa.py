@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from statistics import fmean, linear_regression
+from statistics import linear_regression
 from typing import Any
 
 import torch
@@ -23,7 +23,6 @@ class MoaOptions:
     weight_temperature: float
     conflict_elimination: bool
     pareto: bool
-    guidance: bool
     replay: bool
     replay_cap: float
 
@@ -48,8 +47,7 @@ class Moa(Method):
         self._set_aside: Counter[str] = Counter()
 
     def origins(self) -> Mapping[Origin, int]:
-        guided, replayed = int(self.options.guidance), int(self.options.replay)
-        return {"policy": self.setup.group_size - guided - replayed, "teacher": guided, "replay": replayed}
+        return self.group_with(replay=int(self.options.replay))
 
     def advantages(self, groups: Sequence[Group]) -> list[Tensor]:
         tables = [reward_table(group, self.setup.rewards) * self._signs for group in groups]
@@ -73,8 +71,6 @@ class Moa(Method):
         if self.options.replay:
             weights = [replay_weights(trace, self.options.replay_cap)[trace.of_origin("replay")] for trace in traces]
             metrics["replay_weight"] = float(torch.cat(weights).mean())
-        if self.options.guidance:
-            metrics |= _guidance_metrics([trace.group for trace in traces])
         return metrics
 
     def state(self) -> dict[str, Any]:
@@ -181,10 +177,3 @@ def dominated(table: Tensor) -> Tensor:
 def _rounded(values: Tensor) -> Tensor:
     """Round so that sums that differ only in the order of their terms tie. A single reward may be such a sum too."""
     return values.round(decimals=12)
-
-
-def _guidance_metrics(groups: Sequence[Group]) -> dict[str, float]:
-    pairs = (pair for group in groups for pair in zip(group.rollouts, group.scores.reported_totals(), strict=True))
-    guided = [total for rollout, total in pairs if rollout.origin == "teacher"]
-    scored = [total for total in guided if total is not None]
-    return {"guided_share": len(guided) / len(groups)} | ({"guidance_reward": fmean(scored)} if scored else {})

@@ -54,9 +54,8 @@ def build_method(
     model: Reader,
 ) -> Method:
     clipping = Clipping(settings.clip_low, settings.clip_high, settings.dual_clip)
-    setup = Setup(
-        rewards, settings.group_size, settings.max_new_tokens, clipping, settings.kl_coefficient, character_group, model
-    )
+    size, limit, beta = settings.group_size, settings.max_new_tokens, settings.kl_coefficient
+    setup = Setup(rewards, size, limit, clipping, beta, character_group, model, settings.guidance)
     return algorithm(setup, **settings.arguments())
 
 

@@ -20,7 +20,7 @@ class Remax(Method):
         self._baselines: list[float | None] = []
 
     def origins(self) -> Mapping[Origin, int]:
-        return {"policy": self.setup.group_size, "greedy": 1}
+        return {**super().origins(), "greedy": 1}
 
     def collect(self, prompts: Sequence[Prompt], draw: Draw) -> list[Group]:
         """Draw each group with a greedy reply, so that the same rewards apply, and keep that only as a baseline."""

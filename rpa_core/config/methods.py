@@ -33,6 +33,10 @@ class _OneMethod(RlSettings):
     """How many replies it samples beside each group."""
     name: Name | None = None
     """Its model's name on the leaderboard. By default, the method's."""
+    guidance: bool = False
+    """Whether one reply of each group is [the guide's](guide/training.md#guidance)."""
+    guide_from: Literal["teacher", "references"] | None = None
+    """Who guides. By default, the `teacher` if the study has one, or else the `references`."""
 
     @property
     def title(self) -> str:
@@ -50,16 +54,21 @@ class _OneMethod(RlSettings):
     @property
     def wants_teacher(self) -> bool:
         """Whether it uses the study's teacher, if there is one."""
-        return False
+        return self.guidance and self.guide_from != "references"
 
     @property
     def several_turns(self) -> str | None:
         """The setting that gives its episodes several turns, if any, as a message names it."""
         return "`env`" if self.env else "`conversations`" if self.conversations else None
 
+    @property
+    def reserved(self) -> dict[str, int]:
+        """How many of a group's replies are not the policy's own, by the key that takes them."""
+        return {"guidance": int(self.guidance)}
+
     def arguments(self) -> dict[str, Any]:
         """The method's own settings, as its class takes them."""
-        return self.model_dump(exclude={*_OneMethod.model_fields, "guide_from"})
+        return self.model_dump(exclude=set(_OneMethod.model_fields))
 
     def conflict(self) -> str | None:
         """Why these settings cannot work together. Asked once a method has inherited the shared settings."""
@@ -67,6 +76,11 @@ class _OneMethod(RlSettings):
             return "`env` and `conversations` each bring a user; keep one"
         if self.group_size < self.smallest_group:
             return "group_size must be at least 2, since a group's replies are compared with each other"
+        if self.guidance and self.several_turns:
+            return f"a guide is one reply, and no whole episode; with {self.several_turns}, set `guidance: false`"
+        if self.group_size <= sum(self.reserved.values()):
+            taken = " and ".join(f"{key} ({count})" for key, count in self.reserved.items() if count)
+            return f"group_size ({self.group_size}) includes the replies of {taken}, and the policy needs one more"
         if self.updates_per_step > self.groups_per_step:
             return f"updates_per_step ({self.updates_per_step}) is more than groups_per_step ({self.groups_per_step})"
         if self.patience and not self.validation_items:
@@ -77,7 +91,12 @@ class _OneMethod(RlSettings):
 
     def study_conflict(self, study: StudyTraits) -> str | None:
         """Why the method cannot work with the rest of its study."""
-        return None
+        if not self.guidance or (self.wants_teacher and study.has_teacher):
+            return None
+        if self.guide_from == "teacher":
+            return "guide_from is 'teacher', and the study has no `teacher`"
+        remedy = "use a `teacher`, or set `guidance: false`"
+        return None if study.has_replies else f"guidance needs replies to follow, and {study.source} has none: {remedy}"
 
     def study_warning(self, study: StudyTraits) -> str | None:
         """A warning if the rest of the study makes the method work otherwise than its name says."""
@@ -85,7 +104,7 @@ class _OneMethod(RlSettings):
 
     def fingerprinted(self, settings: dict[str, Any], study: StudyTraits) -> dict[str, Any]:
         """Its stage's settings, as they enter the fingerprint."""
-        return settings
+        return {key: value for key, value in settings.items() if key != "guidance" or value}
 
     def extra_tokens(self, prompt: float, reply: float) -> float:
         """The tokens that it reads for one group beyond what GRPO reads, for estimates."""
@@ -170,10 +189,9 @@ class CrpoSettings(_WithHistory):
     mean: Literal["tokens", "replies"] = "tokens"
     """The loss is the mean over all tokens; or over the replies' own means, as in GRPO."""
 
-    def conflict(self) -> str | None:
-        if self.anchors >= self.group_size:
-            return f"anchors ({self.anchors}) must be fewer than group_size ({self.group_size}), which includes them"
-        return super().conflict()
+    @property
+    def reserved(self) -> dict[str, int]:
+        return super().reserved | {"anchors": self.anchors}
 
     def study_warning(self, study: StudyTraits) -> str | None:
         if not self.dual_stream or len(study.streams) != 1 or study.has_own_streams:
@@ -183,7 +201,7 @@ class CrpoSettings(_WithHistory):
 
     def fingerprinted(self, settings: dict[str, Any], study: StudyTraits) -> dict[str, Any]:
         """The settings to fingerprint: some only if changed, the horizon in effect, and a mark for an empty stream."""
-        optional = ("ratio", "mean", "entropy_of")
+        settings, optional = super().fingerprinted(settings, study), ("ratio", "mean", "entropy_of")
         default = {key for key in optional if settings[key] == CrpoSettings.model_fields[key].default}
         if not (self.adaptive_exploitation and self.kl_coefficient):
             settings = settings | {"kl_horizon": self.kl_horizon or PAPERS_HORIZON}
@@ -266,34 +284,23 @@ class MoaParts(_OneMethod):
     pareto: bool = False
     """Whether the rule for dominated replies acts."""
     guidance: bool = True
-    """Whether one reply of each group is the guide's."""
-    guide_from: Literal["teacher", "references"] | None = None
-    """Who guides. By default, the `teacher` if the study has one, or else the `references`."""
+    """Whether one reply of each group is [the guide's](guide/training.md#guidance)."""
     replay: bool = False
     """Whether one reply of each group is sampled from the weights that RL began with."""
     replay_cap: Positive = 1.0
     """Where a replayed reply's importance weight is truncated."""
 
     @property
-    def wants_teacher(self) -> bool:
-        return self.guidance and self.guide_from != "references"
-
-    def conflict(self) -> str | None:
-        if self.guidance and self.replay and self.group_size < 3:
-            return "group_size must be at least 3: guidance and replay take a reply each, and the policy needs one"
-        if self.guidance and self.several_turns:
-            return f"a guide is one reply, and no whole episode; with {self.several_turns}, set `guidance: false`"
-        return super().conflict()
+    def reserved(self) -> dict[str, int]:
+        return super().reserved | {"replay": int(self.replay)}
 
     def study_conflict(self, study: StudyTraits) -> str | None:
         if len(study.rewards) < 2 and not study.has_dimensions:
             return f"MOA weighs several rewards against each other, and the study has only '{study.rewards[0]}'"
-        if not self.guidance or (self.wants_teacher and study.has_teacher):
-            return None
-        if self.guide_from == "teacher":
-            return "guide_from is 'teacher', and the study has no `teacher`"
-        remedy = "use a `teacher`, or set `guidance: false`"
-        return None if study.has_replies else f"guidance needs replies to follow, and {study.source} has none: {remedy}"
+        return super().study_conflict(study)
+
+    def fingerprinted(self, settings: dict[str, Any], study: StudyTraits) -> dict[str, Any]:
+        return settings
 
 
 class MoaSettings(MoaParts):

@@ -32,6 +32,14 @@ def reward_metrics(groups: Sequence[Group]) -> dict[str, float]:
     return {name: fmean(values) for name, values in sorted(seen.items()) if values}
 
 
+def guidance_metrics(groups: Sequence[Group]) -> dict[str, float]:
+    """The share of groups that have a guide, and the guides' mean reward."""
+    pairs = (pair for group in groups for pair in zip(group.rollouts, group.scores.reported_totals(), strict=True))
+    guided = [total for rollout, total in pairs if rollout.origin == "teacher"]
+    scored = [total for total in guided if total is not None]
+    return {"guided_share": len(guided) / len(groups)} | ({"guidance_reward": fmean(scored)} if scored else {})
+
+
 def varied_rewards(groups: Sequence[Group]) -> set[str]:
     """The rewards that differ among replies that are compared: those of a group, or of the step for groups of one."""
     seen: defaultdict[tuple[int | None, str], set[float | None]] = defaultdict(set)

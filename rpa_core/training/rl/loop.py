@@ -48,7 +48,7 @@ from rpa_core.training.rl.checkpoints import (
 )
 from rpa_core.training.rl.collector import Task
 from rpa_core.training.rl.diagnostics import identification_metrics, write_reply_points
-from rpa_core.training.rl.journal import Journal, reward_metrics
+from rpa_core.training.rl.journal import Journal, guidance_metrics, reward_metrics
 from rpa_core.training.rl.prompt_order import prompt_stream
 from rpa_core.training.rl.step import Learner, StepSettings
 from rpa_core.training.summary import CHECKPOINTS, UNCHANGED, TrainingSummary
@@ -289,7 +289,7 @@ class _Run:
                 f"step {self._step}: {unscored:.0%} of the rollouts have an unscored reward, "
                 f"and max_unscored is {settings.max_unscored:.0%}"
             )
-        metrics = reward_metrics(batch.first_draw)
+        metrics = reward_metrics(batch.first_draw) | (guidance_metrics(batch.first_draw) if settings.guidance else {})
         if settings.log_identification_entropy:
             metrics |= identification_metrics(self._learner, self._task, batch.first_draw, seed)
         lesson = self._learner.learn(batch.groups, min(self._step / settings.warmup_length, 1.0))

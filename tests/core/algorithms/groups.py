@@ -28,8 +28,10 @@ class Blank:
 
 def method(name, rewards=(TASK, STYLE), kl=0.0, clipping=None, size=4, limit=10, model=None, **options):
     clipping, model = clipping or Clipping(), model or Blank()
-    options = RlSection(methods=[name]).resolved()[name].arguments() | options
-    return METHODS[name](Setup(rewards, size, limit, clipping, kl, lambda prompt: prompt.character, model), **options)
+    settings = RlSection(methods=[name]).resolved()[name]
+    guidance = options.pop("guidance", settings.guidance)
+    setup = Setup(rewards, size, limit, clipping, kl, lambda prompt: prompt.character, model, guidance)
+    return METHODS[name](setup, **settings.arguments() | options)
 
 
 def group(values, rewards=(TASK,), character="a", anchors=0, lengths=None, origins=None):

@@ -125,7 +125,7 @@ def test_the_studys_weights_are_the_prior_and_a_negative_one_stays_a_penalty():
 def test_a_guide_is_in_the_groups_statistics_but_not_in_the_trends():
     scores = group([(0.5, 0.5), (1, 0.5)], BOTH, origins=["policy", "teacher"])
     values, metrics = observed(after_flat_steps(guidance=True), scores)
-    assert values == near([-Z, Z]) and metrics["weight/task"] == near(0.5) and metrics["guidance_reward"] == 1.5
+    assert values == near([-Z, Z]) and metrics["weight/task"] == near(0.5)
 
 
 def test_dominance_needs_a_gain_and_no_loss():

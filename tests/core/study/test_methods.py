@@ -28,9 +28,10 @@ def test_every_method_loads_by_its_name_alone_and_has_a_class(tmp_path):
     ("methods", "rest", "reason"),
     [
         ("rloo", "  group_size: 1\n", "rloo: group_size must be at least 2"),
-        ("{method: crpo, anchors: 8}", "", "anchors (8) must be fewer than group_size (8)"),
+        ("{method: crpo, anchors: 8}", "", "group_size (8) includes the replies of anchors (8), and the policy needs"),
         ("{method: ppo, group_size: 1, groups_per_step: 1}", "", "a step needs at least 2 replies"),
-        ("{method: moa, replay: true, group_size: 2}", "", "guidance and replay take a reply each"),
+        ("{method: moa, replay: true, group_size: 2}", "", "the replies of guidance (1) and replay (1), and the"),
+        ("{method: crpo, guidance: true}", PERSONAGYM, "guidance needs replies to follow"),
         ("moa_ppo", "rewards: {built_in: 0, bleu1: 1}\n", "the study has only 'bleu1'"),
         ("oar_g", TWO_REWARDS + "prompt: {form: plain}\n", "the form `plain` has none"),
         ("{method: oar_p, form: plain}", TWO_REWARDS, "the form `plain` has none"),

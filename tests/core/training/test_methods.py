@@ -82,12 +82,15 @@ def guides(folder):
     return [(row["item"], row["reply"]) for row in read_rows(folder / "rollouts.jsonl") if row["origin"] == "teacher"]
 
 
-def test_guidance_follows_the_references_and_stays_out_of_the_logged_reward(start, tmp_path):
-    rl(start, tmp_path, "moa", max_new_tokens=80, steps=1, validation_items=0)
+@pytest.mark.parametrize("method", ["moa", "grpo"])
+def test_guidance_follows_the_references_and_stays_out_of_the_logged_reward(method, start, tmp_path):
+    rl(start, tmp_path, method, guidance=True, max_new_tokens=80, steps=1, validation_items=0)
     references = {prompt.item: prompt.reference for prompt in TRAIN}
     assert len(guides(tmp_path)) == 2 and all(reply == references[item] for item, reply in guides(tmp_path))
     own = [row["reward"] for row in read_rows(tmp_path / "rollouts.jsonl") if row["origin"] == "policy"]
     assert curves(tmp_path)["reward"] == [(1, pytest.approx(sum(own) / 6))]
+    guided = [row["reward"] for row in read_rows(tmp_path / "rollouts.jsonl") if row["origin"] == "teacher"]
+    assert curves(tmp_path)["guidance_reward"] == [(1, pytest.approx(sum(guided) / 2))]
 
 
 def test_a_teacher_guides_only_the_prompts_that_it_wrote_for(start, tmp_path):

@@ -94,8 +94,9 @@ def test_a_prompt_without_a_guide_gets_one_more_reply_of_the_policy():
         assert [rollout.origin for rollout in sampled.rollouts] == ["policy"] * 7 + [last]
 
 
-def test_guidance_teaches_a_reply_that_the_policy_would_never_find():
-    learner, guide = make_learner("moa"), (7, 8, 9)
+@pytest.mark.parametrize("name", ["moa", "crpo", "remax"])
+def test_guidance_teaches_a_reply_that_the_policy_would_never_find(name):
+    learner, guide = make_learner(name, options={"guidance": True}), (7, 8, 9)
     prompt, goal = render(TRAIN[0], "policy"), task(lambda tokens: (float(tokens == guide), 0.0), guide)
     before = learner.policy.logprobs(prompt, [guide]).sum()
     for step in range(3):
