@@ -18,6 +18,8 @@ NOT_FOR_A_MANAGER = {
     "keep_steps",
     "form",
     "conversations",
+    "guidance",
+    "guide_from",
     "env",
     "max_items",
     "max_new_tokens",
