@@ -1,12 +1,15 @@
-"""Greedy replies to CharacterBench's prompts, beside transformers' batched `generate`."""
+"""Greedy replies to CharacterBench's prompts, beside transformers' batched `generate` and llama.cpp."""
 
 import argparse
 import json
 import sys
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import torch
 from comparison import hardware, in_fresh_process, say
 from workload import now, peak_gb
 
@@ -24,6 +27,7 @@ from rpa_core.models.policy import load_network
 from rpa_core.models.weights import Weights
 from rpa_core.types.hashing import stable_seed
 from rpa_core.types.rollouts import Prompt
+from rpa_lab.tools.gguf import SERVER, served
 
 BATCH_SIZES = (8, 16, 32)
 STYLE = PromptSettings().style(taught=False, form="plain")
@@ -60,6 +64,22 @@ def generate(weights: Weights, new_tokens: int, size: int) -> Replier:
     return reply
 
 
+def llama_cpp(weights: Weights, new_tokens: int, size: int, gguf: Path, stack: ExitStack) -> Replier:
+    """`llama-server` with `size` slots, which it batches continuously. It is sent the same tokens."""
+    renderer = Renderer.from_folder(weights.folder, STYLE, new_tokens)
+    context, threads = size * (STYLE.max_tokens + new_tokens), torch.get_num_threads()
+    options = f"--parallel {size} --ctx-size {context} --threads {threads}".split()
+    client = stack.enter_context(served(SERVER, gguf, options))
+
+    def one(prompt: Prompt) -> tuple[str, int]:
+        body = {"prompt": renderer.prompt(prompt).tokens, "n_predict": new_tokens, "temperature": 0}
+        answer = client.post("/completion", json=body).raise_for_status().json()
+        return answer["content"], answer["tokens_predicted"]
+
+    pool = stack.enter_context(ThreadPoolExecutor(size))
+    return lambda prompts: list(pool.map(one, prompts))
+
+
 def time_side(given: argparse.Namespace) -> dict[str, Any]:
     workspace, source = Workspace.from_environment(), ModelSource(given.model, Path.cwd())
     weights = source.weights(source.resolve(workspace, download=True))
@@ -69,24 +89,42 @@ def time_side(given: argparse.Namespace) -> dict[str, Any]:
     prompts = sorted(chosen, key=lambda one: len(renderer.prompt(one).tokens))
     if given.middle:
         prompts = prompts[max(len(prompts) - max(BATCH_SIZES), 0) // 2 :][: max(BATCH_SIZES)]
-    reply = generate(weights, given.new_tokens, given.side) if given.side else ours(weights, given.new_tokens)
-    reply(prompts[:1])
-    began = now()
-    replies = reply(prompts)
-    seconds, read_tokens = now() - began, sum(len(renderer.prompt(one).tokens) for one in prompts)
+    with ExitStack() as stack:
+        reply = {
+            "ours": lambda: ours(weights, given.new_tokens),
+            "generate": lambda: generate(weights, given.new_tokens, given.size),
+            "llama.cpp": lambda: llama_cpp(weights, given.new_tokens, given.size, given.gguf, stack),
+        }[given.side]()
+        reply(prompts[:1])
+        began = now()
+        replies = reply(prompts)
+        seconds = now() - began
+    read_tokens = sum(len(renderer.prompt(one).tokens) for one in prompts)
     return {"seconds": seconds, "peak_gb": peak_gb(), "replies": replies, "prompt_tokens": read_tokens}
 
 
-def measure(size: int, *flags: str) -> dict[str, Any]:
-    name = f"generate, {size} a batch" if size else "ours"
-    run = in_fresh_process(name, __file__, *sys.argv[1:], "--side", str(size), *flags)
+def measure(side: str, size: int = 0, *flags: str) -> dict[str, Any]:
+    name = f"{side}, {size} a batch" if size else side
+    run = in_fresh_process(name, __file__, *sys.argv[1:], "--side", side, "--size", str(size), *flags)
     if run is None:
         raise SystemExit("There is nothing to compare.")
     work = (
         f"{len(run['replies'])} prompts of {run['prompt_tokens']} tokens, {sum(n for _, n in run['replies'])} written"
     )
-    say(f"  {name:<22} {run['seconds']:8.2f} s {run['peak_gb']:6.2f} GB   ({work})")
+    memory = "" if side == "llama.cpp" else f"{run['peak_gb']:6.2f} GB"  # whose server is another process
+    say(f"  {name:<22} {run['seconds']:8.2f} s {memory:9}   ({work})")
     return run | {"name": name}
+
+
+def compare(own: dict[str, Any], side: str, sizes: Sequence[int], pilot: bool) -> dict[str, Any]:
+    """Our speed-up over a peer at its best batch size."""
+    if pilot:
+        sizes = [min(sizes, key=lambda size: measure(side, size, "--middle")["seconds"])]
+    peer = min((measure(side, size) for size in sizes), key=lambda run: run["seconds"])
+    speedup = peer["seconds"] / own["seconds"]
+    same = sum(one[0].strip() == other[0].strip() for one, other in zip(own["replies"], peer["replies"], strict=True))
+    say(f"  {speedup:.2f} times as fast as {peer['name']}; {same} of {len(own['replies'])} replies are the same")
+    return {"name": peer["name"], "seconds": peer["seconds"], "speedup": speedup, "same_replies": same}
 
 
 def main() -> None:
@@ -97,24 +135,21 @@ def main() -> None:
     parser.add_argument(
         "--pilot", action="store_true", help="choose the peer's batch size on 32 prompts of middle length"
     )
+    parser.add_argument("--sizes", type=int, nargs="+", default=BATCH_SIZES, help="the peers' batch sizes")
+    parser.add_argument("--gguf", type=Path, help=f"the model as GGUF, for a {SERVER} on the PATH")
     parser.add_argument("--json", action="store_true")
-    parser.add_argument("--side", type=int, help=argparse.SUPPRESS)
+    parser.add_argument("--side", help=argparse.SUPPRESS)
+    parser.add_argument("--size", type=int, help=argparse.SUPPRESS)
     parser.add_argument("--middle", action="store_true", help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.side is not None:
         print(json.dumps(time_side(given)))
         return
     say(hardware())
-    own = measure(0)
-    sizes = [min(BATCH_SIZES, key=lambda size: measure(size, "--middle")["seconds"])] if given.pilot else BATCH_SIZES
-    peer = min(map(measure, sizes), key=lambda run: run["seconds"])
-    speedup = peer["seconds"] / own["seconds"]
-    same = sum(one == other for one, other in zip(own["replies"], peer["replies"], strict=True))
-    say(f"  {speedup:.2f} times as fast as {peer['name']}; {same} of {len(own['replies'])} replies are the same")
+    own, sides = measure("ours"), ["generate", *["llama.cpp"] * bool(given.gguf)]
+    peers = [compare(own, side, given.sizes, given.pilot) for side in sides]
     if given.json:
-        sides = {"ours": {key: own[key] for key in ("seconds", "peak_gb")}}
-        sides["peer"] = {key: peer[key] for key in ("name", "seconds", "peak_gb")}
-        print(json.dumps(sides | {"speedup": speedup, "same_replies": same}))
+        print(json.dumps({"ours": {key: own[key] for key in ("seconds", "peak_gb")}, "peers": peers}))
 
 
 if __name__ == "__main__":

@@ -5,8 +5,8 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -61,8 +61,8 @@ def check_replies(folder: Path, gguf: Path, renderer: Renderer, opening: Sequenc
         return None
     chats = [renderer.template.taken([*opening, Message(role="user", content=text)]) for text in QUESTIONS]
     prompts = [renderer.tokenizer.encode(renderer.template.render(chat), add_special_tokens=False) for chat in chats]
-    served = _served_replies(server, gguf, chats, max(map(len, prompts)) + 2 * REPLY_TOKENS)
-    replies = map(Difference, QUESTIONS, _own_replies(folder, renderer.tokenizer, prompts), served)
+    theirs = _served_replies(server, gguf, chats, max(map(len, prompts)) + 2 * REPLY_TOKENS)
+    replies = map(Difference, QUESTIONS, _own_replies(folder, renderer.tokenizer, prompts), theirs)
     differences = [one for one in replies if one.expected != one.served]
     if 2 * len(differences) > len(QUESTIONS):
         share = f"{len(differences)} of {len(QUESTIONS)}"
@@ -93,11 +93,18 @@ def _own_replies(folder: Path, tokenizer: Any, prompts: Sequence[list[int]]) -> 
 
 def _served_replies(server: str, gguf: Path, chats: Sequence[list[Message]], context: int) -> list[str]:
     """Ask as a chat client does, so that the file's template, tokenizer and stop tokens are checked too."""
+    options = ["--jinja", "--reasoning-format", "none", "--ctx-size", str(context), "--parallel", "1"]
+    options += ["--flash-attn", "off", "--cache-type-k", "f32", "--cache-type-v", "f32"]
+    with served(server, gguf, options) as client:
+        return [_ask(client, chat) for chat in chats]
+
+
+@contextmanager
+def served(server: str, gguf: Path, options: Sequence[str]) -> Iterator[httpx2.Client]:
+    """Run `llama-server` on a Unix socket, and give a client of it once it is ready."""
     with TemporaryDirectory() as scratch, Path(scratch, "log").open("w+", errors="replace") as log:
         socket = f"{scratch}/server.sock"
-        command = [server, "--model", str(gguf), "--host", socket, "--jinja", "--reasoning-format", "none"]
-        command += ["--ctx-size", str(context), "--parallel", "1", "--flash-attn", "off"]
-        command += ["--cache-type-k", "f32", "--cache-type-v", "f32"]
+        command = [server, "--model", str(gguf), "--host", socket, *options]
         client = httpx2.Client(transport=httpx2.HTTPTransport(uds=socket), base_url="http://localhost", timeout=None)
         with supervised(command, stdout=log, stderr=subprocess.STDOUT) as process, client:
             while not _is_ready(client):
@@ -105,7 +112,7 @@ def _served_replies(server: str, gguf: Path, chats: Sequence[list[Message]], con
                     log.seek(0)
                     raise UserError(f"{SERVER} cannot load the GGUF file: {_last_line(log.read())}")
                 time.sleep(0.2)
-            return [_ask(client, chat) for chat in chats]
+            yield client
 
 
 def _is_ready(client: httpx2.Client) -> bool:
