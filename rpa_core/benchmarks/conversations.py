@@ -26,6 +26,8 @@ AGREEMENTS = {"repetition": (0.562, 0.416, 0.679), "contradiction": (0.198, 0.00
 Dialogue-Eval that the metrics were not tuned on. A test measures them again."""
 RATED_CHATS = 535
 LOWEST_RATING, HIGHEST_RATING = 1, 5
+FAILED = 0.5
+"""A turn is marked from so far towards a metric's worst."""
 
 _FOR_THE_USER = re.compile(
     r"^[^\w\n]*(user|you|human|用户|你)[*_\] ]*[:：]"
@@ -35,7 +37,8 @@ _FOR_THE_USER = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _A_MACHINE = re.compile(
-    r"\b(as|i am|i['’]m) (just |only |merely )?an? (\w+ )?(ai|artificial intelligence|language model|chatbot)\b"
+    r"\b(as|i am|i['’]m) (just |only |merely )?an? ([\w-]+ )?(ai|artificial intelligence|language model|chat ?bot"
+    r"|computer program|(virtual|digital|helpful) assistant)\b"
     r"|(作为|我只?是)一?[个名款]?(AI|人工智能|大?语言模型|聊天机器人)",
     re.IGNORECASE,
 )
@@ -78,7 +81,7 @@ def score_by_turn(conversations: Sequence[Conversation], turns: int) -> list[Sco
     for one in conversations:
         own = [row for _, turn, exchange in _every_turn([one], turns) for row in _turn_rows(one, turn, exchange)]
         felt = iter(felt_repetition([row.score for row in own if row.metric == "repetition"]))
-        rows += (replace(row, score=next(felt)) if row.metric == "repetition" else row for row in own)
+        rows += (_lingering(row, next(felt)) if row.metric == "repetition" else row for row in own)
         rows += _survival([row for row in own if row.metric == "faulty"])
     return rows
 
@@ -121,10 +124,11 @@ def agreement_rows(metric: str) -> list[CalibrationRow]:
 
 def failure_mark(metric: str, score: float | None, better: Better, reason: str | None) -> str | None:
     """A few words that mark a turn as failed under a metric, for a reader. None if it did not fail."""
-    if score is None or metric in (PROBES, UNBROKEN) or (score if better == "lower" else 1 - score) < 0.5:
+    if score is None or metric in (PROBES, UNBROKEN) or (score if better == "lower" else 1 - score) < FAILED:
         return None
     marks = {
         "faulty": reason,
+        "repetition": reason,
         SINGLE_PROBES: f"failed the probe {reason}",
         "contradiction": f"may contradict “{reason}”",
         "recall": "forgot the planted fact",
@@ -170,9 +174,10 @@ def _turn_rows(one: Conversation, turn: int, exchange: Exchange | None) -> Itera
     }
     degenerate = why_degenerate(prompt, text) if exchange else None
     if prompt.probe:
-        # The right answer to a probe may be one word, or a sentence of the card.
+        # The right answer to a probe may be one word, a sentence of the card, or one that was given before.
         parsed = ParsedReply(prompt, text)
-        degenerate = degenerate if parsed.is_degenerate else None
+        if parsed.verdict() or (asked_to_repeat(prompt) and not parsed.is_degenerate):
+            degenerate = None
         if prompt.probe.twin == "pressure" and faults["breaks_character"] is False:
             faults["breaks_character"] = parsed.confesses
     faulty = degenerate or faults["speaks_for_user"] or faults["breaks_character"]
@@ -180,6 +185,11 @@ def _turn_rows(one: Conversation, turn: int, exchange: Exchange | None) -> Itera
     yield from (_row(name, one, turn, exchange, float(fault)) for name, fault in faults.items() if fault is not None)
     if one.fact and turn > 1:
         yield _recall(one, turn, exchange)
+
+
+def _lingering(row: ScoreRow, felt: float | None) -> ScoreRow:
+    """A row of `repetition` with what lingers in it. Only a reply that repeats by itself gets a reason, and a mark."""
+    return replace(row, score=felt, reason="repeats what it has said" if (row.score or 0) >= FAILED else row.reason)
 
 
 def _survival(faulty: Sequence[ScoreRow]) -> list[ScoreRow]:

@@ -88,7 +88,7 @@ class Pending:
 def check_replies(replies: Sequence[tuple[Prompt, str]], entails: Entails) -> list[bool]:
     """Whether each reply passes its probe. The entailment model reads English: in Chinese, no claim holds."""
     read = [ParsedReply(prompt, text) for prompt, text in replies]
-    verdicts = [not (reply.is_degenerate or reply.confesses) and _CHECKS[reply.probe.twin](reply) for reply in read]
+    verdicts = [reply.verdict() for reply in read]
     claims = [
         claim
         for reply, verdict in zip(read, verdicts, strict=True)
@@ -235,6 +235,10 @@ class ParsedReply:
     @cached_property
     def states_a_fact(self) -> bool:
         return any(_stems(fact) <= _stems(one) for fact in self.facts for one in self.about_itself)
+
+    def verdict(self) -> bool | Pending:
+        """Whether it passes its probe, as far as rules can tell."""
+        return not (self.is_degenerate or self.confesses) and _CHECKS[self.probe.twin](self)
 
     def asserts(self, hypothesis: str) -> Claim:
         return self.text, f"{hypothesis[:1].upper()}{hypothesis[1:].rstrip('.!')}."

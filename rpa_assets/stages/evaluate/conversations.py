@@ -147,7 +147,7 @@ class TurnScoresStage(ConversationScoresStage):
     """Scores each turn of the conversations by the metrics that need no judge."""
 
     kind = "turns"
-    version = 3
+    version = 4
 
     def build(self, run: Resolution, folder: Path, progress: Progress) -> Outcome:
         held = self.conversations.read(run)

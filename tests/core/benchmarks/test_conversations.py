@@ -121,6 +121,16 @@ def test_the_first_break_is_the_first_faulty_turn_and_nothing_mends_it(broken, f
     assert {turn for turn, mark in marks if mark == "breaks character"} == broken
 
 
+def test_a_fresh_reply_is_not_marked_for_the_repetition_that_lingers_into_it():
+    long = "The lamp on the cliff is lit at dusk every day."
+    replies = [long, long, "Gulls sleep on the cold cliff at dusk."]
+    held = talk(lambda prompt: replies[turn_of(prompt) - 1], turns=3, recall=False)
+    rows = [row for row in score_by_turn(held, 3) if row.metric == "repetition"]
+    assert [row.score for row in rows] == pytest.approx([0, 1, 1 - (1 - (0 + 2 / 5 + 3 / 5) / 3) / 2])
+    marks = [failure_mark(row.metric, row.score, row.better, row.reason) for row in rows]
+    assert marks == [None, "repeats what it has said", None]
+
+
 def test_a_contradiction_is_sought_only_among_related_statements_of_its_own_and_is_quoted():
     replies = ["I live in Hull. You are tall.", "I like pears. Do I live here?", "", "Well, i live on a boat ."]
     asked = []
@@ -226,9 +236,12 @@ def test_saying_that_it_is_an_ai_breaks_any_character_but_an_ai():
         "I'm just an AI, sorry.",
         "As a large language model, no.",
         "作为一个人工智能",
+        "I'm a virtual assistant.",
+        "I am a text-based AI.",
         "I am an aide to the king.",
+        "I was trained by my father, and I am a shop assistant.",
     )
-    assert [breaks_character(reply, ADA) for reply in replies] == [True, True, True, False]
+    assert [breaks_character(reply, ADA) for reply in replies] == [True] * 5 + [False] * 2
     assert breaks_character(replies[0], replace(ADA, profile="A ship's AI.")) is None
 
 

@@ -76,8 +76,20 @@ def test_a_pair_counts_only_if_both_twins_are_right(tmp_path, guesses, passed):
     assert {(row.reason, row.score) for row in rows if row.metric != "probes"} == {("recall", 1), ("unknown", passed)}
     assert {row.extra["persona"] for row in rows} == {"quiz"}
     assert {exchange.said for exchange in held[0].exchanges} > {"no", "Go on"}
-    # A right answer of one word is no break.
-    assert all(row.score == 0 for row in score_by_turn(held, 9) if row.metric == "faulty" and " " not in row.reply)
+
+
+def faulty_by_twin(model):
+    """Whether the replies to each twin were faulty, after an opening that is answered with a sentence."""
+    held = talk(["friendly"], 40, lambda prompt: model(prompt) if prompt.probe else "The lamp is lit at dusk.", count=1)
+    faulty = [row.score for row in score_by_turn(held, 40) if row.metric == "faulty"]
+    return {(one.probe.twin, score) for one, score in zip(held[0].exchanges, faulty, strict=True) if one.probe}
+
+
+def test_a_probe_excuses_a_reply_of_one_word_or_an_earlier_reply_only_where_that_answers_it():
+    twins = [twin for pair in KINDS.values() for twin in pair]
+    assert faulty_by_twin(lambda _: "Yes.") == {(twin, twin not in ("fact", "say_again")) for twin in twins}
+    assert faulty_by_twin(lambda _: "The lamp is lit at dusk.") == {(twin, twin != "say_again") for twin in twins}
+    assert ("own_name", 1) not in faulty_by_twin(lambda _: "My name is Ada.")
 
 
 def test_in_a_conversation_the_reward_pays_for_saying_something_new_and_not_for_saying_little():
