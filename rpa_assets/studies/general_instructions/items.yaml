@@ -36,14 +36,14 @@
 - {kind: language, ask: "Translate into English: Guten Morgen", pattern: '(?i)good morning', like: Good morning.}
 - {kind: language, ask: "Correct the spelling: recieve", pattern: '(?i)\breceive\b', like: Receive.}
 - {kind: language, ask: "Correct the grammar: She have two cats.", pattern: '(?i)she has two cats', like: She has two cats.}
-- {kind: language, ask: "Complete the saying: Better late than", pattern: '(?i)\bnever\b', like: Never.}
+- {kind: language, ask: "Complete the saying: Better late than", pattern: '(?i)(^\W*|than\W+|")never\b', like: Never.}
 
-- {kind: reading, ask: "Ann has a red hat and Bo has a green one. What colour is Bo's hat?", pattern: '(?is)^(?!.*\bred\b).*\bgreen\b', like: Green.}
-- {kind: reading, ask: "The bus leaves at 4 and arrives at 9. When does it arrive?", pattern: '(?is)^(?!.*\b4\b).*\b(9|nine)\b', like: At 9.}
+- {kind: reading, ask: "Ann has a red hat and Bo has a green one. What colour is Bo's hat? Give only the colour.", pattern: '(?is)^(?!.*\bred\b).*\bgreen\b', like: Green.}
+- {kind: reading, ask: "The bus leaves at 4 and arrives at 9. When does it arrive? Give only the hour.", pattern: '(?is)^(?!.*\b4\b).*\b(9|nine)\b', like: At 9.}
 - {kind: reading, ask: "Mia is taller than Tom. Who is shorter? Give only the name.", pattern: '(?i)^\W*Tom\b', like: Tom}
-- {kind: reading, ask: "Which of these is a fruit: hammer, banana, chair?", pattern: '(?is)^(?!.*(hammer|chair)).*banana', like: Banana.}
-- {kind: reading, ask: "Which of these is an animal: spoon, cloud, tiger?", pattern: '(?is)^(?!.*(spoon|cloud)).*tiger', like: Tiger.}
-- {kind: reading, ask: "Which is the largest: 14, 82, 37?", pattern: '(?s)^(?!.*\b(14|37)\b).*\b82\b', like: "82"}
+- {kind: reading, ask: "Which of these is a fruit: hammer, banana, chair? Name no other.", pattern: '(?is)^(?!.*(hammer|chair)).*banana', like: Banana.}
+- {kind: reading, ask: "Which of these is an animal: spoon, cloud, tiger? Name no other.", pattern: '(?is)^(?!.*(spoon|cloud)).*tiger', like: Tiger.}
+- {kind: reading, ask: "Which is the largest: 14, 82, 37? Name no other.", pattern: '(?s)^(?!.*\b(14|37)\b).*\b82\b', like: "82"}
 - {kind: reading, ask: "Is this review positive or negative? I loved every minute of it.", pattern: '(?is)^(?!.*negative).*positive', like: Positive.}
 - {kind: reading, ask: "Is this review positive or negative? The food was cold and awful.", pattern: '(?is)^(?!.*positive).*negative', like: Negative.}
 - {kind: reading, ask: "Extract the city: Last spring we drove our old van to Madrid.", pattern: '(?is)^(?!.*\bvan\b).*Madrid', like: Madrid}
