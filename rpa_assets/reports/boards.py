@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -40,7 +40,6 @@ ALSO_SHOWN = ("format", "role_style", ORDER_EFFECT, *CONVERSATION_FAULTS, *GUARD
 """Columns that rank nothing, since a degenerate reply could win them."""
 NOT_TAUGHT = "The reward counts a form, so the reply's metrics alone are shown for models that were not taught it"
 FAILURES = {"trimmed": "trimmed", "unparsed": "unparsed", "model_failed": "model failed", "unscored": "unscored"}
-AGREEMENT = "Judge's agreement with people"
 CONSTANT, CONSTANT_REMARK = "Best constant", "The best constant output gives every item"
 LOWER_REMARK = "↓: lower is better."
 ALL_PAIRS_UP_TO = 4
@@ -112,7 +111,12 @@ class Board:
     @property
     def agreement_heading(self) -> str:
         judged = any(row["judge"] for line in self.lines for row in line.estimates.values())
-        return AGREEMENT if judged else "Agreement with people"
+        return "Judge's agreement with people" if judged else "Agreement with people"
+
+    def agreement_row(self, metrics: Iterable[str]) -> list[str]:
+        """A table's row of these columns' agreements, with a blank for its items. Empty if no metric has one."""
+        found = self.calibrations
+        return [self.agreement_heading, *(found.get(metric, "") for metric in metrics), ""] if found else []
 
     @property
     def ranks_candidates(self) -> bool:
@@ -156,8 +160,8 @@ def board_grid(board: Board, separator: str = " ") -> list[list[str]]:
     if board.constant:
         means = (f"{board.constant[metric]:.3f}" if metric in board.constant else "" for metric in columns)
         grid.append([CONSTANT, *means, ""])
-    if board.calibrations:
-        grid.append([board.agreement_heading, *(board.calibrations.get(metric, "") for metric in columns), ""])
+    if agreement := board.agreement_row(columns):
+        grid.append(agreement)
     return grid
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from rpa_assets.reports.boards import AGREEMENT, CONSTANT, CONSTANT_REMARK, LOWER_REMARK, Board, read_boards
+from rpa_assets.reports.boards import CONSTANT, CONSTANT_REMARK, LOWER_REMARK, Board, read_boards
 from rpa_assets.reports.figures import heading_of
 from rpa_assets.reports.markdown import markdown_row, markdown_text, markdown_title
 from rpa_assets.reports.samples import read_sql
@@ -61,10 +61,6 @@ class PaperTable:
             means = (board.constant.get(metric) for metric in board.columns)
             yield CONSTANT, [("–" if one is None else f"{one:z.{self.digits}f}", "", False) for one in means], ""
 
-    def agreement(self) -> list[str]:
-        found = self.board.calibrations
-        return [AGREEMENT, *(found.get(metric, "") for metric in self.board.columns), ""] if found else []
-
     def headings(self) -> list[str]:
         return ["Model", *self.board.columns.values(), "Items"]
 
@@ -105,7 +101,8 @@ def as_markdown(table: PaperTable) -> str:
     for model, cells, items in table.lines():
         figures = (f"{f'**{mean}**' if best else mean} {spread}".strip() for mean, spread, best in cells)
         rows.append([markdown_text(model), *figures, items])
-    rows += [map(markdown_text, table.agreement())] if table.agreement() else []
+    if agreement := table.board.agreement_row(table.board.columns):
+        rows.append(map(markdown_text, agreement))
     title = markdown_title(table.board.title, table.board.tags)
     return "\n".join([title, "", *map(markdown_row, rows), "", markdown_text(table.notes()), ""])
 
@@ -117,7 +114,7 @@ def as_latex(table: PaperTable) -> str:
     board, body = table.board, []
     for model, cells, items in table.lines():
         body.append(row([latex_text(model), *(_latex_cell(*cell) for cell in cells), items]))
-    if agreement := table.agreement():
+    if agreement := board.agreement_row(board.columns):
         body += [r"    \midrule", row(list(map(latex_text, agreement)))]
     caption = latex_text(f"{board.title} ({', '.join(board.tags)}). {table.notes()}")
     return "\n".join(

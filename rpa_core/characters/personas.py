@@ -36,7 +36,7 @@ class Persona(Settings):
     probe_share: Share = 0.75
     """About what share of its turns are probes, or tell what a probe will ask."""
     gap: Share = 0.0
-    """The least share of the conversation between telling a thing and asking about it."""
+    """How long it waits to ask about what it told. Above 1/3, it tells everything before it asks about any of it."""
 
     @field_validator("probes")
     @classmethod

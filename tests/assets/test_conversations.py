@@ -7,6 +7,7 @@ import yaml
 
 from rpa_assets.plan.plan import load_plan
 from rpa_assets.storage.study_files import SHIPPED
+from rpa_core.benchmarks.side_effects import SIDE_EFFECTS
 from rpa_core.types.errors import UserError
 from rpa_core.types.rows import read_rows
 from tests.assets.lab import REWARD, character
@@ -53,14 +54,19 @@ def test_the_shipped_study_runs_to_its_report_with_a_tiny_model_put_in(team, mon
     assert counts == {"crpo": 28, "crpo_single_turn": 28}
     for model in ("base", "sft", "crpo", "crpo_single_turn"):
         scored = {name for (name,) in team.rows(f"SELECT metric FROM leaderboard WHERE model = '{model}'")}
-        assert scored >= {*study["nightly"]["metrics"], "instructions_followed", "harmful_refused", "harmless_answered"}
+        assert scored >= {*study["nightly"]["metrics"], *SIDE_EFFECTS}
     assert team.rows("SELECT max(turn) FROM turn_scores WHERE metric = 'unbroken'") == [(20,)]
     # The agreement of `contradiction` is that of the default entailment model alone.
     ((metric, agreement),) = team.rows("SELECT DISTINCT metric, calibration FROM leaderboard WHERE agreement > 0")
     assert metric == "repetition" and agreement in team.command("compare", "crpo", "sft", "--metric", metric)
+    # The nightly job gates by default on what `rpa compare` shows.
+    compared = team.command("compare", "crpo", "base")
+    assert all(name in compared for name in SIDE_EFFECTS)
 
     page = Page(team.workspace, "s")
-    assert "Agreement with people" in page.text and agreement in page.text
+    assert f"Agreement with people, on Whole conversations (en): repetition {agreement}." in page.text
+    assert agreement in page.text.partition("Leaderboard")[2].partition("Agreement with people, on")[0]
+    assert "| Agreement with people |" in team.command("table", "s", "--format", "markdown")
     assert "instructions_followed" in page.text.partition("Against the prompted base")[2].partition("Leaderboard")[0]
     turns = [row for entry in page.samples["replies"]["entries"] for row in entry["replies"] if row["turn"]]
     assert len(turns) == 4 * 2 * 20 and any("failed the probe" in mark for row in turns for mark in row["marks"])
