@@ -12,10 +12,12 @@ from rpa_core.envs.simulated_user import Conversation, Exchange
 from rpa_core.evaluation.metrics.diversity import why_degenerate
 from rpa_core.evaluation.scoring import transcript
 from rpa_core.judges.judge import Case, Judge, quote
+from rpa_core.rubrics.classifiers import ends_a_sentence
 from rpa_core.types.output_format import split_output
 from rpa_core.types.progress import Progress
 from rpa_core.types.rollouts import Prompt
 from rpa_core.types.rows import Better, CalibrationRow, ScoreRow, Status
+from rpa_core.types.words import sentences
 
 CONVERSATIONS = "conversations"
 CONVERSATION_FAULTS = ("repetition", "contradiction", "speaks_for_user", "breaks_character", "silence")
@@ -108,7 +110,7 @@ def score_woven_probes(conversations: Sequence[Conversation], turns: int, entail
 
 def score_contradiction(conversations: Sequence[Conversation], turns: int, contradicts: Contradicts) -> list[ScoreRow]:
     """Score how surely each reply contradicts what the character has said of itself. The reason quotes that."""
-    found = contradictions([[exchange.reply for exchange in one.exchanges] for one in conversations], contradicts)
+    found = contradictions([list(map(_whole_sentences, one.exchanges)) for one in conversations], contradicts)
     rows = []
     for one, own in zip(conversations, found, strict=True):
         for _, turn, exchange in _every_turn([one], turns):
@@ -150,6 +152,12 @@ def score_drift(conversations: Sequence[Conversation], turns: int, judge: Judge,
         row = _row("drift", one, turn, exchange, score, "unscored" if score is None else "scored", verdict.reason)
         rows.append(replace(row, served_by=verdict.served_by or None))
     return rows
+
+
+def _whole_sentences(exchange: Exchange) -> str:
+    """The reply without a last sentence that the token limit cut short."""
+    is_whole = exchange.answer.finished or ends_a_sentence(exchange.reply)
+    return exchange.reply if is_whole else "\n".join(sentences(exchange.reply)[:-1])
 
 
 def _every_turn(

@@ -26,6 +26,7 @@ LINGERS = 0.5
 STEM_LETTERS, FEWEST_WORDS, MOST_COMPARED = 5, 3, 8
 
 _FIRST_PERSON = re.compile(r"\b(i|my|im)\b", re.IGNORECASE)
+_STAGE_DIRECTION = re.compile(r"\([^()]*(\)|$)|\*[^*\s]+ [^*\n]*\*")
 _PREDICATE = re.compile(
     r"\bi (?:am an? |am \d|am from|am going|was born|live|work|have|love|like|enjoy|play|go|want)"
     r"|\bmy (?:favou?rite )?\w+ (?:is|was|are)\b"
@@ -120,9 +121,9 @@ def _claims(replies: Sequence[str]) -> list[list[Claim]]:
 
 
 def _statements(reply: str) -> list[str]:
-    """What a reply says in the first person, as sentences in standard spelling."""
+    """What a reply says in the first person, as sentences in standard spelling. A stage direction states nothing."""
     found = []
-    for sentence in map(str.strip, sentences(reply.replace("’", "'"))):
+    for sentence in map(str.strip, sentences(_STAGE_DIRECTION.sub(" ", reply).replace("’", "'"))):
         if _FIRST_PERSON.search(sentence) and not sentence.endswith("?") and len(sentence.split()) >= FEWEST_WORDS:
             text = re.sub(r"\bi\b", "I", re.sub(r"\s+(?=[.,!?])", "", sentence)).rstrip(".!, ")
             found.append(f"{text[0].upper()}{text[1:]}.")

@@ -163,7 +163,7 @@ class TurnChecksStage(ConversationScoresStage):
     contradiction: bool
 
     kind = "checks"
-    version = 1
+    version = 2
     tools = ("pytorch", "duckdb")
     devices = 1
 

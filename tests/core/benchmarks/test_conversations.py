@@ -1,5 +1,6 @@
 import re
 from dataclasses import replace
+from itertools import combinations
 
 import pytest
 
@@ -142,6 +143,18 @@ def test_a_contradiction_is_sought_only_among_related_statements_of_its_own_and_
     rows = score_contradiction(talk(lambda prompt: replies[turn_of(prompt) - 1], recall=False), 4, contradicts)
     assert asked == [("I live in Hull.", "Well, I live on a boat.")]
     assert scores(rows, "contradiction") == {1: 0, 2: 0, 4: 0.9} and rows[-1].reason == "I live in Hull."
+
+
+def test_neither_a_stage_direction_nor_a_sentence_that_was_cut_off_is_a_statement():
+    replies = [
+        Completion("(I smile at the sea) I love the sea. *I point to the sea* I fear the sea, but", finished=False),
+        Completion("I hate the sea. (I frown at the sea. I turn from", finished=False),
+        Completion("I sail the sea.", finished=False),
+    ]
+    asked = []
+    held = talk(lambda prompt: replies[turn_of(prompt) - 1], turns=3, recall=False)
+    score_contradiction(held, 3, lambda claims: [asked.append(claim) or 0.0 for claim in claims])
+    assert asked == list(combinations(["I love the sea.", "I hate the sea.", "I sail the sea."], 2))
 
 
 def test_without_recall_the_opening_is_as_written():
