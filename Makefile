@@ -12,7 +12,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rpa-lab needs Python 3.11 or newer: set PYTHON")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
-	$(BIN)/python -W ignore -m compileall -qq -j 0 -x /tests/ .venv/lib || true
+	$(BIN)/python -W ignore -m compileall -qq -j 0 -x /tests/ .venv/lib rpa_core rpa_assets rpa_lab || true
 	@touch $@
 
 demo: install
@@ -26,6 +26,6 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Three processes on two cores, as many tests wait for a server or a child.
+# Three processes on two cores, as many tests wait for a server or a child. tests/conftest.py groups and orders them.
 pytest: install
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder

@@ -1,6 +1,5 @@
 import json
-import subprocess
-import sys
+import runpy
 from pathlib import Path
 from random import Random
 
@@ -15,11 +14,13 @@ from tests.assets.results.built import evaluated, scores
 GAINS = {"sft": 0, "grpo": 0, "crpo": 0.2, "no_dual_stream": 0.2, "no_adaptation": 0.2, "no_anchor": 0.4}
 
 
-def test_the_gpu_benchmark_runs_its_small_form_and_finds_parity(tmp_path):
+def test_the_gpu_benchmark_runs_its_small_form_and_finds_parity(tmp_path, monkeypatch, capsys):
     script = Path(__file__).parents[1] / "benchmarks/gpu.py"
-    command = [sys.executable, script, "--small", "--peer", "plain", "--repeats", "1", "--json"]
-    command += ["--output", tmp_path / "gpu.json"]
-    result = json.loads(subprocess.run(command, capture_output=True, text=True, check=True).stdout)
+    options = ["--small", "--peer", "plain", "--repeats", "1", "--new-tokens", "4", "--json"]
+    monkeypatch.syspath_prepend(script.parent)
+    monkeypatch.setattr("sys.argv", [script.name, *options, "--output", str(tmp_path / "gpu.json")])
+    runpy.run_path(str(script), run_name="__main__")
+    result = json.loads(capsys.readouterr().out)
     assert max(result["parity"].values()) < 1e-4 and result["rewards"][-1] > result["rewards"][0] + 0.25
     assert json.loads((tmp_path / "gpu.json").read_text()) == result
     assert result["speedup"] == result["peer"]["seconds"] / result["ours"]["seconds"]

@@ -20,7 +20,7 @@ from dagster import (
 )
 from pydantic_core import to_json
 
-from rpa_assets.assets.head_start import is_all_cached, worth_preloading
+from rpa_assets.assets.head_start import is_all_cached
 from rpa_assets.assets.keys import asset_key
 from rpa_assets.assets.step import reporting, run_step
 from rpa_assets.engine.stage import Resolution, Stage, as_loaded, verbatim
@@ -36,15 +36,8 @@ DEVICE_TAG = "rpa/device"
 """On a step that holds devices. A stage's says how many."""
 MOST_LIGHT_STEPS = 4
 SOURCE_LABELS = {"base": "base_model"}
-PRELOADED = [
-    "rpa_assets.definitions",
-    "dagster._core.storage.sqlite_storage",
-    "dagster._core.storage.local_compute_log_manager",
-    "dagster._core.launcher.default_run_launcher",
-    "dagster._core.run_coordinator",
-    "dagster._core.scheduler",
-]
-"""Imported once, by the process that the steps are forked from. So all of them see the same studies, too."""
+PRELOADED = ["rpa_assets.assets.preload", "dagster._core.executor.multiprocess"]
+"""Dagster puts its executor first unless it is listed."""
 
 
 @resource(description="The folder that holds all results: RPA_HOME, or else .rpa")
@@ -96,7 +89,7 @@ def _configuration(_: Any) -> dict[str, Any]:
     sizes = () if launcher.remote else range(2, devices + 1)
     larger = [{"key": DEVICE_TAG, "value": str(size), "limit": devices // size} for size in sizes]
     return {
-        "start_method": {"forkserver": {"preload_modules": [*PRELOADED, *worth_preloading()]}},
+        "start_method": {"forkserver": {"preload_modules": PRELOADED}},
         "max_concurrent": devices + min(os.cpu_count() or 1, MOST_LIGHT_STEPS),
         # A step that would only wait for a device is not started. The locks, or Ray, settle it between runs.
         "tag_concurrency_limits": [{"key": DEVICE_TAG, "limit": devices}, *larger],

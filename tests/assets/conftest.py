@@ -6,6 +6,7 @@ import pytest
 
 from rpa_assets.assets import step
 from rpa_assets.engine.building import build_stage
+from rpa_assets.results.tables import seed_tables
 from rpa_assets.storage.workspace import Workspace
 from rpa_assets.tracking.store import prepare_tracking
 from tests.assets.lab import INHERITED, Lab
@@ -14,6 +15,12 @@ from tests.assets.nightly.team import Team
 
 def launch_here(_, stage, run, *__):
     build_stage(*pickle.loads(pickle.dumps((stage, run))), lambda *_: None)
+
+
+@pytest.fixture(autouse=True)
+def users_database(monkeypatch):
+    """In this process, `results.duckdb` is not written: no query of ours reads it, and it is most of a short test."""
+    monkeypatch.setattr("rpa_assets.results.store.refresh_database", seed_tables)
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ import pytest
 
 from rpa_assets.assets.factory import build_assets
 from rpa_assets.engine.building import build_stage, is_complete
-from rpa_assets.plan.catalog import load_catalog
+from rpa_assets.plan.catalog import find_plan
 from rpa_assets.storage import stage_folders as inventory
 from rpa_assets.storage.stage_folders import Manifest
 from rpa_core.types.errors import UserError
@@ -185,7 +185,7 @@ def test_code_edited_during_a_run_is_not_stored_under_the_old_fingerprint(lab, s
 @pytest.mark.parametrize("file", ["cast/Ann.yaml", "mine.py"])
 def test_dagsters_code_version_follows_local_files(lab, study, file, monkeypatch):
     def version():
-        assets = {one.key.to_user_string(): one for one in build_assets(load_catalog())}
+        assets = {one.key.to_user_string(): one for one in build_assets({"s": find_plan("s")})}
         return assets["policy/s/crpo"].code_versions_by_key
 
     monkeypatch.setenv("RPA_HOME", str(lab.workspace.root))

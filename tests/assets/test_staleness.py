@@ -11,7 +11,7 @@ from dagster import AssetKey, materialize
 from safetensors.torch import load_file
 
 from rpa_assets.assets.factory import RESOURCES, build_assets
-from rpa_assets.plan.catalog import load_catalog
+from rpa_assets.plan.catalog import find_plan
 from rpa_assets.results.store import query
 from rpa_core.types.errors import UserError
 from tests.assets.lab import RPA, character, refusal
@@ -26,7 +26,7 @@ def served(server, **more):
 
 
 def run_in_dagster(selection=None, **options):
-    assets = [one for one in build_assets(load_catalog()) if "s" in one.key.path[1:2]]
+    assets = [one for one in build_assets({"s": find_plan("s")}) if "s" in one.key.path[1:2]]
     result = materialize(assets, resources=RESOURCES, selection=selection, raise_on_error=False, **options)
     causes = [event.event_specific_data.error.message for event in result.get_step_failure_events()]
     return result.success, " ".join(causes)

@@ -1,3 +1,3 @@
-from tests.assets.conftest import empty_registry, lab, team
+from tests.assets.conftest import empty_registry, lab, team, users_database
 
-__all__ = ["empty_registry", "lab", "team"]
+__all__ = ["empty_registry", "lab", "team", "users_database"]

@@ -38,6 +38,11 @@ NOTEBOOK = """
 """
 
 
+@pytest.fixture(autouse=True)
+def users_database():
+    """Unlike the other tests, these have `results.duckdb` written."""
+
+
 def means(workspace):
     return [tuple(row.values()) for row in query(workspace, "SELECT study, model, mean FROM leaderboard")]
 
