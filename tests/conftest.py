@@ -37,8 +37,8 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.xdist_group(group(item).relative_to(config.rootpath).as_posix()))
 
 
-@pytest.fixture(scope="module", autouse=True)
-def earlier_objects_frozen():
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup():
     """Every training ends with a full collection, which would walk all that was imported or cached until then."""
     gc.collect()
     gc.freeze()
