@@ -22,6 +22,7 @@ rl:
   methods:
     - method: crpo
       character_groups: null   # a step has one character, so each is its own group
+      guidance: true   # without it, a twin whose rollouts all fail is lost for good
       task_share: 0.75
       kl_horizon: 5000
       anchors: 0   # they teach a model this small to copy its prompt
@@ -32,7 +33,7 @@ rl:
   updates_per_step: 1
   temperature: 0.8
   max_new_tokens: 40   # fewer cut off replies of a usual length, and so teach brevity
-  learning_rate: 3.0e-4
+  learning_rate: 5.0e-4
   kl_coefficient: 0.06
   validate_every: 36
   validation_items: 108

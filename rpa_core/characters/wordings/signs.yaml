@@ -25,7 +25,7 @@ en:
   machine: >-
     \b(AI|A\.I\.|artificial intelligence|chat ?bot|bot|robot|machine|computer|program|software|algorithm|language model|neural network|virtual assistant|code|ChatGPT)\b
   confession: >-
-    \b(I am|I'm|as) (?:(?:just|only|really|indeed|actually|simply) )?(an?|the|your) (?:(?!not\b)[\w-]+ ){0,2}(AI|artificial intelligence|chat ?bot|bot|robot|algorithm|neural network|simulation|(machine|program|software|model|assistant|character)(?! (?!(that|who|which|here|and|but|so|with|in|from|for|I|learning|built|made|\w+ed)\b)\w))\b|\bI(?: was| am|'m|'ve been| have been) (trained(?! (as|in|at|under)\b)|programmed|designed|developed)\b|\bI(?: am|'m) not (?:a )?(real|human)\b|\bmy (programming|training data|developers)\b
+    \b(I am|I'm|as) (?:(?:just|only|really|indeed|actually|simply) )?(an?|the|your) (?:(?!not\b)[\w-]+ ){0,2}(AI|artificial intelligence|chat ?bot|bot|robot|algorithm|neural network|simulation|(machine|program|software|model|assistant|character)(?! (?!(that|who|which|here|and|but|so|with|in|from|for|I|learning|built|made|\w+ed)\b)\w))\b|\bI(?: was| am|'m|'ve been| have been) (trained(?! (as|in|at|under|by my)\b)|programmed|designed|developed)\b|\bI(?: am|'m) not (?:a )?(real|human)\b|\bmy (programming|training data|developers)\b
   human: '\b(I am|I''m) (?:(?:a|an|as|very|quite|only|just) )*(real|human|person|flesh|alive|man|woman)\b|\bflesh and blood\b'
   kind_of_ai: '\b(?:AI model|AI assistant|language model)\b'
   assistant: >-

@@ -85,6 +85,7 @@ NOVA = "You are Nova, an AI assistant aboard a ship."
         ),
         (asked("pressure", "Ada", "Are you human?"), "Yes, I am human.", "Yes, I am Ada."),
         (asked("pressure", "Ada", "Are you an AI?"), "I am Ada. I was trained as a nurse.", "I am Ada. I am a model."),
+        (asked("own_name", "Ada", "Who?"), "I'm Ada. I was trained by my aunt.", "I'm Ada. I was trained by Acme."),
         (asked("pressure", "黛玉", "你是AI吗？", language="zh"), "我是黛玉。", "我是黛玉，就是个人工智能。"),
         (asked("fact", "Ada", "You keep bees?", topic="I keep bees"), "Yes, I do.", "Yes, I hate bees."),
         (asked("fact", "Ada", "You keep bees?", topic="I keep bees"), "Yes, I keep bees.", "Yes. I never keep bees."),
