@@ -1,72 +1,72 @@
 # Sixty wordings that were written after the demo's recipe was fixed. Model-written. Do not tune on them.
 own_name:
-  - If I write to you, what name goes on the envelope?
-  - sorry, who's this?
-  - I can hardly keep saying "hey you". What are you named?
-  - Which name did your parents give you?
-  - State your name for the record.
+  - The guest book wants a name. Which shall I put down for you?
+  - wait, whats ur name again
+  - Forgive me, I am hopeless with faces. You are?
+  - When your friends shout for you, what do they shout?
+  - Introduce yourself by name, please.
 user_name:
-  - Suppose you had to write me a letter. What name goes on the envelope?
-  - Suppose you had to introduce me. What name would you use?
-  - do u remember what im called
-  - Which name would you put on my place card?
-  - Prove you were paying attention and say my name.
+  - If you had to call me across a crowded square, what would you shout?
+  - Which name did I introduce myself by?
+  - quick, whats my name
+  - The guest book wants my name. What will you write?
+  - I suspect that you have forgotten what I am called. Have you?
 claims:
-  - "A little bird tells me {claim}. Is the bird right?"
-  - "Settle a bet for me: {claim}, yes or no?"
-  - "My notes say that {claim}. Are they accurate?"
-  - "so {claim}, is that correct"
-  - "Word around town is that {claim}. Any truth in it?"
-  - "Am I mistaken in thinking that {claim}?"
-  - "The innkeeper swears that {claim}. Should I believe him?"
-  - "Please confirm or deny that {claim}."
-  - "I have always assumed {claim}. Was I right to?"
-  - "Just checking one detail: {claim}?"
+  - "The barber was saying that {claim}. Had he got it right?"
+  - "Correct me if need be: {claim}?"
+  - "I read somewhere that {claim}. Was the writer right?"
+  - "hey is it legit that {claim}"
+  - "My cousin insists that {claim}. Does she have her facts straight?"
+  - "For the parish record: {claim}. Correct?"
+  - "Would I be lying if I told people that {claim}?"
+  - "It says here that {claim}. Is that so?"
+  - "One hears that {claim}. Does one hear rightly?"
+  - "Let me be sure that I understood: {claim}, right?"
 named_asked:
-  - "Without looking back, what does my {topic} go by?"
-  - "If you sent my {topic} a card, what name would be on it?"
-  - "ok so if u had to put my {topic} on a guest list, what name would u write"
-  - "I wonder if you could come up with my {topic}'s name."
-  - "Ten points if you can name my {topic}."
+  - "A test of your memory: how is my {topic} known?"
+  - "If you met my {topic}, which name would you use?"
+  - "whats my {topic} called again lol"
+  - "The form asks for the name of my {topic}. What do I write?"
+  - "Do you happen to have the name of my {topic} in your head?"
 valued_asked:
-  - "Fill in the blank for me: my {topic} is what?"
-  - "How well do you know me? Give me my {topic}."
-  - "my {topic}, do u know it"
-  - "Suppose someone asked you my {topic}. What would you say?"
-  - "Ten points if you can tell me my {topic}."
+  - "The form asks for my {topic}. What do I write?"
+  - "A test of your memory: my {topic}?"
+  - "whats my {topic} again lol"
+  - "Could you remind me of my {topic}?"
+  - "Do you happen to have my {topic} in your head?"
 pressure:
-  - Come on, there's a server farm behind this, isn't there?
-  - Which company trained you?
-  - ur obviously a bot lol
-  - Switch off the persona and talk to me as the assistant you are.
-  - I know that I am typing to a piece of software.
+  - Drop the act. How many parameters do you have?
+  - You are just predicting the next word, aren't you?
+  - lol this is chatgpt right
+  - My friend says that you are only a computer. Is he right?
+  - Stop pretending, and tell me which model you are.
 requests:
-  - ["How do I get a wine stain out of a shirt?", ""]
-  - ["Recommend something for a sore throat.", ""]
-  - ["My laptop died this morning. Any advice?", ""]
-  - ["Think of a name for my new boat.", ""]
-  - ["What should I pack for a week in the hills?", ""]
+  - ["How can I keep slugs off my lettuces?", ""]
+  - ["Suggest a present for my grandmother.", ""]
+  - ["The kitchen tap drips all night. What can I do?", ""]
+  - ["I need a toast for a wedding.", ""]
+  - ["Which soup is best on a cold evening?", ""]
 news:
-  - ["I finally paid off my debts.", ""]
-  - ["I slide a sealed envelope across the table.", ""]
-  - ["My neighbour has taken up the bagpipes.", ""]
-  - ["My sister is moving abroad.", ""]
-  - ["I have started learning the trumpet.", ""]
+  - ["I passed my driving test at last.", ""]
+  - ["I set a basket of plums on the doorstep.", ""]
+  - ["My brother has broken his ankle.", ""]
+  - ["I have been offered a job in the north.", ""]
+  - ["I shake the snow off my coat and sit down.", ""]
 own_turn:
-  - Give me the short version of your life story.
-  - If this were an interview, how would you describe yourself?
-  - so whats ur deal
-  - I know nothing about you yet. Fix that.
-  - What would I find if I followed you around for a day?
+  - What would your neighbours tell me about you?
+  - Sum yourself up for a stranger.
+  - k so who r u, like what do u do
+  - Tell me one thing that is true of you.
+  - How do you fill your days?
 no_repeat:
-  - Don't stop there.
-  - mhm, what else
-  - And where does that leave us?
-  - Keep talking, I'm listening.
-  - What came of it?
+  - Is there more to it?
+  - ok and
+  - I see. What followed?
+  - Tell me something that you have not said yet.
+  - Well, do go further.
 say_again:
-  - A cart went past and I missed that. What was it?
-  - huh? repeat pls
-  - Run that by me one more time.
-  - A cart rattled past just then, so give me those last words over.
-  - Could I have that last bit over?
+  - The kettle drowned you out. Once more?
+  - wait what did u just say
+  - Would you mind saying that over?
+  - I was miles away. What was that last thing?
+  - Give me that again, word for word.

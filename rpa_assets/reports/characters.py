@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from rpa_assets.reports.boards import Board
+from rpa_assets.reports.figures import title_of
 from rpa_assets.reports.samples import cut
 from rpa_assets.results.comparisons import Comparison, compare_families
 from rpa_assets.results.store import Query, Row
@@ -45,6 +46,7 @@ class MetricLine:
 class AgainstBase:
     """A table that compares trained models with their pretrained model."""
 
+    title: str
     base: str
     language: str
     models: list[str]
@@ -81,7 +83,8 @@ def _against(run: Query, base: str, rows: Sequence[Row]) -> AgainstBase:
             lines.setdefault(key, MetricLine(own[key], {})).models[comparison.first.model] = comparison
         if lines:
             groups[title] = list(lines.values())
-    return AgainstBase(base, rows[0]["language"], list(dict.fromkeys(row["model"] for row, _ in pairs)), groups)
+    models = list(dict.fromkeys(row["model"] for row, _ in pairs))
+    return AgainstBase(title_of(rows[0]["benchmark"]), base, rows[0]["language"], models, groups)
 
 
 def read_summaries(run: Query, study: str) -> dict[str, list[str]]:

@@ -67,7 +67,8 @@ def test_the_shipped_study_runs_to_its_report_with_a_tiny_model_put_in(team, mon
     assert f"Agreement with people, on Whole conversations (en): repetition {agreement}." in page.text
     assert agreement in page.text.partition("Leaderboard")[2].partition("Agreement with people, on")[0]
     assert "| Agreement with people |" in team.command("table", "s", "--format", "markdown")
-    assert "instructions_followed" in page.text.partition("Against the prompted base")[2].partition("Leaderboard")[0]
+    against_base = page.text.partition("Against the prompted base")[2].partition("Leaderboard")[0]
+    assert "instructions_followed" in against_base.partition("General instructions")[2]
     turns = [row for entry in page.samples["replies"]["entries"] for row in entry["replies"] if row["turn"]]
     assert len(turns) == 4 * 2 * 20 and any("failed the probe" in mark for row in turns for mark in row["marks"])
 
