@@ -1,5 +1,5 @@
 description: >-
-  The demo's recipe on real CharacterBench characters: SFT, GRPO, CRPO, and MOA with and without its moving weights,
+  Training on probes with real CharacterBench characters: SFT, GRPO, CRPO, and MOA with and without its moving weights,
   with three seeds. The primary measure is `probes`. It takes about three hours of one CPU core.
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 seeds: [0, 1, 2]
