@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shutil
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -136,7 +137,7 @@ def main() -> None:
         "--pilot", action="store_true", help="choose the peer's batch size on 32 prompts of middle length"
     )
     parser.add_argument("--sizes", type=int, nargs="+", default=BATCH_SIZES, help="the peers' batch sizes")
-    parser.add_argument("--gguf", type=Path, help=f"the model as GGUF, for a {SERVER} on the PATH")
+    parser.add_argument("--gguf", type=Path, help=f"the model as GGUF, in the dtype that we run in, for {SERVER}")
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--side", help=argparse.SUPPRESS)
     parser.add_argument("--size", type=int, help=argparse.SUPPRESS)
@@ -145,6 +146,8 @@ def main() -> None:
     if given.side is not None:
         print(json.dumps(time_side(given)))
         return
+    if given.gguf and not (given.gguf.is_file() and shutil.which(SERVER)):
+        parser.error(f"--gguf needs a file, and {SERVER} on the PATH")
     say(hardware())
     own, sides = measure("ours"), ["generate", *["llama.cpp"] * bool(given.gguf)]
     peers = [compare(own, side, given.sizes, given.pilot) for side in sides]

@@ -12,7 +12,7 @@ from rpa_assets.storage.workspace import Workspace
 from rpa_core.benchmarks.characterbench.calibration import agreements, judge_labelled, sample
 from rpa_core.benchmarks.characterbench.judge_prompts import characterbench_case
 from rpa_core.benchmarks.characterbench.reader import Labelled, read_labelled
-from rpa_core.judges.light.judge import fit_folds, fold_of
+from rpa_core.judges.light.judge import can_fit, fit_folds, fold_of
 from rpa_core.types.progress import no_progress
 from rpa_lab.cli._options import JUDGE_HELP, find_judge, open_judge
 
@@ -32,14 +32,18 @@ def in_turn(records: Sequence[Labelled]) -> Iterator[Labelled]:
 def stacked(records: Sequence[Labelled], ratings: np.ndarray) -> dict[str, float]:
     """A regression on the judges' ratings [record, judge], for each record by a fit that never saw its character."""
     characters = [record.prompt.character for record in records]
+    if not can_fit(characters):
+        return {}
     folds = fit_folds(ratings, [record.label for record in records], characters)
     rows = zip(records, characters, ratings, strict=True)
     return {record.prompt.item: folds[fold_of(character)].predict(row) for record, character, row in rows}
 
 
 def agreement(records: Sequence[Labelled], verdicts: Verdicts) -> str:
-    (found,) = agreements(records, verdicts).values()
-    return "" if found.pearson is None else f"{found.pearson:.2f} [{found.low:.2f}, {found.high:.2f}]"
+    found = agreements(records, verdicts).get(records[0].dimension)
+    return (
+        "too few" if not found or found.pearson is None else f"{found.pearson:.2f} [{found.low:.2f}, {found.high:.2f}]"
+    )
 
 
 def main() -> None:
@@ -51,6 +55,8 @@ def main() -> None:
     given = parser.parse_args()
     workspace, records = Workspace.from_environment(), read_labelled(given.data, "en")
     records = [record for record in records if record.dimension in (given.dimensions or [record.dimension])]
+    light = judge_labelled(open_judge(find_judge("light"), workspace), records, no_progress)
+    records = [record for record in records if light.get(record.prompt.item) is not None]
     judge, deadline = open_judge(find_judge(given.judge), workspace), time.monotonic() + 60 * given.minutes
     own: dict[str, float | None] = {}
     for record in in_turn(records):
@@ -59,7 +65,6 @@ def main() -> None:
         own |= judge_labelled(judge, [record], no_progress)
     print(f"{given.judge}: {judge.usage.summary()}", flush=True)
     rated = [record for record in records if own.get(record.prompt.item) is not None]
-    light = judge_labelled(open_judge(find_judge("light"), workspace), rated, no_progress)
     print("dimension | records | light judge | the model | their mean | a regression on both")
     for dimension in sorted({record.dimension for record in rated}):
         some = [record for record in rated if record.dimension == dimension]

@@ -109,6 +109,8 @@ def train_rl(
     pad_token = renderer.tokenizer.pad_token_id
     reader = PolicyReader(policy, renderer.text, renderer.end_of_turn if pad_token is None else pad_token)
     method = build_method(algorithm, settings, env.rewards, character_group, reader)
+    if settings.guidance and not method.origins().get("teacher"):
+        raise UserError(f"guidance: the origins() of {settings.title} has no guide; return `self.group_with(...)`")
     if method.origins().get("teacher") and not any(map(env.guide, train)):
         raise UserError(
             "guidance needs replies to follow, and no training prompt has one: "

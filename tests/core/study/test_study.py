@@ -49,7 +49,7 @@ def test_rewards_can_be_reweighted_dropped_and_added():
         ({"rl": {"methods": ["grpo", "grpo"]}}, "two models are called 'grpo'"),
         ({"rl": {"methods": [{"method": "grpo", "name": "sft"}]}}, "two models are called 'sft'"),
         ({"rl": {"group_size": 1, "methods": ["grpo"]}}, "group_size must be at least 2"),
-        ({"rl": {"group_size": 2, "methods": [{"method": "crpo", "anchors": 2}]}}, "must be fewer than group_size"),
+        ({"rl": {"group_size": 2, "methods": [{"method": "crpo", "anchors": 2}]}}, "the replies of anchors (2)"),
         ({"rl": {"groups_per_step": 1, "methods": ["grpo"]}}, "updates_per_step (2) is more than"),
         ({"lora": {"modules": ["q_proj", "lm_head"]}}, "an adapter cannot be put on lm_head"),
         ({"rewards": {"blue1": 1}}, "Did you mean 'bleu1'?"),

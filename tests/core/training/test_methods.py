@@ -106,6 +106,12 @@ def test_a_guides_attribute_is_cut_as_sfts_was_so_that_its_reply_fits(start, tmp
     assert [reply for _, reply in guides(tmp_path)] == ["Aye."] * 2
 
 
+def test_guidance_is_refused_for_a_method_that_would_draw_no_guide(start, tmp_path, monkeypatch):
+    monkeypatch.setattr("rpa_core.algorithms.grpo.Grpo.origins", lambda self: {"policy": 4})
+    with pytest.raises(UserError, match="GRPO has no guide"):
+        rl(start, tmp_path, "grpo", guidance=True)
+
+
 def test_guidance_with_nothing_to_follow_is_refused(start, tmp_path):
     with pytest.raises(UserError, match="no training prompt has one"):
         rl(start, tmp_path, "moa", taught=[])
