@@ -22,6 +22,8 @@ os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
 os.environ.setdefault("LRU_CACHE_CAPACITY", "128")
 # A thread that waits for another spins thirty times as long by default, which on a busy CPU starves the other.
 os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+# Large tensors get fresh memory, and take far fewer page faults in huge pages.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 __all__ = [
     "NOT_APPLICABLE",
