@@ -118,7 +118,7 @@ class Method(ABC):
 
     def group_with(self, **others: int) -> Mapping[Origin, int]:
         """A group's origins: these others, the guide's if there is guidance, and the policy's for the rest."""
-        counts = {"teacher": int(self.setup.guidance), **others}
+        counts = {"teacher": 1, **others} if self.setup.guidance else others
         return cast(Mapping[Origin, int], {"policy": self.setup.group_size - sum(counts.values()), **counts})
 
     @abstractmethod

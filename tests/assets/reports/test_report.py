@@ -154,8 +154,9 @@ def test_text_stays_text(workspace):
     page = Page(workspace, "s", text, [text])
     assert [source for source in page.all("img", "src") if not source.startswith("data:image/svg")] == []
     assert page.all("script", "id") == ["samples", None]
-    # The description, the note, the judge and the metric; and in the lineage, the judge twice and the metric.
-    assert page.text.count(text) == 7
+    # The description and the note; the judge and the metric in the leaderboard, beside the replies and in the lineage,
+    # which names the judge twice.
+    assert page.text.count(text) == 9
     replies = {item["item"]: item["replies"][0]["reply"] for item in page.samples["replies"]["entries"]}
     assert replies["0"] == page.samples["rollouts"]["entries"][0]["rollouts"][0]["reply"] == text
     assert "48,800 characters left out" in replies["1"]
