@@ -1,4 +1,4 @@
-"""The RL loop: steps, validation, checkpoints, and the choice of the checkpoint to keep.
+"""The RL loop: steps, with validation and checkpoints between them.
 
 A step's prompts and random numbers follow from the seed and the step's number alone. So the step is the whole data
 cursor and random state, and a resumed run is the same run. No checkpoint depends on how many steps are to come, so a
@@ -6,15 +6,12 @@ longer run can go on from a shorter one's.
 """
 
 import logging
-import math
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from accelerate.utils import set_seed
@@ -22,14 +19,12 @@ from accelerate.utils import set_seed
 from rpa_core import ranks
 from rpa_core.algorithms.method import Method
 from rpa_core.algorithms.registry import build_method
-from rpa_core.characters.guards import Guarded, clearly_lost, measure_guards, reference_logprobs
-from rpa_core.characters.probes import CHAT
 from rpa_core.config.methods import MethodSettings
 from rpa_core.config.training import ComputeSettings, LoraSettings
 from rpa_core.data.ordering import balanced_order
-from rpa_core.data.prompts.renderer import LOST, Renderer, evidence_warnings
+from rpa_core.data.prompts.renderer import LOST, evidence_warnings
 from rpa_core.envs.env import EpisodeSampler, TrainingEnv
-from rpa_core.inference.sampler import Request, Sampling
+from rpa_core.inference.sampler import Sampling
 from rpa_core.inference.sampler_choice import ChosenSampler, PolicyInTraining
 from rpa_core.models.device import pick_device, pick_dtype
 from rpa_core.models.embedder import Embed
@@ -51,16 +46,14 @@ from rpa_core.training.rl.diagnostics import identification_metrics, write_reply
 from rpa_core.training.rl.journal import Journal, guidance_metrics, reward_metrics
 from rpa_core.training.rl.prompt_order import prompt_stream
 from rpa_core.training.rl.step import Learner, StepSettings
-from rpa_core.training.summary import CHECKPOINTS, UNCHANGED, TrainingSummary
+from rpa_core.training.rl.validation import Decode, Guard, Validator, guard_of, would_reach
+from rpa_core.training.summary import CHECKPOINTS, TrainingSummary
 from rpa_core.types.errors import UserError
 from rpa_core.types.hashing import stable_seed
-from rpa_core.types.output_format import split_output
 from rpa_core.types.progress import Progress
-from rpa_core.types.rollouts import ConversationRollout, Prompt
+from rpa_core.types.rollouts import Prompt
 
 log = logging.getLogger(__name__)
-Decode = Callable[[Sequence[int]], str]
-Guard = Callable[[Sequence[Prompt], Sequence[str]], Guarded]
 
 
 def train_rl(
@@ -121,7 +114,7 @@ def train_rl(
     )
     steps = step_settings(settings, compute, policy.stop_tokens(renderer.end_of_turn))
     learner = Learner(policy, EpisodeSampler(env, sampler), method, steps)
-    guard = _guard(policy, renderer, guard_embed) if guard_embed else None
+    guard = guard_of(policy, renderer, guard_embed) if guard_embed else None
     run = _Run(learner, task, renderer.text, settings, seed, folder, guard, other_runs)
     leave_model = partial(_leave_model, learner, start, folder, trained_on)
     facts, warnings = run.train(train, validation, progress, before_saving, leave_model)
@@ -156,38 +149,9 @@ def step_settings(settings: MethodSettings, compute: ComputeSettings, stop_token
     )
 
 
-def validation_reward(start: Sequence[float | None], now: Sequence[float | None]) -> float | None:
-    """The mean reward of the items that were scored at the start. One that has lost its score counts as the worst."""
-    worst = min([0.0, *(total for total in (*start, *now) if total is not None)])
-    totals = [worst if new is None else new for old, new in zip(start, now, strict=True) if old is not None]
-    return fmean(totals) if totals else None
-
-
-def stopping_step(rewards: Mapping[int, float | None], lost: Collection[int], patience: int | None) -> int | None:
-    """The first validated step that ends `patience` in a row with no new best. A `lost` step cannot be the best."""
-    best, waited = -math.inf, 0
-    for step, reward in rewards.items():
-        if reward is not None and reward > best and step not in lost:
-            best, waited = reward, 0
-        elif step:
-            waited += 1
-        if waited == patience:
-            return step
-    return None
-
-
 def _leave_model(learner: Learner, start: Weights, folder: Path, trained_on: Collection[str]) -> None:
     with learner.weights.exact():
         save_model_so_far(learner.policy.network, start, folder, learner.policy.dtype, trained_on)
-
-
-@dataclass(frozen=True)
-class _Kept:
-    """The best validated step so far, after the start. The start's weights are the KL reference."""
-
-    step: int
-    reward: float
-    weights: dict[str, Any]
 
 
 class _Run:
@@ -202,22 +166,15 @@ class _Run:
         guard: Guard | None,
         other_runs: Sequence[Path],
     ) -> None:
-        self._guard = guard
-        self._start_guards: Guarded = {}
-        self._start_totals: list[float | None] = []
-        self._lost: dict[int, list[str]] = {}
-        """By step, the guards on which it has clearly lost."""
         self._learner, self._task, self._decode, self._settings = learner, task, decode, settings
         self._seed, self._checkpoints = seed, folder / CHECKPOINTS
         self._step = 0
-        self._kept: _Kept | None = None
-        self._rewards: dict[int, float | None] = {}
-        """By step, the validation reward."""
         with ranks.first_before_others(), one_copy_in_memory():
             if ranks.is_first():
-                adopt_checkpoint(folder, other_runs, settings.steps, self._would_reach)
+                adopt_checkpoint(folder, other_runs, settings.steps, partial(would_reach, settings.patience))
             state = latest_checkpoint(self._checkpoints)
         self._journal = Journal(folder, state and state["journal"])
+        self._validator = Validator(learner, task, decode, settings, guard, self._journal)
         if state:
             self._restore(state)
 
@@ -232,14 +189,14 @@ class _Run:
         settings = self._settings
         progress(self._step, settings.steps)
         if self._step == 0 and validation:
-            self._judge_step(validation)
+            self._validate(validation)
         stream = prompt_stream(train, self._seed, settings.groups_per_step)
         prompts = islice(stream, self._step * settings.groups_per_step, None)
         while not self._is_over():
             self._step += 1
             metrics = self._take_step(list(islice(prompts, settings.groups_per_step)))
             if validation and self._step % settings.validate_every == 0:
-                self._judge_step(validation)
+                self._validate(validation)
             if self._step % settings.checkpoint_every == 0 or self._is_over():
                 before_saving()
                 with self._timed("checkpoint"):
@@ -248,28 +205,18 @@ class _Run:
                         leave_model()
             progress(self._step, settings.steps, f"reward {metrics['reward']:.3f}" if "reward" in metrics else "")
         # After the last checkpoint, since a longer run would not validate here.
-        if validation and self._step not in self._rewards:
-            self._judge_step(validation)
+        if validation and self._step not in self._validator.rewards:
+            self._validate(validation)
         if ranks.is_first():
             keep_last_checkpoint(self._checkpoints.parent)
         return self._finish(len(_used(train, settings, self._seed, self._step)))
 
     def _is_over(self) -> bool:
-        settings = self._settings
-        return self._step >= settings.steps or stopping_step(self._rewards, self._lost, settings.patience) is not None
+        return self._step >= self._settings.steps or self._validator.is_out_of_patience()
 
-    def _would_reach(self, state: dict[str, Any]) -> bool:
-        """Whether this run's patience would last until another run's checkpoint."""
-        stop = stopping_step(state.get("rewards", {}), state.get("lost", {}), self._settings.patience)
-        return stop in (None, state["step"])
-
-    def _judge_step(self, validation: Sequence[Prompt]) -> None:
-        """Validate the present weights, and keep them if they are the best since the start."""
+    def _validate(self, prompts: Sequence[Prompt]) -> None:
         with self._timed("validation"):
-            reward = self._rewards[self._step] = self._validate(validation)
-        is_candidate = self._step and self._step not in self._lost
-        if is_candidate and reward is not None and (self._kept is None or reward >= self._kept.reward):
-            self._kept = _Kept(self._step, reward, self._learner.weights.snapshot())
+            self._validator.validate(self._step, prompts)
 
     @contextmanager
     def _timed(self, phase: str) -> Iterator[None]:
@@ -300,74 +247,24 @@ class _Run:
         self._journal.metrics(self._step, metrics | {"unscored_share": unscored} | clock.metrics(batch.sampled_tokens))
         return metrics
 
-    def _validate(self, prompts: Sequence[Prompt]) -> float | None:
-        """Log validation metrics and return the reward: one reply an item, with the same seeds every time."""
-        sampling = replace(
-            self._learner.settings.sampling, temperature=self._settings.validation_temperature, top_p=1.0
-        )
-        requests = [
-            Request(self._task.render(prompt, "policy"), 1, stable_seed(prompt.item), item=prompt) for prompt in prompts
-        ]
-        sampled = self._learner.sample(requests, sampling)
-        groups = ranks.map_shards(self._task.groups, list(zip(prompts, sampled, strict=True)))
-        metrics, totals = reward_metrics(groups), [group.scores.reported_totals()[0] for group in groups]
-        if self._step == 0:
-            self._start_totals = totals
-        self._journal.metrics(self._step, {f"validation/{k.removeprefix('reward/')}": v for k, v in metrics.items()})
-        self._watch_guards(prompts, [split_output(self._decode(one.segments[0].tokens)).reply for (one,) in sampled])
-        for at, (one,) in enumerate(sampled):
-            # A simulated user's failure is neither the policy's fault nor its gain.
-            if isinstance(one, ConversationRollout) and one.failure and self._start_totals:
-                totals[at] = self._start_totals[at]
-        return validation_reward(self._start_totals or totals, totals)
-
-    def _watch_guards(self, prompts: Sequence[Prompt], replies: Sequence[str]) -> None:
-        chats = [at for at, prompt in enumerate(prompts) if prompt.column == CHAT]
-        if not (self._guard and chats):
-            return
-        guards = self._guard([prompts[at] for at in chats], [replies[at] for at in chats])
-        known = {name: [score for score in scores if score is not None] for name, scores in guards.items()}
-        self._journal.metrics(self._step, {f"validation/{name}": fmean(own) for name, own in known.items() if own})
-        if self._step == 0:
-            self._start_guards = guards
-        elif lost := clearly_lost(self._start_guards, guards):
-            self._lost[self._step] = lost
-
     def _save(self) -> None:
         learned = self._learner.state()
         if not ranks.is_first():
             return
-        state = {
-            **learned,
-            "journal": self._journal.state(),
-            "kept": self._kept and vars(self._kept),
-            "rewards": self._rewards,
-            "start_totals": self._start_totals,
-            "start_guards": self._start_guards,
-            "lost": self._lost,
-        }
+        state = {**learned, "journal": self._journal.state(), **self._validator.state()}
         require_loadable(state["method"], f"the state() of {self._settings.title}")
         save_checkpoint(self._checkpoints, self._step, state)
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._step = state["step"]
-        self._rewards = state["rewards"] if "rewards" in state else {0: state["start_reward"]}
-        self._kept = _Kept(**state["kept"]) if state["kept"] else None
-        self._start_guards, self._lost = state.get("start_guards", {}), state.get("lost", {})
-        self._start_totals = state.get("start_totals", [])
+        self._validator.restore(state)
         self._learner.restore(state)
         log.info("Resumed from step %d of %d.", self._step, self._settings.steps)
 
     def _finish(self, prompts: int) -> tuple[dict[str, Any], list[str]]:
         """Restore the kept weights, and return the run's facts and warnings."""
-        start, last, weights = self._rewards.get(0), self._rewards.get(self._step), self._learner.weights
-        if self._settings.keep == "last":
-            self._kept = None if last is None else _Kept(self._step, last, weights.snapshot())
-        kept = self._kept
-        beaten = start is None or (kept.reward > start if kept else not self._lost)
-        if start is not None and not beaten and self._settings.keep == "best":
-            with weights.as_reference():
-                kept = _Kept(0, start, weights.snapshot())
+        weights, start = self._learner.weights, self._validator.rewards.get(0)
+        kept = self._validator.choose(self._step)
         kept_step = kept.step if kept else self._step
         warnings: list[str] = []
         # Weight decay moves the weights all the same, so comparing them would not show this.
@@ -401,33 +298,11 @@ class _Run:
             facts["validation_reward"] = kept.reward
         if kept and start is not None:
             facts["validation_reward_at_start"] = start
-            warnings += self._about_the_choice(kept_step, start)
+            warnings += self._validator.about_the_choice(kept_step, start)
         return facts, warnings
-
-    def _about_the_choice(self, kept_step: int, start: float) -> Iterator[str]:
-        best = self._kept
-        figures = f"{best.reward:.3f} on the validation split, against {start:.3f} at the start" if best else ""
-        if not kept_step:
-            why = f"its best step scored {figures}" if best else "every validated step lost on a guard"
-            yield f"{UNCHANGED}: {why}, so this is the model that it began with."
-        elif best and best.reward <= start:
-            yield f"The last step is kept, though it scored {figures}."
-        if self._lost:
-            losses = "; ".join(f"step {step} on {', '.join(names)}" for step, names in self._lost.items())
-            fate = ", so they were no candidates" if self._settings.keep == "best" else ""
-            yield f"Some checkpoints clearly lost on a guard{fate}: {losses}."
 
 
 def _used(train: Sequence[Prompt], settings: MethodSettings, seed: int, steps: int) -> list[Prompt]:
     """The distinct prompts that the steps reach."""
     reached = islice(prompt_stream(train, seed, settings.groups_per_step), steps * settings.groups_per_step)
     return list({prompt.item: prompt for prompt in reached}.values())
-
-
-def _guard(policy: Policy, renderer: Renderer, embed: Embed) -> Guard:
-    def measure(prompts: Sequence[Prompt], replies: Sequence[str]) -> Guarded:
-        return ranks.on_rank_zero(
-            lambda: measure_guards(prompts, replies, reference_logprobs(policy, renderer, prompts), embed)
-        )
-
-    return measure

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rpa_core.training.rl.loop import stopping_step
+from rpa_core.training.rl.validation import stopping_step
 from tests.core.training.runs import Killed, base, curves, kill_at, rl
 from tests.core.training.test_rl import assert_same_run, validated
 

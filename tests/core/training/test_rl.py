@@ -113,7 +113,7 @@ def test_the_seed_changes_the_run(taught, unbroken, tmp_path):
 def validated(monkeypatch, rewards, *arguments, **changes):
     rewards = iter(rewards)
     with monkeypatch.context() as patch:
-        patch.setattr("rpa_core.training.rl.loop._Run._validate", lambda run, prompts: next(rewards))
+        patch.setattr("rpa_core.training.rl.validation.Validator._measure", lambda *_: next(rewards))
         return rl(*arguments, warmup=0, **changes)
 
 
@@ -219,7 +219,7 @@ def test_200_turns_and_a_profile_past_the_budget_are_trained_on_and_counted(tiny
 
 
 def test_a_checkpoint_does_not_gain_by_replies_that_go_unscored():
-    from rpa_core.training.rl.loop import validation_reward
+    from rpa_core.training.rl.validation import validation_reward
 
     start = [0.8, 0.2, None]
     assert validation_reward(start, start) == 0.5
