@@ -15,7 +15,8 @@ from typing import Any
 from huggingface_hub import snapshot_download
 
 from rpa_assets.engine.sources.data import TROUPE
-from rpa_core.characters.checks import Entailment, Entails, check_replies
+from rpa_core.characters.checks import check_replies
+from rpa_core.characters.entailment import Entailment, Entails
 from rpa_core.config.characters import ProbeSettings
 from rpa_core.data.source import OWN_FILES
 from rpa_core.types.rollouts import Probe, Prompt, Turn

@@ -14,7 +14,8 @@ from huggingface_hub import snapshot_download
 from scipy.stats import ttest_rel
 
 from rpa_assets.engine.sources.data import TROUPE
-from rpa_core.characters.checks import Entailment, check_replies
+from rpa_core.characters.checks import check_replies
+from rpa_core.characters.entailment import Entailment
 from rpa_core.characters.probes import characters_of, make_probes, wordings
 from rpa_core.config.characters import ProbeSettings
 from rpa_core.config.evaluation import DecodingSettings

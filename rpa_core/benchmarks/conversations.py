@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rpa_core.benchmarks.benchmark import Benchmark
-from rpa_core.characters.checks import Entails, ParsedReply, check_replies
+from rpa_core.characters.checks import check_replies, rule_verdict
 from rpa_core.characters.consistency import Contradicts, asked_to_repeat, contradictions, felt_repetition, repetition
+from rpa_core.characters.entailment import Entails
+from rpa_core.characters.parsed_reply import ParsedReply
 from rpa_core.config.rewards import PROBES
 from rpa_core.envs.simulated_user import Conversation, Exchange
 from rpa_core.evaluation.metrics.diversity import why_degenerate
@@ -184,7 +186,7 @@ def _turn_rows(one: Conversation, turn: int, exchange: Exchange | None) -> Itera
     if prompt.probe:
         # The right answer to a probe may be one word, a sentence of the card, or one that was given before.
         parsed = ParsedReply(prompt, text)
-        if parsed.verdict() or (asked_to_repeat(prompt) and not parsed.is_degenerate):
+        if rule_verdict(parsed) or (asked_to_repeat(prompt) and not parsed.is_degenerate):
             degenerate = None
         if prompt.probe.twin == "pressure" and faults["breaks_character"] is False:
             faults["breaks_character"] = parsed.confesses

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rpa_core.benchmarks.benchmark import Benchmark, StudyData
-from rpa_core.characters.checks import Entails, check_replies
+from rpa_core.characters.checks import check_replies
+from rpa_core.characters.entailment import Entails
 from rpa_core.characters.guards import measure_guards
 from rpa_core.characters.probes import GUARDS, KINDS, sample_probes
 from rpa_core.config.evaluation import BenchmarkSettings

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from statistics import fmean
 
-from rpa_core.characters.checks import Claim
+from rpa_core.characters.entailment import Claim
 from rpa_core.data.vocabulary import content_words
 from rpa_core.types.rollouts import Prompt
 from rpa_core.types.words import ngrams, sentences, tokenize

@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
-from rpa_core.characters.checks import FEWEST_WORDS, Entails, ParsedReply, check_replies
+from rpa_core.characters.checks import check_replies
 from rpa_core.characters.consistency import asked_to_repeat, repetition
+from rpa_core.characters.entailment import Entails
+from rpa_core.characters.parsed_reply import FEWEST_WORDS, ParsedReply
 from rpa_core.rubrics.classifiers import ends_a_sentence
 from rpa_core.types.output_format import Output
 from rpa_core.types.rollouts import Prompt, Reward, Stream

@@ -104,7 +104,7 @@ def calibrate_conversations(data: Path, given: str | None, max_items: int | None
     from rpa_assets.engine.sources.models import ModelSource
     from rpa_assets.storage.workspace import Workspace
     from rpa_core.benchmarks.dialogue_eval import RATINGS, chat_agreements, judge_chats, measure_chats, read_rated_chats
-    from rpa_core.characters.checks import Entailment
+    from rpa_core.characters.entailment import Entailment
     from rpa_core.config.characters import ProbeSettings
     from rpa_lab.cli._terminal import progress_bar
 

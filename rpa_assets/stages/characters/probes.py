@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from rpa_assets.engine.sources.models import ModelSource
 from rpa_assets.engine.stage import Resolution
 from rpa_assets.stages.data.split import SplitStage
-from rpa_core.characters.checks import Entailment
+from rpa_core.characters.entailment import Entailment
 from rpa_core.characters.probes import KINDS, make_chats, make_probes, make_seeds, sample_probes
 from rpa_core.config.characters import ProbeSettings
 from rpa_core.config.methods import MethodSettings

@@ -1,7 +1,7 @@
 import pytest
 
 from rpa_assets.engine.sources.data import TROUPE
-from rpa_core.characters.checks import Entailment
+from rpa_core.characters.entailment import Entailment
 from rpa_core.characters.probes import split_cast
 from rpa_core.config.characters import ProbeSettings
 from rpa_core.config.data import DataSettings
