@@ -1,4 +1,5 @@
 import json
+import os
 import runpy
 from pathlib import Path
 from random import Random
@@ -14,6 +15,7 @@ from tests.assets.results.built import evaluated, scores
 GAINS = {"sft": 0, "grpo": 0, "crpo": 0.2, "no_dual_stream": 0.2, "no_adaptation": 0.2, "no_anchor": 0.4}
 
 
+@pytest.mark.skipif(not os.environ.get("RPA_TEST_SLOW"), reason="It trains and times two sides. Set RPA_TEST_SLOW=1.")
 def test_the_gpu_benchmark_runs_its_small_form_and_finds_parity(tmp_path, monkeypatch, capsys):
     script = Path(__file__).parents[1] / "benchmarks/gpu.py"
     options = ["--small", "--peer", "plain", "--repeats", "1", "--new-tokens", "4", "--json"]

@@ -84,6 +84,7 @@ def dagster(lab):
     assert result.returncode == 0 and survivors(family) == []
 
 
+@pytest.mark.skipif(not os.environ.get("RPA_TEST_SLOW"), reason="It starts Dagster's server. Set RPA_TEST_SLOW=1.")
 def test_an_asset_is_materialized_from_dagsters_ui(lab, dagster, tmp_path):
     with browsing(f"{dagster}/", tmp_path / "dagster.png") as seen:
         seen.page.goto(f"{dagster}/assets/data/starter")
