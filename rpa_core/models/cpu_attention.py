@@ -1,108 +1,134 @@
-"""Causal attention on a CPU, a few queries at a time, so that little work goes into keys that they cannot see."""
+"""Attention on a CPU, a block of queries at a time, so that little work goes into keys that they cannot see.
 
-from collections.abc import Iterator
-from functools import cache, cached_property
-from itertools import accumulate
+It is written out as matrix products, since PyTorch's fused kernel can only use MKL's. It runs in float32, as scores
+must not be rounded to 16 bits.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
-from rpa_core.models.attention import PrefixTree, Scoring
+from rpa_core.models.attention import PrefixTree, Scoring, soft_capped
+from rpa_core.models.fused_layers import product
 
-QUERIES = 192
-"""In a block. PyTorch's kernel slows down with fewer."""
-
-# Unlike `scaled_dot_product_attention`, these leave it to us what is kept for the gradient.
-_forward = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
-_backward = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu_backward
+QUERIES = 128
+"""In a block. With more, a key head's scores outgrow the processor's cache."""
 
 
-@cache
-def attention_dtype(device: torch.device, dtype: torch.dtype) -> torch.dtype:
-    """The dtype to run attention in. Without AMX, a CPU's is faster in float32 than in bfloat16."""
-    return torch.float32 if device.type == "cpu" and not torch.cpu.get_capabilities().get("amx_bf16") else dtype
+@dataclass(frozen=True)
+class Block:
+    """Adjacent queries, and the keys that any of them sees."""
+
+    queries: slice
+    keys: Tensor | slice
+    mask: Tensor
+    """Additive, [queries, 1, the last of the keys]. All the queries see the keys before those."""
 
 
-def causal_mask(keys: int, like: Tensor) -> Tensor:
-    """An additive causal mask [QUERIES, keys]. Its lower right corner of any size is causal too."""
-    return like.new_full((QUERIES, keys), -torch.inf).triu_(keys - QUERIES + 1)
+def blocks(branches: Sequence[tuple[int, Sequence[int]]], window: int | None) -> list[Block]:
+    """Divide queries into blocks. A branch is a count of queries, and the places of keys that end with their own."""
+    views = [
+        places[max(end - (window or end), 0) : end]
+        for count, path in branches
+        for places in [torch.tensor(path)]
+        for end in range(len(path) - count + 1, len(path) + 1)
+    ]
+    return [_block(start, views[start : start + QUERIES]) for start in range(0, len(views), QUERIES)]
 
 
-def blocks(queries: int, keys: int, mask: Tensor) -> Iterator[tuple[slice, slice, Tensor]]:
-    """Yield blocks of queries, with the keys that they need and their mask. The queries are the keys' last tokens."""
-    for end in range(queries, 0, -QUERIES):
-        count, seen = min(end, QUERIES), keys - queries + end
-        yield slice(end - count, end), slice(seen), mask[-count:, -seen:]
+def _block(start: int, views: Sequence[Tensor]) -> Block:
+    """`views` are the places that each query sees. The last query's own is the highest."""
+    seen = torch.zeros(len(views), int(views[-1][-1]) + 1, dtype=torch.bool)
+    for row, places in zip(seen, views, strict=True):
+        row.index_fill_(0, places, True)
+    keys = seen.any(0).nonzero()[:, 0]
+    by_all = int(seen.all(0)[keys].cumprod(0).sum())
+    first, last = int(keys[0]), int(keys[-1])
+    return Block(
+        slice(start, start + len(views)),
+        slice(first, last + 1) if len(keys) == last + 1 - first else keys,
+        torch.where(seen[:, None, keys[by_all:]], 0.0, -torch.inf),
+    )
 
 
-def _heads_first(tokens: Tensor) -> Tensor:
-    return tokens.transpose(0, 1)[None]
+def _weights(scores: Tensor, block: Block) -> Tensor:
+    """The softmax of a block's scores [queries × group, keys], in their place."""
+    queries, _, masked = block.mask.shape
+    scores.unflatten(0, (queries, -1))[..., scores.shape[1] - masked :].add_(block.mask)
+    return torch.softmax(scores, -1, out=scores)
 
 
-def _tokens_first(heads: Tensor) -> Tensor:
-    return heads[0].transpose(0, 1)
+def _widened(part: Tensor) -> Tensor:
+    """A contiguous copy in float32."""
+    return torch.empty(part.shape).copy_(part)
 
 
-def _widened(*parts: Tensor) -> list[Tensor]:
-    return [part.to(attention_dtype(parts[-1].device, parts[-1].dtype)).contiguous() for part in parts]
+def _by_key_head(tokens: Tensor, key_heads: int) -> Tensor:
+    """[tokens, heads, width] -> a copy [key heads, tokens, group, width]."""
+    return _widened(tokens.unflatten(1, (key_heads, -1)).transpose(0, 1))
+
+
+def _by_token(heads: Tensor) -> Tensor:
+    return heads.transpose(0, 1).flatten(1, 2)
+
+
+def _pieces(over: Sequence[Block], keys: Tensor, values: Tensor) -> Iterator[tuple[Block, int, Tensor, Tensor]]:
+    """Each block with each key head, and the keys and values that it needs."""
+    for block in over:
+        for head, (key, value) in enumerate(zip(keys[:, block.keys], values[:, block.keys], strict=True)):
+            yield block, head, key, value
+
+
+def block_attention(query: Tensor, keys: Tensor, values: Tensor, over: Sequence[Block], scoring: Scoring) -> Tensor:
+    """Query [tokens, heads, width], and keys and values [key heads, places, width] -> like the query."""
+    queries = _by_key_head(query, len(keys)).mul_(scoring.scale)
+    for block, head, key, value in _pieces(over, keys, values):
+        own = queries[head, block.queries].flatten(0, 1)
+        own.copy_(product(_weights(soft_capped(product(own, key), scoring.cap), block), value.T))
+    return _by_token(queries)
 
 
 class _Attention(torch.autograd.Function):
-    """Blockwise attention, all [tokens, heads, width]. The backward pass gathers each block's keys again."""
+    """`block_attention`, whose backward pass computes each block's weights again."""
 
     @staticmethod
-    def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor, row: "CpuPrefixTree", scale: float) -> Tensor:
-        queries, keys, values = _widened(query, key, value)
-        output, ctx.masses = value.new_empty(query.shape), []
-        for some, seen, mask in row.blocks:
-            block = queries[some], keys.index_select(0, seen), values.index_select(0, seen)
-            attended, mass = _forward(*map(_heads_first, block), attn_mask=mask, scale=scale)
-            output[some] = _tokens_first(attended)
-            ctx.masses.append(mass)
-        ctx.save_for_backward(query, key, value, output)
-        # Not the row: one that keeps its keys would hold this graph, which would hold it, out of the collector's sight.
-        ctx.blocks, ctx.scale = row.blocks, scale
-        return output
+    def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor, over: list[Block], scoring: Scoring) -> Tensor:
+        ctx.save_for_backward(query, key, value)
+        ctx.blocks, ctx.scoring = over, scoring
+        with torch.autocast("cpu", enabled=False):
+            return block_attention(query, *map(_widened, (key, value)), over, scoring).to(value.dtype)
 
     @staticmethod
     def backward(ctx: Any, *given: Tensor) -> tuple[Tensor | None, ...]:
-        """The gradients. The kernel parallelizes only by batch and key head, so each half of the keys is a batch."""
-        query, key, value, output, gradient = _widened(*ctx.saved_tensors, *given)
-        to_query, to_key, to_value = (torch.zeros(part.shape) for part in (query, key, value))
-        for (some, seen, mask), mass in zip(ctx.blocks, ctx.masses, strict=True):
-            twice = (_heads_first(part[some]).expand(2, -1, -1, -1) for part in (gradient, query, output))
-            to_output, queries, outputs = twice
-            keys, values = (part.index_select(0, seen).unflatten(0, (2, -1)).transpose(1, 2) for part in (key, value))
-            halves, masses = mask.unflatten(1, (2, 1, -1)).movedim(0, 2), mass.expand(2, -1, -1)
-            found = _backward(
-                to_output, queries, keys, values, outputs, masses, 0.0, False, attn_mask=halves, scale=ctx.scale
-            )
-            to_query[some] = found[0].float().sum(0).transpose(0, 1)
-            to_key.index_add_(0, seen, found[1].transpose(1, 2).flatten(0, 1).float())
-            to_value.index_add_(0, seen, found[2].transpose(1, 2).flatten(0, 1).float())
-        return to_query, to_key, to_value, None, None
+        query, *both = ctx.saved_tensors
+        (keys, values), scale, cap = map(_widened, both), ctx.scoring.scale, ctx.scoring.cap
+        queries, to_outputs = _by_key_head(query, len(keys)).mul_(scale), _by_key_head(given[0], len(keys))
+        to_keys, to_values = torch.zeros(2, *keys.shape)
+        for block, head, key, value in _pieces(ctx.blocks, keys, values):
+            own, to_output = (part[head, block.queries].flatten(0, 1) for part in (queries, to_outputs))
+            scores = soft_capped(product(own, key), cap)
+            slopes = 1 - (scores / cap).square() if cap else None
+            weights = _weights(scores, block)
+            to_scores = torch._softmax_backward_data(product(to_output, value), weights, -1, weights.dtype)
+            if slopes is not None:
+                to_scores *= slopes
+            to_values[head, block.keys] += product(to_output.T, weights.T).T
+            to_keys[head, block.keys] += product(own.T, to_scores.T).T
+            own.copy_(product(to_scores, key.T))
+        return _by_token(queries.mul_(scale)), to_keys, to_values, None, None
 
 
 class CpuPrefixTree(PrefixTree):
-    """A `PrefixTree` whose attention runs block by block, for a CPU."""
+    """A `PrefixTree` whose attention runs block by block, for a CPU. A block may span many short branches."""
 
     @cached_property
-    def blocks(self) -> list[tuple[slice, Tensor, Tensor]]:
-        """Each block's query positions, key positions and mask. A masked key pads an odd count of keys to even."""
-        causal = causal_mask(self.longest, torch.empty(0))
-        padded, found = pad(causal, (0, 1), value=-torch.inf), []
-        for (added, path), end in zip(self._branches, accumulate(added for added, _ in self._branches), strict=True):
-            places, start = torch.tensor([*path, 0]), end - added
-            for some, seen, mask in blocks(added, len(path), causal):
-                even = seen.stop + seen.stop % 2
-                own = padded[-len(mask) :, -seen.stop - 1 :][:, :even]
-                found.append((slice(start + some.start, start + some.stop), places[:even], own))
-        return found
+    def _blocks(self) -> Callable[[int | None], list[Block]]:
+        return cache(partial(blocks, self._branches))
 
     def _attend(self, query: Tensor, key: Tensor, value: Tensor, scoring: Scoring) -> Tensor:
-        if not scoring.is_plain(self.longest):
-            return super()._attend(query, key, value, scoring)
-        query, key, value = (part.squeeze(0).transpose(0, 1) for part in (query, key, value))
-        return _Attention.apply(query, key, value, self, scoring.scale).transpose(0, 1).unsqueeze(0)
+        given = query.squeeze(0).transpose(0, 1), key.squeeze(0), value.squeeze(0)
+        return _Attention.apply(*given, self._blocks(scoring.window), scoring).transpose(0, 1).unsqueeze(0)

@@ -45,6 +45,12 @@ def _one_dnn(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(x.contiguous(), weight, bias, "none", [], "")
 
 
+def product(x: Tensor, weight: Tensor) -> Tensor:
+    """x Wᵀ by the faster library for its size."""
+    large = x.is_cpu and x.dtype == torch.float32 and x.numel() * len(weight) >= ONE_DNN_WORK // 4
+    return _one_dnn(x, weight) if large and _has_one_dnn() else x @ weight.T
+
+
 class _FusedLinear(nn.Linear):
     def takes_one_dnn(self, x: Tensor) -> bool:
         wide = x.dtype == self.weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
@@ -123,14 +129,17 @@ def fuse(network: nn.Module) -> None:
 
 
 def packed_linear(layers: Sequence[Any], dtype: torch.dtype) -> Product:
-    """A function that computes the linear layers' concatenated outputs, from their current weights."""
+    """A function that computes the linear layers' concatenated outputs, from their current weights.
+
+    It multiplies in `dtype`, but takes and gives float32, in which a CPU's small operations cost far less.
+    """
     served = dtype == torch.float32 or has_fast_bfloat16(torch.device("cpu"))
     if served and _has_one_dnn() and all(map(_can_pack, layers)):
         return _packed(layers, dtype)
 
     def one_by_one(x: Tensor) -> Tensor:
         with torch.autocast(x.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-            return torch.cat([layer(x) for layer in layers], dim=1).to(dtype)
+            return torch.cat([layer(x.to(dtype)) for layer in layers], dim=1).float()
 
     return one_by_one
 
@@ -150,20 +159,18 @@ def _packed(layers: Sequence[Any], dtype: torch.dtype) -> Product:
     """The layers as one prepacked matrix product. LoRA stays apart: merging into 16 bits would round it away."""
     bases = [getattr(layer, "base_layer", layer) for layer in layers]
     downs, ups = zip(*map(_adapter, layers), strict=True)
-    up = torch.block_diag(*ups).to(dtype).T.contiguous()
+    up = torch.block_diag(*ups).float().T.contiguous()
     if dtype == torch.float32 and (half := _in_half(bases)):
         down = torch.cat(downs).float().T.contiguous()
         return (lambda x: half(x).addmm_(x @ down, up)) if len(up) else half
     # LoRA's first matrices ride along.
     weights = torch.cat([matrix.to(dtype) for matrix in (*(base.weight for base in bases), *downs)])
     weight, bias = torch.ops.mkldnn._reorder_linear_weight(weights, TYPICAL_ROWS), _bias(bases, dtype, len(up))
+    sizes = up.shape[::-1]
 
     def whole(x: Tensor) -> Tensor:
-        both = _one_dnn(x, weight, bias)
-        if not len(up):
-            return both
-        output, ranks = both.split(up.shape[::-1], dim=1)
-        return torch.addmm(output, ranks, up)
+        output, ranks = _one_dnn(x.to(dtype), weight, bias).float().split_with_sizes(sizes, dim=1)
+        return output.addmm_(ranks, up) if len(up) else output
 
     return whole
 

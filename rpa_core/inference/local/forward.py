@@ -52,8 +52,8 @@ class _Layer:
         attention, mlp, self._epsilon = layer.self_attn, layer.mlp, config.rms_norm_eps
         self._index, self._heads, self._width = attention.layer_idx, config.num_attention_heads, head_width(config)
         self._turned = self._heads + config.num_key_value_heads
-        self._before = _norm(layer.input_layernorm.weight, self._epsilon, dtype)
-        self._between = _norm(layer.post_attention_layernorm.weight, self._epsilon, dtype)
+        self._before = _norm(layer.input_layernorm.weight, self._epsilon)
+        self._between = _norm(layer.post_attention_layernorm.weight, self._epsilon)
         self._in = packed_linear([attention.q_proj, attention.k_proj, attention.v_proj], dtype)
         self._out = packed_linear([attention.o_proj], dtype)
         self._up, self._down = packed_linear([mlp.gate_proj, mlp.up_proj], dtype), packed_linear([mlp.down_proj], dtype)
@@ -62,7 +62,7 @@ class _Layer:
         self._head_norms = None
         if hasattr(attention, "q_norm"):
             weights = [attention.q_norm.weight] * self._heads + [attention.k_norm.weight] * config.num_key_value_heads
-            self._head_norms = torch.stack(weights).to(dtype)
+            self._head_norms = torch.stack(weights).float()
 
     def __call__(self, x: Tensor, cos: Tensor, sin: Tensor, attend: Attend, wanted: Tensor | None = None) -> Tensor:
         heads = self._in(self._before(x)).view(len(x), -1, self._width)
@@ -75,22 +75,22 @@ class _Layer:
         attended = attend(self._index, heads[:, : self._heads], heads[:, self._heads :], self._scoring)
         if wanted is not None:
             x, attended = x[wanted], attended[wanted]
-        x = self._out(attended.to(x.dtype).reshape(len(x), -1)).add_(x)
+        x = self._out(attended.reshape(len(x), -1)).add_(x)
         gate, up = self._up(self._between(x)).chunk(2, dim=1)
         return self._down(self._activation(gate).mul_(up)).add_(x)
 
 
 class _Fused:
     def __init__(self, policy: Policy) -> None:
-        network, self._dtype, config = policy.network, policy.dtype, policy.config
+        network, dtype, config = policy.network, policy.dtype, policy.config
         self._decoder = network.get_decoder()
-        self._layers = [_Layer(layer, config, self._dtype) for layer in self._decoder.layers]
-        self._norm = _norm(self._decoder.norm.weight, config.rms_norm_eps, self._dtype)
-        self._head = packed_linear([network.get_output_embeddings()], self._dtype)
+        self._layers = [_Layer(layer, config, dtype) for layer in self._decoder.layers]
+        self._norm = _norm(self._decoder.norm.weight, config.rms_norm_eps)
+        self._head = packed_linear([network.get_output_embeddings()], dtype)
         self._signs = policy.tensor([-1, 1]).repeat_interleave(head_width(config) // 2)
 
     def __call__(self, tokens: Tensor, positions: Tensor, wanted: Tensor, attend: Attend) -> Tensor:
-        x = self._decoder.embed_tokens(tokens[None])[0].to(self._dtype)
+        x = self._decoder.embed_tokens(tokens[None])[0].float()
         cos, sin = (part[0, :, None] for part in self._decoder.rotary_emb(x, positions[None]))
         sin, (*earlier, last) = sin * self._signs, self._layers
         for layer in earlier:
@@ -98,10 +98,7 @@ class _Fused:
         return self._head(self._norm(last(x, cos, sin, attend, wanted)))
 
 
-def _norm(weight: Tensor, epsilon: float, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
-    weight = weight.to(dtype)
-    if weight.device.type != "cpu" or dtype != torch.float32:
-        return lambda x: rms_norm(x, weight.shape, weight, epsilon)
-    # On a CPU `rms_norm` is six operations, and this is four.
-    scaled, least = weight * len(weight) ** 0.5, torch.tensor(len(weight) * epsilon).sqrt()
+def _norm(weight: Tensor, epsilon: float) -> Callable[[Tensor], Tensor]:
+    """RMSNorm in four operations, where a CPU's `rms_norm` takes six."""
+    scaled, least = weight.float() * len(weight) ** 0.5, torch.tensor(len(weight) * epsilon).sqrt()
     return lambda x: x.div(torch.linalg.vector_norm(x, dim=-1, keepdim=True).hypot_(least)).mul_(scaled)

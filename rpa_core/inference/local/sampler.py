@@ -13,7 +13,6 @@ from rpa_core.inference.local.decoders import BatchLimits, Decoder, InBatches, P
 from rpa_core.inference.memory import cache_bytes
 from rpa_core.inference.sampler import Constraint, Request, Sampling
 from rpa_core.models.attention import head_width
-from rpa_core.models.cpu_attention import attention_dtype
 from rpa_core.models.device import retry_on_oom
 from rpa_core.models.policy import Policy
 from rpa_core.types.progress import Progress
@@ -151,9 +150,9 @@ class LocalSampler:
             return CPU_TOKENS
         key_heads = getattr(config, "num_key_value_heads", config.num_attention_heads)
         numbers = 2 * config.num_hidden_layers * key_heads * head_width(config)
-        per_token = numbers * attention_dtype(device, self._policy.dtype).itemsize
         if device.type == "cpu":
-            return min(CPU_TOKENS, CPU_BYTES // per_token)
+            return min(CPU_TOKENS, CPU_BYTES // (numbers * torch.float32.itemsize))
+        per_token = numbers * self._policy.dtype.itemsize
         weights = sum(weight.nbytes for weight in self._policy.network.parameters())
         return int(cache_bytes(weights, torch.cuda.get_device_properties(device).total_memory) // per_token)
 
@@ -162,7 +161,6 @@ class LocalSampler:
         if can_record(policy):
             begin = partial(GraphDecoder, policy, max_new_tokens=limit)
             return InBatches(policy, requests, limit, self._limits, begin, shared=True)
-        # Continuous batching makes a call for each request in each layer, which only a CPU can afford.
         if policy.shares_prompt and policy.device.type == "cpu":
             return ContinuousDecoder(policy, requests, limit, self._limits)
         return InBatches(policy, requests, limit, self._limits, partial(PlainDecoder, policy), shared=False)

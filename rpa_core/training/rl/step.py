@@ -121,10 +121,10 @@ class Learner:
         method, device = self.method, self.policy.device
         credited = method.turn_advantages(conversations) if conversations else method.advantages(groups)
         advantages = [values.float().to(device).reshape(len(values), -1) for values in credited]
-        references = self._references(len(groups))
-        losses = [GroupLoss(method, group, at, advantages[at], references[at]) for at, group in enumerate(groups)]
         divided = np.array_split(np.arange(len(groups)), min(self.settings.updates, len(groups)))
         batches = [part.tolist() for part in divided]
+        references = self._references(batches)
+        losses = [GroupLoss(method, group, at, advantages[at], references.get(at)) for at, group in enumerate(groups)]
         # An update of idle groups alone keeps one, so that the optimizer still takes its step.
         active = [[index for index in batch if not losses[index].is_idle] or batch[:1] for batch in batches]
 
@@ -135,7 +135,7 @@ class Learner:
 
         # The first update still has the weights that sampled, so its own pass gives its old log-probabilities.
         with self.clock.phase("update"):
-            settle(self._logprobs([index for batch in active[1:] for index in batch]))
+            settle(self._logprobs(active[1:]))
         totals: list[float] = []
         norms, clipped = [], []
         for batch, working in list(zip(batches, active, strict=True)) * self.settings.passes:
@@ -177,8 +177,12 @@ class Learner:
         self.optimizer.zero_grad()
         self.policy.network.zero_grad()
 
-    def _logprobs(self, among: Sequence[int], *, of_reference: bool = False) -> dict[int, Tensor]:
-        return self._exchanged(self._passes.logprobs(list(filter(ranks.owns, among)), of_reference=of_reference))
+    def _logprobs(self, batches: Sequence[Sequence[int]], *, of_reference: bool = False) -> dict[int, Tensor]:
+        """Each update's groups are read apart from the others', as that update will read them."""
+        mine: dict[int, Tensor] = {}
+        for batch in batches:
+            mine |= self._passes.logprobs(list(filter(ranks.owns, batch)), of_reference=of_reference)
+        return self._exchanged(mine)
 
     @staticmethod
     def _exchanged(mine: dict[int, Tensor]) -> dict[int, Tensor]:
@@ -186,11 +190,11 @@ class Learner:
         everyone = {index: values for own in ranks.gather(mine) for index, values in own.items()}
         return dict(sorted(everyone.items()))
 
-    def _references(self, groups: int) -> Sequence[Tensor | None]:
+    def _references(self, batches: Sequence[Sequence[int]]) -> dict[int, Tensor]:
         if not self.method.setup.kl_coefficient:
-            return [None] * groups
+            return {}
         with self.clock.phase("reference"), self.weights.as_reference():
-            return list(self._logprobs(range(groups), of_reference=True).values())
+            return self._logprobs(batches, of_reference=True)
 
     def _update(self, loss: float) -> float:
         """Take an optimizer step, and return the policy's gradient norm. Each part is clipped by itself."""

@@ -1,6 +1,6 @@
 from dataclasses import replace
 from functools import partial
-from itertools import count
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from peft import LNTuningConfig, LoraConfig, get_peft_model
 
 from rpa_core.inference.local import continuous_batching as continuous
+from rpa_core.inference.local import paged_cache
 from rpa_core.inference.local.decoders import InBatches, PlainDecoder
 from rpa_core.inference.local.sampler import LocalSampler
 from rpa_core.inference.sampler import Request, Sampling
@@ -43,6 +44,8 @@ def test_norms_biases_and_adapters_act_as_in_the_stock_layers(architecture, pack
 @pytest.mark.parametrize(("architecture", "changes"), UNUSUAL.items())
 @pytest.mark.parametrize("device", ["cpu", "gpu"])
 def test_windows_caps_and_experts_sample_what_eager_attention_does(architecture, changes, device, monkeypatch):
+    monkeypatch.setattr("rpa_core.models.cpu_attention.QUERIES", 7)
+
     def make():
         made = with_random_lora(tiny_network(architecture, **changes))
         made.set_attn_implementation("eager")
@@ -111,27 +114,28 @@ def test_adapters_that_were_trained_elsewhere_are_followed(adapt):
     torch.testing.assert_close(ours, stock, atol=1e-4, rtol=1e-4)
 
 
-def test_a_cache_that_does_not_fit_beside_another_waits_for_it(monkeypatch):
-    policy, sampling, requests = Policy(tiny_network(), torch.float32), Sampling(9, STOP, 1.5), REQUESTS[:2]
-    expected, calls, allocate = tokens(LocalSampler(policy).sample(requests, sampling)), count(), continuous._Cache
-
-    def second_fails(*given):
-        if next(calls) == 1:
-            raise torch.OutOfMemoryError
-        return allocate(*given)
-
-    monkeypatch.setattr(continuous, "_Cache", second_fails)
-    assert tokens(LocalSampler(policy).sample(requests, sampling)) == expected
-
-
-@settings(max_examples=15)
+@settings(max_examples=25)
 @given(
-    st.lists(st.tuples(st.lists(st.integers(1, 2), min_size=1, max_size=5), st.integers(1, 3)), min_size=1, max_size=6),
+    st.lists(st.tuples(st.lists(st.integers(1, 2), min_size=1, max_size=9), st.integers(1, 3)), min_size=1, max_size=6),
     st.integers(1, 8),
+    st.sampled_from([1, 40, 80, 1000]),
+    st.sampled_from([1, 2, 4, 32]),
 )
-def test_requests_may_join_at_any_time_and_share_any_beginning(asked, rows):
+def test_requests_may_join_at_any_time_share_any_beginning_and_reuse_freed_pages(asked, rows, room, page):
     requests = [Request(tuple(prompt), count, seed) for seed, (prompt, count) in enumerate(asked)]
-    assert_like_the_plain_path(tiny_network, requests, rows=rows)
+    with patch.object(paged_cache, "PAGE", page), patch.object(continuous, "PAGE", page):
+        assert_like_the_plain_path(tiny_network, requests, rows=rows, tokens=room)
+
+
+def test_a_shared_profile_takes_the_caches_room_once():
+    def most_rows(profile):
+        policy, fed = Policy(tiny_network(), torch.float32), []
+        policy.network.get_decoder().rotary_emb.register_forward_pre_hook(lambda _, given: fed.append(given[1][0]))
+        requests = [Request((*[profile(n)] * 128, n), 1, n) for n in range(8)]
+        LocalSampler(policy, tokens=400).sample(requests, Sampling(4, frozenset()))
+        return max(int((positions > 128).sum()) for positions in fed)
+
+    assert (most_rows(lambda _: 100), most_rows(lambda n: 100 + n)) == (8, 2)
 
 
 def test_the_batch_stays_full_while_requests_wait_and_a_profile_is_computed_once():

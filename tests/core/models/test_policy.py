@@ -148,13 +148,12 @@ def test_in_bfloat16_gradients_are_as_near_to_float32_as_the_plain_path_s(archit
     assert ours < 1.5 * plain < 0.2 * exact.norm()
 
 
-def test_attention_in_bfloat16_as_on_a_cpu_with_amx_is_near_that_in_float32(monkeypatch):
+def test_attention_over_bfloat16_is_near_that_in_float32():
     def result(row, dtype):
         parts = [part.to(dtype).requires_grad_() for part in given]
         output = row.attend(0, *parts, Scoring(0.3))
         return [part.float() for part in (output, *torch.autograd.grad(output.float().square().sum(), parts))]
 
-    monkeypatch.setattr("rpa_core.models.cpu_attention.attention_dtype", lambda _, dtype: dtype)
     ours, exact = (
         kind([PROMPT + reply for reply in REPLIES], torch.device("cpu")) for kind in (CpuPrefixTree, PrefixTree)
     )
