@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,10 +45,13 @@ class ReportStage(UnstoredStage):
                 publish(run.workspace, run.folder(stage))
                 notes += (f"{stage.label.key}: {warning}" for warning in manifest.warnings)
         cache_leaderboards(run.workspace, [self.study])
-        path = write_report(run.workspace, self.study, self.description, notes)
-        self._track_scores(run)
+        # Each of these waits mostly for DuckDB to plan its queries, which takes one core.
+        with ThreadPoolExecutor(1) as beside:
+            page = beside.submit(write_report, run.workspace, self.study, self.description, notes)
+            leaderboard = Markdown(leaderboard_markdown(run.workspace, self.study))
+            self._track_scores(run)
+        path = page.result()
         link = Link(f"{reports_address(run.workspace)}/{path.name}")
-        leaderboard = Markdown(leaderboard_markdown(run.workspace, self.study))
         return {"open_report": link, "leaderboard": leaderboard, "report": path}
 
     def _track_scores(self, run: Resolution) -> None:

@@ -30,7 +30,7 @@ from rpa_assets.plan.plan import Plan
 from rpa_assets.plan.preflight import preflight
 from rpa_assets.reports.boards import Board, board_grid, board_notes, read_boards
 from rpa_assets.results.comparisons import Comparison, scope_notes
-from rpa_assets.results.store import Row, querying, read_arms
+from rpa_assets.results.store import Query, Row, querying, read_arms
 from rpa_assets.stages.train.continuing import RlStage
 from rpa_assets.storage.workspace import Workspace, full_disk
 from rpa_core.characters.probes import KINDS
@@ -104,9 +104,10 @@ def run_study(given: str, overrides: Overrides | None = None, *, replace: bool =
         # On a full disk neither the journal nor Dagster's log can say why.
         told = watcher.failures and all(failure.what == "failed" for failure in watcher.failures)
         raise UserError((not told and full_disk(workspace)) or _why(watcher.failures, log))
-    print_leaderboard(output, workspace, name)
-    print_choices(output, workspace, name)
-    print_verdicts(output, workspace, plan)
+    with querying(workspace, [name]) as query:
+        print_leaderboard(output, query, name)
+        print_choices(output, query, name)
+        print_verdicts(output, query, plan)
     output.print(printable(f"\n{watcher.spending()}"))
     output.print(f"Report: {workspace.reports / f'{name}.html'}")
     return 0
@@ -196,10 +197,8 @@ class Watcher:
         self._output.print(printable(f"{what:<8}{entry.key}  {entry.text}".rstrip()), style=style)
 
 
-def print_leaderboard(output: Console, workspace: Workspace, study: str) -> None:
-    with querying(workspace, [study]) as run:
-        boards = read_boards(run, study)
-    for board in boards:
+def print_leaderboard(output: Console, query: Query, study: str) -> None:
+    for board in read_boards(query, study):
         output.print(f"\n{board.title} ({', '.join(board.tags)})", style="bold")
         wide = _table(board, " ")
         fits = output.measure(wide, options=output.options.update_width(UNBOUNDED)).maximum <= output.width
@@ -207,10 +206,9 @@ def print_leaderboard(output: Console, workspace: Workspace, study: str) -> None
         output.print(printable(board_notes(board)), style="dim")
 
 
-def print_choices(output: Console, workspace: Workspace, study: str) -> None:
+def print_choices(output: Console, query: Query, study: str) -> None:
     """Print each swept model's chosen arm, as the options that run it alone."""
-    with querying(workspace, [study]) as run:
-        chosen = [row for row in read_arms(run, study).values() if row["chosen"]]
+    chosen = [row for row in read_arms(query, study).values() if row["chosen"]]
     if chosen:
         output.print("\nChosen on validation", style="bold")
     for row in chosen:
@@ -218,13 +216,12 @@ def print_choices(output: Console, workspace: Workspace, study: str) -> None:
         output.print(printable(f"{row['model']}: {options}"))
 
 
-def print_verdicts(output: Console, workspace: Workspace, plan: Plan) -> None:
+def print_verdicts(output: Console, query: Query, plan: Plan) -> None:
     """Print how the study's last model compares, on the probes, with each model that it was trained from."""
-    with querying(workspace, [plan.study.name]) as run:
-        if not (verdicts := read_probe_verdicts(run, plan)):
-            return
-        last, base = verdicts.overall[-1].first.model, verdicts.overall[-1].second.model
-        samples = run(SAMPLES, [plan.study.name, last, base, SHOWN, verdicts.benchmark])
+    if not (verdicts := read_probe_verdicts(query, plan)):
+        return
+    last, base = verdicts.overall[-1].first.model, verdicts.overall[-1].second.model
+    samples = query(SAMPLES, [plan.study.name, last, base, SHOWN, verdicts.benchmark])
     output.print(f"\nOn probes that training never saw, {last} is", style="bold")
     for line in (*map(_verdict, verdicts.overall), *_advice(verdicts)):
         output.print(printable(line))

@@ -10,6 +10,7 @@ from rich.console import Console
 from rpa_assets.plan.plan import load_plan
 from rpa_assets.reports import write_report
 from rpa_assets.results.comparisons import Side
+from rpa_assets.results.store import querying
 from rpa_core.characters.probes import GUARDS, KINDS
 from rpa_core.types.errors import UserError
 from rpa_core.types.rows import read_rows
@@ -64,7 +65,8 @@ def test_cards_alone_are_trained_measured_and_given_a_verdict(team, study):
     assert {name for (name,) in team.rows("SELECT DISTINCT character FROM item_scores")} == {"Cy", "Di"}
 
     output = Console(file=StringIO(), width=200)
-    print_verdicts(output, team.workspace, load_plan(team.studies / "s.yaml"))
+    with querying(team.workspace, ["s"]) as run:
+        print_verdicts(output, run, load_plan(team.studies / "s.yaml"))
     said = output.file.getvalue()
     assert "not shown to differ from sft" in said and "Training did not help" in said and said.count("To ") == 6
     page = write_report(team.workspace, "s", "", []).read_text()
