@@ -31,12 +31,10 @@ class Block:
 
 def blocks(branches: Sequence[tuple[int, Sequence[int]]], window: int | None) -> list[Block]:
     """Divide queries into blocks. A branch is a count of queries, and the places of keys that end with their own."""
-    views = [
-        places[max(end - (window or end), 0) : end]
-        for count, path in branches
-        for places in [torch.tensor(path)]
-        for end in range(len(path) - count + 1, len(path) + 1)
-    ]
+    views: list[Tensor] = []
+    for count, path in branches:
+        places, ends = torch.tensor(path), range(len(path) - count + 1, len(path) + 1)
+        views += (places[max(end - (window or end), 0) : end] for end in ends)
     return [_block(start, views[start : start + QUERIES]) for start in range(0, len(views), QUERIES)]
 
 
@@ -63,8 +61,7 @@ def _weights(scores: Tensor, block: Block) -> Tensor:
 
 
 def _widened(part: Tensor) -> Tensor:
-    """A contiguous copy in float32."""
-    return torch.empty(part.shape).copy_(part)
+    return part.to(torch.float32, copy=True, memory_format=torch.contiguous_format)
 
 
 def _by_key_head(tokens: Tensor, key_heads: int) -> Tensor:
@@ -86,6 +83,7 @@ def _pieces(over: Sequence[Block], keys: Tensor, values: Tensor) -> Iterator[tup
 def block_attention(query: Tensor, keys: Tensor, values: Tensor, over: Sequence[Block], scoring: Scoring) -> Tensor:
     """Query [tokens, heads, width], and keys and values [key heads, places, width] -> like the query."""
     queries = _by_key_head(query, len(keys)).mul_(scoring.scale)
+    # A block's output takes the place of its queries.
     for block, head, key, value in _pieces(over, keys, values):
         own = queries[head, block.queries].flatten(0, 1)
         own.copy_(product(_weights(soft_capped(product(own, key), scoring.cap), block), value.T))

@@ -46,18 +46,18 @@ def _one_dnn(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def product(x: Tensor, weight: Tensor) -> Tensor:
-    """x Wᵀ by the faster library for its size."""
-    large = x.is_cpu and x.dtype == torch.float32 and x.numel() * len(weight) >= ONE_DNN_WORK // 4
-    return _one_dnn(x, weight) if large and _has_one_dnn() else x @ weight.T
+    """x Wᵀ by the faster library for its size, with no gradient."""
+    return _one_dnn(x, weight) if _suits_one_dnn(x, weight) else x @ weight.T
+
+
+def _suits_one_dnn(x: Tensor, weight: Tensor) -> bool:
+    wide = x.dtype == weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    return x.is_cpu and wide and x.numel() * weight.shape[0] >= ONE_DNN_WORK and _has_one_dnn()
 
 
 class _FusedLinear(nn.Linear):
-    def takes_one_dnn(self, x: Tensor) -> bool:
-        wide = x.dtype == self.weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-        return x.is_cpu and wide and x.numel() * self.out_features >= ONE_DNN_WORK and _has_one_dnn()
-
     def forward(self, input: Tensor) -> Tensor:
-        if not self.takes_one_dnn(input):
+        if not _suits_one_dnn(input, self.weight):
             return super().forward(input)
         output = _OneDnnProduct.apply(input, self.weight)
         return output if self.bias is None else output + self.bias
@@ -72,7 +72,7 @@ class _FusedLora(lora.Linear):
             return super().forward(x)
         (name,), base, flat = self.active_adapters, self.base_layer, x.flatten(0, -2)
         low = self.lora_A[name](self.lora_dropout[name](flat)) * self.scaling[name]
-        if base.takes_one_dnn(flat):
+        if _suits_one_dnn(flat, base.weight):
             return base(flat).addmm_(low, self.lora_B[name].weight.T).unflatten(0, x.shape[:-1])
         # In this order the sum is rounded once, so that 16 bits do not lose the adapter's small part.
         output = self.lora_B[name](low).to(x.dtype).addmm_(flat, base.weight.T)

@@ -11,9 +11,10 @@ from torch import Tensor
 
 from rpa_core.inference.local.decoders import BatchLimits, Row
 from rpa_core.inference.local.forward import forward_pass
-from rpa_core.inference.local.paged_cache import PAGE, PagedAttention, PagedCache, Pages, Span, pages_for
+from rpa_core.inference.local.paged_attention import PagedAttention
+from rpa_core.inference.local.paged_cache import PagedCache, Pages, Span, pages_for
 from rpa_core.inference.memory import PASS_TOKENS
-from rpa_core.inference.sampler import KvCache, Request
+from rpa_core.inference.sampler import Request
 from rpa_core.models.policy import Policy
 
 KEPT_BYTES = 4 * 2**30
@@ -27,7 +28,7 @@ class _Sequence:
     tokens: list[int]
     pages: Pages
 
-    def span(self, start: int) -> Span:
+    def span(self, start: int = 0) -> Span:
         return Span(self.pages, range(start, len(self.tokens)))
 
 
@@ -38,7 +39,8 @@ class ContinuousDecoder:
     """
 
     def __init__(self, policy: Policy, requests: Mapping[int, Request], max_new_tokens: int, room: BatchLimits) -> None:
-        self._policy, self._requests, self._limit, self._room = policy, requests, max_new_tokens, room
+        self._policy, self._requests, self._limit = policy, requests, max_new_tokens
+        self._most_rows, self._most_pages = room.rows, pages_for(room.tokens)
         self._forward, self._spare = forward_pass(policy), KEPT_BYTES
         self._waiting = deque(sorted(requests, key=lambda index: requests[index].prompt))
         self._open: dict[int, list[_Sequence]] = {}
@@ -46,7 +48,7 @@ class ContinuousDecoder:
         """The prompt that joined last."""
         # A request that is too large for the room goes alone, beside the last prompt.
         sizes = [self._new_pages(request, 0) for request in requests.values()]
-        self._cache = PagedCache(policy.config, min(sum(sizes), max(room.tokens // PAGE, 2 * max(sizes, default=0))))
+        self._cache = PagedCache(policy.config, min(sum(sizes), max(self._most_pages, 2 * max(sizes, default=0))))
 
     def in_flight(self) -> list[Request]:
         return [self._requests[index] for index in self._open]
@@ -96,27 +98,29 @@ class ContinuousDecoder:
 
     def _has_room(self, request: Request, shared: int) -> bool:
         rows = request.count + sum(map(len, self._open.values()))
-        return not self._open or self._room.holds(rows, PAGE * (self._cache.used + self._new_pages(request, shared)))
+        pages = len(self._cache.in_use) + self._new_pages(request, shared)
+        return not self._open or (rows <= self._most_rows and pages <= self._most_pages)
 
     def _stored(self, request: Request) -> tuple[int, Callable[[Pages], None]]:
         """How many of a prompt's tokens the trainer or an earlier turn has computed, and what writes them to pages."""
         if (prefill := request.prefill) and prefill.serves(self._policy.network, request.prompt):
             return len(prefill.tokens), partial(self._cache.load, layers=prefill.layers)
-        kept = request.caches[0] if request.caches else KvCache()
-        known = _in_common(request.prompt, kept.tokens)
-        return known, partial(self._cache.restore, saved=kept.store, tokens=known)
+        for kept in request.caches[:1]:
+            if kept.store is not None:
+                return _in_common(request.prompt, kept.tokens), partial(self._cache.restore, saved=kept.store)
+        return 0, lambda pages: None
 
     def _leave(self, index: int) -> None:
         """Leave each reply's keys and values in its `KvCache`, while the spare bytes last."""
         for kept, sequence in zip(self._requests[index].caches, self._open.pop(index), strict=False):
-            store = self._cache.saved(sequence.pages, len(sequence.tokens))
+            store = self._cache.saved(sequence.span().filled)
             self._spare -= store.nbytes
             kept.tokens, kept.store = (tuple(sequence.tokens), store) if self._spare >= 0 else ((), None)
 
     def _new_pages(self, request: Request, shared: int) -> int:
         """The pages that a request takes, if it shares its first `shared` tokens."""
-        each = pages_for(len(request.prompt) + self._limit)
-        return each - shared // PAGE + (request.count - 1) * (each - len(request.prompt) // PAGE)
+        tokens = len(request.prompt) + self._limit
+        return pages_for(tokens, shared) + (request.count - 1) * pages_for(tokens, len(request.prompt))
 
 
 def _in_common(prompt: Sequence[int], other: Sequence[int]) -> int:

@@ -8,11 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from peft import LNTuningConfig, LoraConfig, get_peft_model
 
-from rpa_core.inference.local import continuous_batching as continuous
 from rpa_core.inference.local import paged_cache
 from rpa_core.inference.local.decoders import InBatches, PlainDecoder
 from rpa_core.inference.local.sampler import LocalSampler
-from rpa_core.inference.sampler import Request, Sampling
+from rpa_core.inference.sampler import KvCache, Request, Sampling
 from rpa_core.models import fused_layers
 from rpa_core.models.attention import ARCHITECTURES, LLAMA_LIKE
 from rpa_core.models.policy import Policy
@@ -45,6 +44,7 @@ def test_norms_biases_and_adapters_act_as_in_the_stock_layers(architecture, pack
 @pytest.mark.parametrize("device", ["cpu", "gpu"])
 def test_windows_caps_and_experts_sample_what_eager_attention_does(architecture, changes, device, monkeypatch):
     monkeypatch.setattr("rpa_core.models.cpu_attention.QUERIES", 7)
+    monkeypatch.setattr(paged_cache, "PAGE", 4)
 
     def make():
         made = with_random_lora(tiny_network(architecture, **changes))
@@ -123,7 +123,7 @@ def test_adapters_that_were_trained_elsewhere_are_followed(adapt):
 )
 def test_requests_may_join_at_any_time_share_any_beginning_and_reuse_freed_pages(asked, rows, room, page):
     requests = [Request(tuple(prompt), count, seed) for seed, (prompt, count) in enumerate(asked)]
-    with patch.object(paged_cache, "PAGE", page), patch.object(continuous, "PAGE", page):
+    with patch.object(paged_cache, "PAGE", page):
         assert_like_the_plain_path(tiny_network, requests, rows=rows, tokens=room)
 
 
@@ -147,6 +147,19 @@ def test_the_batch_stays_full_while_requests_wait_and_a_profile_is_computed_once
     assert len({len(one.tokens) for (one,) in drawn}) > 3
     assert sum(int((positions < 22).sum()) for positions in fed) == 2 * 20 + 12 * 2
     assert {int((positions >= 21).sum()) for positions in fed[: prompts[-1]]} == {3}
+
+
+@pytest.mark.parametrize("agreed", [2, 4, 7, 9])
+def test_a_kept_cache_serves_the_next_turn_only_as_far_as_the_two_agree(agreed, monkeypatch):
+    monkeypatch.setattr(paged_cache, "PAGE", 4)
+    policy, sampling, kept = Policy(tiny_network(), torch.float32), Sampling(5, frozenset()), KvCache()
+    LocalSampler(policy).sample([Request((11, 12, 13, 14, 15), 1, 0, caches=[kept])], sampling)
+    asked, fed = Request((*kept.tokens[:agreed], 1, 1, 1), 2, 1), []
+    (expected,) = LocalSampler(policy).sample([asked], sampling)
+    policy.network.get_decoder().rotary_emb.register_forward_pre_hook(lambda _, given: fed.append(given[1][0]))
+    (resumed,) = LocalSampler(policy).sample([replace(asked, caches=[kept])], sampling)
+    assert fed[0].tolist() == [agreed, agreed + 1, agreed + 2]
+    assert [one.logprobs for one in resumed] == [pytest.approx(one.logprobs, abs=1e-4) for one in expected]
 
 
 @pytest.mark.parametrize("share_prompt", [True, False])

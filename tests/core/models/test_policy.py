@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import pytest
 import torch
 from hypothesis import given
@@ -146,6 +148,23 @@ def test_in_bfloat16_gradients_are_as_near_to_float32_as_the_plain_path_s(archit
     exact = gradient(torch.float32, False)
     ours, plain = ((gradient(torch.bfloat16, shared) - exact).norm() for shared in (True, False))
     assert ours < 1.5 * plain < 0.2 * exact.norm()
+
+
+@given(
+    st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=9), min_size=1, max_size=6),
+    st.sampled_from([1, 3, 128]),
+    st.sampled_from([Scoring(0.3), Scoring(0.3, window=2), Scoring(0.3, window=4, cap=0.5)]),
+)
+def test_blocks_that_span_branches_attend_as_each_branch_does_alone(sequences, queries, scoring):
+    def result(row):
+        parts = [part.clone().requires_grad_() for part in drawn]
+        output = row.attend(0, *parts, scoring)
+        return output, *torch.autograd.grad(output.square().sum(), parts)
+
+    ours, exact = (kind(sequences, torch.device("cpu")) for kind in (CpuPrefixTree, PrefixTree))
+    drawn = [torch.randn(1, n, len(ours.tokens), 8, generator=torch.manual_seed(at)) for at, n in enumerate((4, 2, 2))]
+    with patch("rpa_core.models.cpu_attention.QUERIES", queries):
+        torch.testing.assert_close(result(ours), result(exact), atol=1e-4, rtol=1e-4)
 
 
 def test_attention_over_bfloat16_is_near_that_in_float32():
