@@ -1,6 +1,7 @@
 """Runs us and a peer on one workload, each in a fresh process, in turn."""
 
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ import workload
 from rpa_core.models.device import device_name, dtype_name, has_fast_bfloat16, pick_device, pick_dtype
 
 TRL = ("TRL, a group a batch", "TRL, a reply a batch")
+STOCK = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "1024", "LRU_CACHE_CAPACITY": "1024", "GOMP_SPINCOUNT": "300000"}
+"""The libraries' own values of what `rpa_core` lowers. A peer gets these back, and keeps our huge pages."""
 
 
 def say(line: str) -> None:
@@ -28,7 +31,10 @@ def hardware() -> str:
 
 def in_fresh_process(side: str, script: str, *arguments: str) -> Any:
     """The JSON that a script prints last. None if the process fails, as for memory."""
-    done = subprocess.run([sys.executable, script, *arguments], capture_output=True, text=True, check=False)
+    environment = os.environ | ({} if side.startswith("our") else STOCK)
+    done = subprocess.run(
+        [sys.executable, script, *arguments], env=environment, capture_output=True, text=True, check=False
+    )
     if done.returncode:
         say(f"  {side:<22} failed with exit code {done.returncode}: {done.stderr.strip()[-500:]}")
         return None

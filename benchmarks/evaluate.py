@@ -66,7 +66,7 @@ def generate(weights: Weights, new_tokens: int, size: int) -> Replier:
 
 
 def llama_cpp(weights: Weights, new_tokens: int, size: int, gguf: Path, stack: ExitStack) -> Replier:
-    """`llama-server` with `size` slots, which it batches continuously. It is sent the same tokens."""
+    """`llama-server` with `size` slots, which it batches continuously. It is sent the same tokens, in our order."""
     renderer = Renderer.from_folder(weights.folder, STYLE, new_tokens)
     context, threads = size * (STYLE.max_tokens + new_tokens), torch.get_num_threads()
     options = f"--parallel {size} --ctx-size {context} --threads {threads}".split()
@@ -77,8 +77,13 @@ def llama_cpp(weights: Weights, new_tokens: int, size: int, gguf: Path, stack: E
         answer = client.post("/completion", json=body).raise_for_status().json()
         return answer["content"], answer["tokens_predicted"]
 
-    pool = stack.enter_context(ThreadPoolExecutor(size))
-    return lambda prompts: list(pool.map(one, prompts))
+    def reply(prompts: Sequence[Prompt]) -> list[tuple[str, int]]:
+        order = sorted(range(len(prompts)), key=lambda at: renderer.prompt(prompts[at]).tokens)
+        with ThreadPoolExecutor(size) as pool:
+            sent = {at: pool.submit(one, prompts[at]) for at in order}
+        return [sent[at].result() for at in range(len(prompts))]
+
+    return reply
 
 
 def time_side(given: argparse.Namespace) -> dict[str, Any]:
@@ -137,7 +142,7 @@ def main() -> None:
         "--pilot", action="store_true", help="choose the peer's batch size on 32 prompts of middle length"
     )
     parser.add_argument("--sizes", type=int, nargs="+", default=BATCH_SIZES, help="the peers' batch sizes")
-    parser.add_argument("--gguf", type=Path, help=f"the model as GGUF, in the dtype that we run in, for {SERVER}")
+    parser.add_argument("--gguf", type=Path, help=f"the model as GGUF in 16 bits, for a {SERVER} built for this CPU")
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--side", help=argparse.SUPPRESS)
     parser.add_argument("--size", type=int, help=argparse.SUPPRESS)

@@ -128,7 +128,7 @@ class LoadedModel:
         if not prompts:
             return Cost()
         shape, speed, written = self.shape, self.machine.rates(self.dtype), prompts * replies * reply
-        cached, a_group = shape.cached * self._bytes, length + replies * reply
+        cached, a_group = shape.cached * (self._bytes if self.machine.gpus else 4), length + replies * reply
         on_gpu = cache_bytes(self.weights_gb * 1e9, self.machine.memory_gb * 1e9) / cached
         room = compute.sampling_tokens or (on_gpu if self.machine.gpus else rates.CPU_CACHE_TOKENS)
         groups = min(prompts, max(min((compute.sampling_rows or speed.rows) // replies, room // a_group), 1))
