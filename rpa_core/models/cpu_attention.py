@@ -98,7 +98,7 @@ class _Attention(torch.autograd.Function):
         ctx.save_for_backward(query, key, value)
         ctx.blocks, ctx.scoring = over, scoring
         with torch.autocast("cpu", enabled=False):
-            return block_attention(query, *map(_widened, (key, value)), over, scoring).to(value.dtype)
+            return block_attention(query, _widened(key), _widened(value), over, scoring).to(value.dtype)
 
     @staticmethod
     def backward(ctx: Any, *given: Tensor) -> tuple[Tensor | None, ...]:

@@ -68,6 +68,8 @@ def test_a_conversation_goes_on_from_the_turn_at_which_the_simulated_user_failed
         models = {"name": "m", "source": str(tiny_model), "form": "plain"}
         study = {
             "data": {"source": "cast.yaml"},
+            # In float32 the model breaks in two turns. Otherwise `first_break` would be unscored, and fail the run.
+            "compute": {"dtype": "float32"},
             "judges": {"a": judge.settings(kind="endpoint")},
             "evaluate": {"models": models, "benchmarks": [], "conversations": conversations, "max_new_tokens": 8},
         }
