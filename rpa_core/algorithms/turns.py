@@ -7,13 +7,20 @@ turns, conversation by conversation, so that they share one pass.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from os.path import commonprefix
 from typing import TypeVar
 
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from rpa_core.types.rollouts import ConversationRollout, ConversationScores, Group, Reward, Scores, TurnRollout
+from rpa_core.types.rollouts import (
+    ConversationRollout,
+    ConversationScores,
+    Group,
+    Reward,
+    Scores,
+    TurnRollout,
+    common_prefix,
+)
 
 Value = TypeVar("Value")
 
@@ -86,7 +93,7 @@ class AllTurns(Group):
     def _known(self) -> list[int]:
         """How much of each turn's context the turn before has."""
         before = [self.prompt_tokens, *(turn.context + turn.tokens for turn in self.rollouts)]
-        return [len(_in_common([turn.context, last])) for turn, last in zip(self.rollouts, before, strict=False)]
+        return [len(common_prefix([turn.context, last])) for turn, last in zip(self.rollouts, before, strict=False)]
 
 
 def all_turns(group: Group) -> AllTurns:
@@ -94,7 +101,9 @@ def all_turns(group: Group) -> AllTurns:
     conversations, scores = _conversations(group), group.scores
     rows = tuple(row for turns, row in zip(conversations, scores.values, strict=True) for _ in turns)
     replies = tuple(turn for turns in conversations for turn in turns)
-    return AllTurns(group.prompt, _in_common([turn.context for turn in replies]), replies, Scores(scores.rewards, rows))
+    return AllTurns(
+        group.prompt, common_prefix([turn.context for turn in replies]), replies, Scores(scores.rewards, rows)
+    )
 
 
 def split_turns(groups: Sequence[Group], values: Iterable[Sequence[Value]]) -> list[list[Value]]:
@@ -122,10 +131,6 @@ def turn_sequences(turns: Iterable[TurnRollout]) -> list[tuple[tuple[int, ...], 
         tokens, earlier = turn.context + turn.tokens, sequences.pop()[1] if goes_on else []
         sequences.append((tokens, [*earlier, *range(len(turn.context), len(tokens))]))
     return sequences
-
-
-def _in_common(sequences: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
-    return tuple(commonprefix(sequences))  # noqa: RUF071  (tokens, not paths)
 
 
 def _conversations(group: Group) -> list[tuple[TurnRollout, ...]]:

@@ -1,8 +1,9 @@
 """The types that every other module uses: prompt, rollout, reward, group and verdict."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from os.path import commonprefix
 from typing import Any, Final, Literal
 
 Language = Literal["en", "zh"]
@@ -210,3 +211,8 @@ class Verdict:
     """The judge's own, or why it failed."""
     served_by: str = ""
     """The model that a server says it used."""
+
+
+def common_prefix(sequences: Iterable[Sequence[int]]) -> tuple[int, ...]:
+    """The tokens with which all the sequences begin."""
+    return tuple(commonprefix(list(map(tuple, sequences))))  # noqa: RUF071  (tokens, not paths)

@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from os.path import commonprefix
 
 import torch
 from torch import Tensor
@@ -16,6 +15,7 @@ from rpa_core.inference.local.paged_cache import PagedCache, Pages, Span, pages_
 from rpa_core.inference.memory import PASS_TOKENS
 from rpa_core.inference.sampler import Request
 from rpa_core.models.policy import Policy
+from rpa_core.types.rollouts import common_prefix
 
 KEPT_BYTES = 4 * 2**30
 """The most that conversations keep for their next turns. Those beyond it are computed again."""
@@ -40,7 +40,8 @@ class ContinuousDecoder:
 
     def __init__(self, policy: Policy, requests: Mapping[int, Request], max_new_tokens: int, room: BatchLimits) -> None:
         self._policy, self._requests, self._limit = policy, requests, max_new_tokens
-        self._most_rows, self._most_pages = room.rows, pages_for(room.tokens)
+        self._room = BatchLimits(room.rows, pages_for(room.tokens))
+        """In pages, not tokens."""
         self._forward, self._spare = forward_pass(policy), KEPT_BYTES
         self._waiting = deque(sorted(requests, key=lambda index: requests[index].prompt))
         self._open: dict[int, list[_Sequence]] = {}
@@ -48,7 +49,7 @@ class ContinuousDecoder:
         """The prompt that joined last."""
         # A request that is too large for the room goes alone, beside the last prompt.
         sizes = [self._new_pages(request, 0) for request in requests.values()]
-        self._cache = PagedCache(policy.config, min(sum(sizes), max(self._most_pages, 2 * max(sizes, default=0))))
+        self._cache = PagedCache(policy.config, min(sum(sizes), max(self._room.tokens, 2 * max(sizes, default=0))))
 
     def in_flight(self) -> list[Request]:
         return [self._requests[index] for index in self._open]
@@ -99,7 +100,7 @@ class ContinuousDecoder:
     def _has_room(self, request: Request, shared: int) -> bool:
         rows = request.count + sum(map(len, self._open.values()))
         pages = len(self._cache.in_use) + self._new_pages(request, shared)
-        return not self._open or (rows <= self._most_rows and pages <= self._most_pages)
+        return not self._open or self._room.holds(rows, pages)
 
     def _stored(self, request: Request) -> tuple[int, Callable[[Pages], None]]:
         """How many of a prompt's tokens the trainer or an earlier turn has computed, and what writes them to pages."""
@@ -125,4 +126,4 @@ class ContinuousDecoder:
 
 def _in_common(prompt: Sequence[int], other: Sequence[int]) -> int:
     """The length of their common prefix, short of the prompt's last token, whose logits are wanted."""
-    return len(commonprefix([tuple(prompt[:-1]), tuple(other)]))  # noqa: RUF071  (tokens, not paths)
+    return len(common_prefix([prompt[:-1], other]))

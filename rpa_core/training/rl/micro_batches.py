@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
 
 import torch
 
 from rpa_core.inference.memory import PASS_TOKENS
 from rpa_core.models.device import Result, retry_on_oom
 from rpa_core.models.policy import Policy
-from rpa_core.types.rollouts import Group
+from rpa_core.types.rollouts import Group, common_prefix
 
 ADVICE = (
     "while training on one reply. Set `compute.gradient_checkpointing: true`, "
@@ -45,7 +44,7 @@ def shares_prefix(first: Sequence[int], second: Sequence[int]) -> bool:
 
 def _in_common(prompts: Sequence[Sequence[int]]) -> tuple[int, ...]:
     """Their common prefix, short of each one's last token, whose state predicts a reply's first."""
-    return tuple(commonprefix([tuple(prompt[:-1]) for prompt in prompts]))  # noqa: RUF071  (tokens, not paths)
+    return common_prefix(prompt[:-1] for prompt in prompts)
 
 
 class MicroBatches:
