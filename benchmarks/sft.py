@@ -3,10 +3,14 @@
 `chats` strings the starter characters' exchanges into chats, and TRL makes one pass over each, with its loss on the
 character's turns. `examples` is the starter data as it is, which TRL packs. Both sides get the same tokens,
 and only ours is timed as it renders them. Each side runs once, since an epoch has many steps.
+
+Chats are kept whole, even beyond the model's own window, unless `--trim` gives them a study's default limit.
 """
 
 import argparse
 import json
+import os
+import shutil
 import sys
 from collections import defaultdict
 from itertools import cycle, islice
@@ -16,6 +20,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from comparison import hardware, in_fresh_process, say
+from transformers import AutoConfig
 from workload import ALPHA, RANK, now, peak_gb
 
 from rpa_assets.engine.sources.data import STARTER
@@ -37,6 +42,7 @@ from rpa_core.types.rows import read_rows
 
 PROFILE_WORDS = 215
 """About 300 tokens."""
+UNLIMITED = 10**6
 SETTINGS = SftSettings(epochs=1, validation_items=0)
 
 
@@ -58,6 +64,13 @@ def chat_items(starter: list[Prompt], count: int, exchanges: int) -> list[Prompt
             items.append(Prompt(f"{number}/{turn}", name, name, profile, turns, reference=reply))
             turns += (Turn("character", reply),)
     return items
+
+
+def with_wide_window(weights: Weights, folder: Path) -> Weights:
+    """The same model, said to take any length. Past its real window that is good only for timing."""
+    shutil.copytree(weights.folder, folder, copy_function=os.symlink, ignore=shutil.ignore_patterns("config.json"))
+    AutoConfig.from_pretrained(weights.folder, max_position_embeddings=UNLIMITED).save_pretrained(folder)
+    return Weights(folder)
 
 
 def ours(weights: Weights, items: list[Prompt], style: PromptStyle, folder: Path) -> dict[str, float]:
@@ -126,31 +139,32 @@ def trl(
     return {"trained_tokens": trained, "steps": trainer.state.global_step}
 
 
-def time_side(given: argparse.Namespace) -> dict[str, Any]:
+def time_side(given: argparse.Namespace, folder: Path) -> dict[str, Any]:
     source = ModelSource(given.model, Path.cwd())
     weights = source.weights(source.resolve(Workspace.from_environment(), download=True))
     items = [item for item in OWN_FILES.read(STARTER).prompts if item.reference]
     style = PromptSettings().style(taught=True)
     if given.workload == "chats":
-        items = chat_items(items, given.chats, given.exchanges)
-        style = PromptSettings(max_tokens=10**6).style(taught=True, form="plain")
+        items, weights = chat_items(items, given.chats, given.exchanges), with_wide_window(weights, folder / "wide")
+        style = (PromptSettings() if given.trim else PromptSettings(max_tokens=UNLIMITED)).style(
+            taught=True, form="plain"
+        )
     else:
         items = items[: given.examples]
     rows = trl_rows(Renderer.from_folder(weights.folder, style), items)
     size = 1 if given.workload == "chats" else SETTINGS.batch_size
-    with TemporaryDirectory() as folder:
-        began = now()
-        if given.side == "ours":
-            done = ours(weights, items, style, Path(folder))
-        else:
-            done = trl(weights, rows, Path(folder), packed=given.side == "TRL, packed", size=size)
-        return done | {"seconds": now() - began, "peak_gb": peak_gb()}
+    began = now()
+    if given.side == "ours":
+        done = ours(weights, items, style, folder)
+    else:
+        done = trl(weights, rows, folder, packed=given.side == "TRL, packed", size=size)
+    return done | {"seconds": now() - began, "peak_gb": peak_gb(), "tokens": sum(len(row["labels"]) for row in rows)}
 
 
 def measure(side: str) -> dict[str, Any]:
     if (run := in_fresh_process(side, __file__, *sys.argv[1:], "--side", side)) is None:
         raise SystemExit("There is nothing to compare.")
-    work = f"{run['trained_tokens']} trained tokens in {run['steps']} updates"
+    work = f"{run['tokens']} tokens, {run['trained_tokens']} of them trained, in {run['steps']} updates"
     say(f"  {side:<22} {run['seconds']:8.2f} s {run['peak_gb']:6.2f} GB   ({work})")
     return run
 
@@ -161,13 +175,15 @@ def main() -> None:
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--chats", type=int, default=12)
     parser.add_argument("--exchanges", type=int, default=20)
+    parser.add_argument("--trim", action="store_true")
     parser.add_argument("--examples", type=int, help="by default, all")
     parser.add_argument("--only-ours", action="store_true")
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--side", help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.side:
-        print(json.dumps(time_side(given)))
+        with TemporaryDirectory() as folder:
+            print(json.dumps(time_side(given, Path(folder))))
         return
     say(hardware())
     result: dict[str, Any] = {"ours": (own := measure("ours"))}

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +19,10 @@ from rpa_core.types.rollouts import Prompt, Turn
 
 LOST = "lost_evidence"
 """The fact that counts the items which are left out for it."""
+STRIDES = 4
+"""A dialogue that outgrows its room loses its oldest turns in strides, of which so many fill the room."""
+TURN_TOKENS = 5
+"""About what a chat template adds to a turn."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ class Renderer:
         self.tokenizer, self.style, self._context = tokenizer, style, context
         self.template = ChatTemplate(tokenizer, thinking=style.form != "plain")
         self.end_of_turn, self._plain = self.template.end_of_turn, self.template.plain
-        self._trimmed = cache(self._trim)
+        self._trimmed, self._length = cache(self._trim), cache(lambda text: len(self._encode(text)))
 
     @cached_property
     def for_questions(self) -> "Renderer":
@@ -83,6 +87,7 @@ class Renderer:
     def forget_prompts(self) -> None:
         """Empty the cache of rendered prompts, which in a server would grow without end."""
         self._trimmed.cache_clear()
+        self._length.cache_clear()
 
     def answerable(self, prompts: Iterable[Prompt]) -> list[Prompt]:
         """The prompts, without the items about memory whose evidence is truncated away."""
@@ -149,16 +154,29 @@ class Renderer:
         # Where profiles may be cut, they give way first, down to half of the room: a dialogue needs its past too.
         cuttable = self.style.long_profile == "cut"
         begun = self._cut_profiles(prompt, budget, self.style.max_tokens // 2) if cuttable else prompt
-        most = max(len(prompt.turns) - 1, 0)
-        dropped, kept = self._least_loss(lambda count: replace(begun, turns=begun.turns[count:]), most, budget)
+        starts = self._starts(begun, budget)
+        strides, kept = self._least_loss(
+            lambda count: replace(begun, turns=begun.turns[starts[count] :]), len(starts) - 1, budget
+        )
         shortened = self._cut(kept, budget if cuttable else self._context)
         final = self._render(shortened)
         return replace(
             final,
-            dropped_turns=dropped,
+            dropped_turns=starts[strides],
             cut=begun != prompt or shortened != kept,
             over_budget=len(final.tokens) > budget,
         )
+
+    def _starts(self, prompt: Prompt, limit: int) -> list[int]:
+        """The turns at which a prompt may begin: the first, the last, and each in which a stride ends.
+
+        Strides are counted from the dialogue's beginning, so successive replies begin alike, and share their prefix.
+        """
+        room = limit - len(self._render(replace(prompt, turns=(Turn("user", "?"),))).tokens)
+        stride = max(room // STRIDES, 1)
+        ends = accumulate((self._length(turn.text) + TURN_TOKENS for turn in prompt.turns[:-1]), initial=0)
+        crossing = (turn for turn, (begin, end) in enumerate(pairwise(ends)) if begin // stride < end // stride)
+        return sorted({0, *crossing, max(len(prompt.turns) - 1, 0)})
 
     def _cut_profiles(self, prompt: Prompt, limit: int, floor_tokens: int) -> Prompt:
         """Take off the end of the user's profile, then of the character's, which keeps at least `floor_tokens`."""

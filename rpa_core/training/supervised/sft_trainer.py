@@ -32,19 +32,22 @@ UNTRAINED = -100
 def chats(examples: Sequence[tuple[Prompt, Example]]) -> list[list[int]]:
     """The examples' indices by chat, the longest first: the others are its earlier replies, so add little to its row.
 
-    An example whose prompt was trimmed begins elsewhere, and stands alone.
+    A chat that outgrows the prompt is a chat for each turn at which its prompts begin.
     """
 
-    def said(item: Prompt, turns: int) -> Hashable:
+    def said(index: int, turns: int) -> Hashable:
+        item, example = examples[index]
         reply = item.turns[turns].text if turns < len(item.turns) else item.reference
-        return item.name, item.profile, item.turns[:turns], reply
+        # Until turns are dropped, a profile that is cut is cut anew for each reply.
+        alone = example.prompt.cut and not example.prompt.dropped_turns
+        return index if alone else (item.name, item.profile, example.prompt.dropped_turns, item.turns[:turns], reply)
 
-    found = {index: [index] for index in range(len(examples))}
-    whole = {index: item for index, (item, example) in enumerate(examples) if not example.prompt.trimmed}
-    unclaimed = {said(item, len(item.turns)): index for index, item in whole.items()}
-    for index in sorted(whole, key=lambda index: -len(whole[index].turns)):
-        for turns in reversed(range(len(whole[index].turns) if index in found else 0)):
-            if (earlier := unclaimed.pop(said(whole[index], turns), None)) is not None:
+    lengths = {index: len(item.turns) for index, (item, _) in enumerate(examples)}
+    found = {index: [index] for index in lengths}
+    unclaimed = {said(index, turns): index for index, turns in lengths.items()}
+    for index in sorted(lengths, key=lambda index: -lengths[index]):
+        for turns in reversed(range(lengths[index] if index in found else 0)):
+            if (earlier := unclaimed.pop(said(index, turns), index)) != index:
                 found[index] += found.pop(earlier)
     return list(found.values())
 

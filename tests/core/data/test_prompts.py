@@ -1,4 +1,5 @@
 from dataclasses import replace
+from random import Random
 
 import pytest
 from trl import chat_template_utils
@@ -100,14 +101,32 @@ def test_200_turns_lose_the_oldest_whole_turns_and_keep_the_profile():
     rendered = render.prompt(replace(ADA, turns=turns))
     kept = turns[rendered.dropped_turns :]
     assert rendered.text == renderer().prompt(replace(ADA, turns=kept)).text and "line 199." in rendered.text
-    one_more = renderer().prompt(replace(ADA, turns=turns[rendered.dropped_turns - 1 :]))
-    assert len(rendered.tokens) <= 300 < len(one_more.tokens)
+    assert len(rendered.tokens) <= 300
     assert trimming_facts([rendered, render.prompt(ADA)]) == {
         "prompts_trimmed": 1,
         "turns_dropped": 200 - len(kept),
         "prompts_cut": 0,
         "prompts_over_budget": 0,
     }
+
+
+def test_a_growing_dialogue_loses_turns_only_when_it_must_and_then_about_a_quarter_of_its_room():
+    random = Random(0)
+    turns = tuple(Turn(("user", "character")[at % 2], "x" * random.randrange(20, 80)) for at in range(200))
+    render, whole = renderer(max_tokens=2000), renderer(max_tokens=10**6)
+    shown = {count: render.prompt(replace(ADA, turns=turns[:count])) for count in range(1, 200, 2)}
+    moves = [(count, shown[count - 2].dropped_turns) for count in list(shown)[1:]]
+    moves = [(count, before) for count, before in moves if shown[count].dropped_turns != before]
+    assert 10 < len(moves) < 25
+    for count, before in moves:
+        assert len(whole.prompt(replace(ADA, turns=turns[before:count])).tokens) > 2000
+        assert 1350 < len(shown[count].tokens) <= 2000
+
+
+def test_a_stride_does_not_take_a_long_turn_that_fits():
+    turns = (Turn("user", "a" * 60), Turn("character", "b" * 800), Turn("user", "So?"))
+    fitting = len(renderer().prompt(replace(ADA, turns=turns[1:])).tokens)
+    assert renderer(max_tokens=fitting).prompt(replace(ADA, turns=turns)).dropped_turns == 1
 
 
 def test_the_explanation_of_the_form_costs_no_dialogue():

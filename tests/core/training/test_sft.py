@@ -106,13 +106,24 @@ def test_a_chat_is_computed_once_with_the_loss_of_its_replies_one_by_one(tiny_mo
     assert curves(tmp_path)["loss"] == [(1, pytest.approx(expected, abs=1e-4))]
 
 
-def test_a_chat_stays_whole_in_a_micro_batch_but_for_replies_whose_prompts_were_trimmed(tiny_model):
-    renderer = Renderer.from_folder(tiny_model, STYLE.model_copy(update={"max_tokens": 300}))
-    examples = [(item, renderer.example(item)) for item in (*chat("Ada", 9), *chat("Bo", 3))]
-    trimmed = [[index] for index, (_, example) in enumerate(examples) if example.prompt.trimmed]
-    whole = list(reversed(range(trimmed[0][0])))
-    assert len(whole) > 2 and chats(examples) == [whole, *trimmed, [11, 10, 9]]
+def test_a_chat_that_outgrows_the_prompt_is_computed_once_for_each_turn_at_which_it_begins(tiny_model):
+    renderer = Renderer.from_folder(tiny_model, PromptSettings(max_tokens=900).style(taught=True, form="plain"))
+    examples = [(item, renderer.example(item)) for item in (*chat("Ada", 60), *chat("Bo", 3))]
+    *strides, other = chats(examples)
+    assert other == [62, 61, 60] and [index for lot in strides for index in lot[::-1]] == list(range(60))
+    assert len(strides) == len({example.prompt.dropped_turns for _, example in examples}) < 15
+    for longest, *earlier in ([examples[index][1].tokens for index in lot] for lot in strides):
+        assert all(tokens == longest[: len(tokens)] for tokens in earlier)
     assert max(map(len, micro_batches(examples, 2, shared=False)["labels"])) == 2
+
+
+def test_replies_whose_profiles_are_cut_differently_do_not_crowd_one_micro_batch(tiny_model):
+    style = PromptSettings(max_tokens=900, long_profile="cut").style(taught=True, form="plain")
+    renderer = Renderer.from_folder(tiny_model, style)
+    examples = [(item, renderer.example(item)) for item in (replace(one, profile="p" * 999) for one in chat("Ada", 30))]
+    lots = chats(examples)
+    assert sorted(index for lot in lots for index in lot) == list(range(30)) and max(map(len, lots)) > 1
+    assert all(len({examples[index][1].prompt.text.count("pp") for index in lot}) == 1 for lot in lots)
 
 
 def test_a_checkpoint_of_another_schedule_is_passed_over(tiny_model, tmp_path, caplog):
