@@ -84,7 +84,7 @@ def report_of(workspace: Workspace, tasks: Sequence[TaskCandidates]) -> Path:
         publish(workspace, stage)
     stages = [StudyStage(task.task, "grades", task.task, MODEL, benchmark=GDPVAL) for task in tasks]
     record_study(workspace, STUDY, stages)
-    return write_report(workspace, STUDY, "Deliverables of real models, ranked by code rules and by length.", [])
+    return write_report(workspace, STUDY, "Deliverables of real models, ranked by code rules and by length.", []).path
 
 
 def check_page(path: Path, tasks: Sequence[TaskCandidates]) -> list[bool]:

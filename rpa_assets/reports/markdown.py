@@ -18,7 +18,11 @@ BARS, SPARKS = "▁▂▃▄▅▆▇█", 12
 def leaderboard_markdown(workspace: Workspace, study: str) -> str:
     """A table for each benchmark: the report's headline columns, each mean with its 95% interval."""
     with querying(workspace, [study]) as run:
-        return "\n\n".join(map(_table, read_boards(run, study))) or "No scores yet."
+        return boards_markdown(read_boards(run, study))
+
+
+def boards_markdown(boards: Sequence[Board]) -> str:
+    return "\n\n".join(map(_table, boards)) or "No scores yet."
 
 
 def curve_markdown(workspace: Workspace, stage: StageFolder) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rpa_assets.reports.arcane import read_conditions, read_tasks
 from rpa_assets.reports.boards import Board, read_boards, read_contrasts
@@ -15,6 +15,7 @@ from rpa_assets.reports.charts import LARGEST_LEGEND, Subplot, picture, plotted_
 from rpa_assets.reports.crpo_figures import crpo_figures
 from rpa_assets.reports.curves import PHASES, read_curves, read_speeds
 from rpa_assets.reports.figures import colours, history_figures, turn_figures
+from rpa_assets.reports.markdown import boards_markdown
 from rpa_assets.reports.moa_figures import moa_figures
 from rpa_assets.reports.samples import read_replies, read_rollouts
 from rpa_assets.reports.sweeps import sweep_figures
@@ -29,7 +30,13 @@ PHONE_INCHES = (3.6, 2.7)
 PANELS_A_ROW = 4
 
 
-def write_report(workspace: Workspace, study: str, description: str, notes: Sequence[str]) -> Path:
+class Report(NamedTuple):
+    path: Path
+    leaderboard: str
+    """As Markdown."""
+
+
+def write_report(workspace: Workspace, study: str, description: str, notes: Sequence[str]) -> Report:
     """Write the study as the views show it now. `notes` are warnings for its reader."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -50,7 +57,7 @@ def write_report(workspace: Workspace, study: str, description: str, notes: Sequ
     )
     path = workspace.reports / f"{study}.html"
     write_text(path, page)
-    return path
+    return Report(path, boards_markdown(contents["boards"]))
 
 
 def read_contents(run: Query, study: str) -> dict[str, Any]:

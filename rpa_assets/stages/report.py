@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,7 +34,7 @@ class ReportStage(UnstoredStage):
         return {stage.label.key: stage for stage in self.stages if stage not in read}
 
     def present(self, run: Resolution) -> dict[str, Any]:
-        from rpa_assets.reports import leaderboard_markdown, write_report
+        from rpa_assets.reports import write_report
         from rpa_assets.reports.server import reports_address
 
         notes: list[str] = []
@@ -45,14 +44,10 @@ class ReportStage(UnstoredStage):
                 publish(run.workspace, run.folder(stage))
                 notes += (f"{stage.label.key}: {warning}" for warning in manifest.warnings)
         cache_leaderboards(run.workspace, [self.study])
-        # Each of these waits mostly for DuckDB to plan its queries, which takes one core.
-        with ThreadPoolExecutor(1) as beside:
-            page = beside.submit(write_report, run.workspace, self.study, self.description, notes)
-            leaderboard = Markdown(leaderboard_markdown(run.workspace, self.study))
-            self._track_scores(run)
-        path = page.result()
+        path, leaderboard = write_report(run.workspace, self.study, self.description, notes)
+        self._track_scores(run)
         link = Link(f"{reports_address(run.workspace)}/{path.name}")
-        return {"open_report": link, "leaderboard": leaderboard, "report": path}
+        return {"open_report": link, "leaderboard": Markdown(leaderboard), "report": path}
 
     def _track_scores(self, run: Resolution) -> None:
         try:

@@ -255,7 +255,7 @@ def judged(tmp_path_factory):
         stages.append(evaluated(workspace, model, rows, model))
     stages.append(trained(workspace, "policy", "crpo", [StepRow(1, "reward", 0.5)], rollout_group(1, 0, "A reply.")))
     record_study(workspace, "s", stages)
-    return write_report(workspace, "s", "", []).as_uri()
+    return write_report(workspace, "s", "", []).path.as_uri()
 
 
 def test_a_models_worst_reply_is_found_on_a_phone_in_the_dark_and_again_after_a_reload(judged, tmp_path):
@@ -280,7 +280,7 @@ def test_a_figure_is_saved_as_svg_with_its_legend_and_as_csv(tmp_path):
     workspace, rates = Workspace(tmp_path / "workspace"), {"slow": 1e-5, "fast": 1e-3}
     stages = [evaluated(workspace, name, scores([rate, 3 * rate]), name) for name, rate in rates.items()]
     record_study(workspace, "s", stages, swept=[SweptModel(name, "grpo", {"rl.lr": rates[name]}) for name in rates])
-    address = write_report(workspace, "s", "", []).as_uri()
+    address = write_report(workspace, "s", "", []).path.as_uri()
     saved = {}
     with browsing((address, "blob:"), tmp_path / "report.png") as seen:
         seen.page.goto(address)
@@ -295,7 +295,7 @@ def test_a_figure_is_saved_as_svg_with_its_legend_and_as_csv(tmp_path):
 
 def test_the_report_opens_with_no_error_and_asks_for_nothing(tmp_path):
     example_study(workspace := Workspace(tmp_path / "workspace"))
-    address = write_report(workspace, "example", "Three models.", []).as_uri()
+    address = write_report(workspace, "example", "Three models.", []).path.as_uri()
     with browsing(address, tmp_path / "report.png") as seen:
         page = seen.page
         page.goto(address)

@@ -69,7 +69,7 @@ def test_cards_alone_are_trained_measured_and_given_a_verdict(team, study):
         print_verdicts(output, run, load_plan(team.studies / "s.yaml"))
     said = output.file.getvalue()
     assert "not shown to differ from sft" in said and "Training did not help" in said and said.count("To ") == 6
-    page = write_report(team.workspace, "s", "", []).read_text()
+    page = write_report(team.workspace, "s", "", []).path.read_text()
     assert page.index("Probes that training never saw") < page.index("guard_variety") < page.index("Means with 95%")
 
     assert find_model("s", team.workspace).title == "s/crpo"

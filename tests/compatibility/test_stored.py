@@ -52,7 +52,7 @@ def test_every_view_answers_in_the_users_own_tools(stored):
 
 
 def test_the_report_is_written(stored):
-    page = write_report(Workspace.from_environment().create(), "stored", "", []).read_text()
+    page = write_report(Workspace.from_environment().create(), "stored", "", []).path.read_text()
     means = [f"{row['mean']:.3f}" for row in then(stored)["figures"] if row["metric"] == "reward"]
     assert len(means) == 3 and all(mean in page for mean in means) and "Morning, Cy." in page
 

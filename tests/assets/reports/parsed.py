@@ -10,7 +10,7 @@ class Page(HTMLParser):
     def __init__(self, workspace, study, description="", notes=()):
         super().__init__()
         self.tags, self.pieces = [], []
-        self.source = write_report(workspace, study, description, notes).read_text(encoding="utf-8")
+        self.source = write_report(workspace, study, description, notes).path.read_text(encoding="utf-8")
         self.feed(self.source)
         self.text = " ".join(" ".join(self.pieces).split())
 

@@ -42,7 +42,7 @@ def report(tmp_path_factory):
         graded(workspace, "other", [marked_up(), trade(), unparsed], 2),
     ]
     record_study(workspace, "s", [stage for stage, _ in stages])
-    with opened(write_report(workspace, "s", "", [])) as report:
+    with opened(write_report(workspace, "s", "", []).path) as report:
         yield report
 
 
