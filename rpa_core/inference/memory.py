@@ -7,8 +7,8 @@ LEAST_BESIDE_WEIGHTS = 4e9
 """What vLLM needs for its activations, CUDA graphs and the cache of a few long prompts."""
 
 
-PASS_TOKENS = 640
-"""How many go through a model at once on a CPU. More make its products no faster."""
+PASS_TOKENS = 1280
+"""How many go through a model at once on a CPU. Each pass lays the weights out anew, and each token takes memory."""
 
 
 def cache_bytes(weights: float, device: float) -> float:

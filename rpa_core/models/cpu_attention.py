@@ -15,8 +15,8 @@ from torch import Tensor
 from rpa_core.models.attention import PrefixTree, Scoring, soft_capped
 from rpa_core.models.fused_layers import product
 
-QUERIES = 128
-"""In a block. With more, a key head's scores outgrow the processor's cache."""
+QUERIES = 192
+"""In a block. Fewer need more calls, and more spend their work on keys that they cannot see."""
 
 
 @dataclass(frozen=True)

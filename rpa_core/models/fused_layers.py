@@ -18,7 +18,7 @@ from rpa_core.models.device import has_fast_bfloat16
 Product = Callable[[Tensor], Tensor]
 TYPICAL_ROWS = 8
 """What oneDNN lays the weights out for. They serve any number."""
-ONE_DNN_WORK = 2**23
+ONE_DNN_WORK = 2**21
 """The fewest multiplications that are worth making a kernel for, as oneDNN does for each new shape."""
 HALF_ROUNDING = 2.0**-25
 """The most that float16 changes a weight that was published in 16 bits, and only one below 0.00001."""
@@ -191,7 +191,8 @@ def _in_half(bases: Sequence[nn.Linear]) -> Product | None:
 
 
 def _fits_half(weight: Tensor) -> bool:
-    return bool(weight.half().float().sub_(weight).abs_().max() <= HALF_ROUNDING)
+    """It goes piece by piece, since fresh memory for whole copies would cost more than the arithmetic."""
+    return all(part.half().float().sub_(part).abs_().max() <= HALF_ROUNDING for part in weight.flatten().split(2**17))
 
 
 def _bias(bases: Sequence[nn.Linear], dtype: torch.dtype, further: int = 0) -> Tensor | None:

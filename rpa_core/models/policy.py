@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -213,9 +212,12 @@ class Policy:
         head_learns = torch.is_grad_enabled() and any(weight.requires_grad for weight in head.parameters())
         most = MOST_LOGITS if head_learns or self.device.type != "cpu" else MOST_LOGITS_ON_CPU
         size = max(most // len(head.weight), 1)
-        *earlier, last = zip(states.split(size), targets.split(size), strict=True)
-        forgetful = partial(checkpoint, chunk, use_reentrant=False) if head_learns else partial(_with_slopes, chunk)
-        return torch.cat([*(forgetful(*part) for part in earlier), chunk(*last)]), states
+        *earlier, last = parts = list(zip(states.split(size), targets.split(size), strict=True))
+        if head_learns:
+            return torch.cat(
+                [*(checkpoint(chunk, *part, use_reentrant=False) for part in earlier), chunk(*last)]
+            ), states
+        return torch.cat([_under_frozen_head(self.logits, *part, temperature) for part in parts]), states
 
     def _read_plain(
         self, fed: Sequence[Tokens], predictors: Sequence[tuple[int, int]], targets: Tensor, temperature: float
@@ -235,11 +237,15 @@ def _tempered(logits: Tensor, temperature: float) -> Tensor:
     return (logits if temperature == 1 else logits.float() / temperature).log_softmax(-1, dtype=torch.float32)
 
 
-def _with_slopes(logprobs_of: Callable[[Tensor, Tensor], Tensor], states: Tensor, targets: Tensor) -> Tensor:
-    """Log-probabilities under a frozen head, whose gradient to each state is taken at once, so no logits are kept."""
-    if not (states.requires_grad and torch.is_grad_enabled()):
-        return logprobs_of(states, targets)
-    loose = states.detach().requires_grad_()
-    logprobs = logprobs_of(loose, targets)
-    (slopes,) = torch.autograd.grad(logprobs.sum(), loose)
-    return logprobs.detach() + ((states - states.detach()) * slopes.float()).sum(-1)
+def _under_frozen_head(head: Callable[[Tensor], Tensor], states: Tensor, targets: Tensor, temperature: float) -> Tensor:
+    """Log-probabilities whose gradient to each state is taken at once, in the logits' place, so that none are kept."""
+    loose = states.detach().requires_grad_(states.requires_grad)
+    logits = head(loose)
+    wide = logits.detach().float()
+    if temperature != 1:
+        wide /= temperature
+    logprobs = torch.log_softmax(wide, -1, out=wide).gather(-1, targets[:, None])
+    if not logits.requires_grad:
+        return logprobs[:, 0]
+    (slopes,) = torch.autograd.grad(logits, loose, wide.exp_().scatter_(-1, targets[:, None], logprobs.expm1()))
+    return logprobs[:, 0] - ((states - states.detach()) * slopes.float()).sum(-1) / temperature
