@@ -4,7 +4,7 @@
 character's turns. `examples` is the starter data as it is, which TRL packs. Both sides get the same tokens,
 and only ours is timed as it renders them. Each side runs once, since an epoch has many steps.
 
-Chats are kept whole, even beyond the model's own window, unless `--trim` gives them a study's default limit.
+Items keep all their turns, even beyond the model's own window, unless `--trim` gives them a study's default limit.
 """
 
 import argparse
@@ -29,7 +29,9 @@ from rpa_assets.storage.workspace import Workspace
 from rpa_core.config.data import PromptSettings, PromptStyle
 from rpa_core.config.supervised import SftSettings
 from rpa_core.config.training import ComputeSettings, LoraSettings
+from rpa_core.data.card import Card
 from rpa_core.data.prompts.renderer import Renderer
+from rpa_core.data.readers.chats import cut_items
 from rpa_core.data.source import OWN_FILES
 from rpa_core.models.device import pick_device, pick_dtype
 from rpa_core.models.weights import Weights
@@ -55,14 +57,13 @@ def chat_items(starter: list[Prompt], count: int, exchanges: int) -> list[Prompt
     for number, own in enumerate(islice(cycle(by_character.values()), count)):
         random = Random(number)
         turns: tuple[Turn, ...] = ()
-        profile = " ".join(islice(cycle(own[0].profile.split()), PROFILE_WORDS))
-        for turn in range(exchanges):
+        for _ in range(exchanges):
             drawn = random.sample(own, 2)
             turns += (Turn("user", " ".join(one.turns[-1].text for one in drawn)),)
-            reply = " ".join(one.reference or "" for one in drawn)
-            name = f"{own[0].name} {number}"
-            items.append(Prompt(f"{number}/{turn}", name, name, profile, turns, reference=reply))
-            turns += (Turn("character", reply),)
+            turns += (Turn("character", " ".join(one.reference or "" for one in drawn)),)
+        profile = " ".join(islice(cycle(own[0].profile.split()), PROFILE_WORDS))
+        name = f"{own[0].name} {number}"
+        items += cut_items(Card(name, name, profile), str(number), turns)
     return items
 
 

@@ -80,7 +80,7 @@ class AllTurns(Group):
 
     @property
     def cuts(self) -> Sequence[int]:
-        """The turns that share little with the one before: a conversation's first, and those that are trimmed."""
+        """The turns that share little with the one before: a conversation's first, and those that begin a stride."""
         prompt, before = len(self.prompt_tokens), zip(self.rollouts, self._known[1:], strict=False)
         return [0, *(at for at, (last, known) in enumerate(before, 1) if 2 * known <= len(last.context) + prompt)]
 

@@ -111,7 +111,8 @@ class CachedModel(ChatModel):
         written = file.read_bytes() if file.exists() else b""
         with file.open("ab") as stream:
             stream.truncate(written.rfind(b"\n") + 1)
-        self._cached = {row["prompt"]: Completion(**row["answer"]) for row in read_rows(file)}
+        rows = (row for row in read_rows(file) if "strides" in row or not row["answer"].get("trimmed"))
+        self._cached = {row["prompt"]: Completion(**row["answer"]) for row in rows}
 
     @property
     def adapted(self) -> list[str]:
@@ -150,6 +151,8 @@ class CachedModel(ChatModel):
 class _CacheRow:
     prompt: str
     answer: Completion
+    strides: bool = True
+    """A trimmed answer in a row without this saw other turns than its prompt now keeps."""
 
 
 def without_thought(text: str) -> str:

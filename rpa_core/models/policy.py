@@ -212,12 +212,11 @@ class Policy:
         head_learns = torch.is_grad_enabled() and any(weight.requires_grad for weight in head.parameters())
         most = MOST_LOGITS if head_learns or self.device.type != "cpu" else MOST_LOGITS_ON_CPU
         size = max(most // len(head.weight), 1)
-        *earlier, last = parts = list(zip(states.split(size), targets.split(size), strict=True))
-        if head_learns:
-            return torch.cat(
-                [*(checkpoint(chunk, *part, use_reentrant=False) for part in earlier), chunk(*last)]
-            ), states
-        return torch.cat([_under_frozen_head(self.logits, *part, temperature) for part in parts]), states
+        parts = list(zip(states.split(size), targets.split(size), strict=True))
+        if not head_learns:
+            return torch.cat([_under_frozen_head(self.logits, *part, temperature) for part in parts]), states
+        earlier = [checkpoint(chunk, *part, use_reentrant=False) for part in parts[:-1]]
+        return torch.cat([*earlier, chunk(*parts[-1])]), states
 
     def _read_plain(
         self, fed: Sequence[Tokens], predictors: Sequence[tuple[int, int]], targets: Tensor, temperature: float
@@ -247,5 +246,6 @@ def _under_frozen_head(head: Callable[[Tensor], Tensor], states: Tensor, targets
     logprobs = torch.log_softmax(wide, -1, out=wide).gather(-1, targets[:, None])
     if not logits.requires_grad:
         return logprobs[:, 0]
+    # The softmax less a one-hot: the gradient of the negative log-probability to the tempered logits.
     (slopes,) = torch.autograd.grad(logits, loose, wide.exp_().scatter_(-1, targets[:, None], logprobs.expm1()))
     return logprobs[:, 0] - ((states - states.detach()) * slopes.float()).sum(-1) / temperature

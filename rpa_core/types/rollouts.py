@@ -21,6 +21,11 @@ NOT_APPLICABLE: Final = NotApplicable.NOT_APPLICABLE
 
 SYSTEM: Final = "(system)"
 """The `speaker` of a system message in the middle of a chat. Its role is `user`, as is all that the character reads."""
+HISTORY = 100
+"""An item of a long chat begins at a multiple of this, and holds at least so many turns, but not twice as many.
+
+With all its turns, a chat would cost the square of its length. With only the latest, no two items would begin alike.
+"""
 
 
 @dataclass(frozen=True)

@@ -64,3 +64,18 @@ def test_a_stored_checkpoint_that_was_no_better_than_its_start_is_built_again(la
     )
     assert stages["policy/s/crpo"].is_still_valid(stored, run) == stands
     assert stages["policy/s/crpo"].is_still_valid(replace(stored, settings={"keep": "last"}), run)
+
+
+@pytest.mark.parametrize(
+    ("stored", "stands"), [({}, True), ({"turns_dropped": 3}, False), ({"turns_dropped": 3, "ended_by_user": 0}, True)]
+)
+def test_stored_conversations_whose_turns_were_dropped_one_by_one_are_held_again(lab, tiny_model, stored, stands):
+    from rpa_assets.storage.stage_folders import Manifest
+
+    study = small_study(tiny_model)
+    study["evaluate"]["conversations"] = {"user": "scripted"}
+    stages, run = lab.resolve(lab.write("s.yaml", study))
+    stage = next(stage for stage in stages.values() if stage.kind == "conversations")
+    run.path(stage).mkdir(parents=True)
+    (run.path(stage) / "conversations.jsonl").touch()
+    assert stage.is_still_valid(Manifest("conversations", "f", facts=stored), run) == stands

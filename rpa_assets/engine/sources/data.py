@@ -23,7 +23,7 @@ from rpa_core.types.rollouts import Language, Prompt
 STARTER = SHIPPED / "starter"
 TROUPE = STARTER.with_name("troupe")
 EXAMPLE_CARDS = STARTER.with_name("cards")
-CARD_READERS = 3
+CARD_READERS = 4
 """Raise it with any change to what is read from cards and chats. Only the splits that then differ outdate anything."""
 
 

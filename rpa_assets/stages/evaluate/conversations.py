@@ -66,9 +66,11 @@ class ConversationsStage(Stage):
         return {"base": self.chat_model.model.base, **self.user.sources()}
 
     def is_still_valid(self, manifest: Manifest, run: Resolution) -> bool:
-        """False for a build without the fact `ended_by_user`, in which a filler may stand for a silent user."""
+        """Without the fact `ended_by_user`, a filler may stand for a silent user, and turns went one by one."""
         if "ended_by_user" in manifest.facts:
             return True
+        if manifest.facts.get("turns_dropped") or manifest.facts.get("user_turns_dropped"):
+            return False
         held = [] if run.folder(self).damage() else self.read(run)
         return not any(exchange.said in FILLERS for one in held for exchange in one.exchanges)
 

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from itertools import accumulate, groupby, pairwise
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,14 +15,14 @@ from rpa_core.data.vocabulary import content_words
 from rpa_core.tokenizer import load_tokenizer
 from rpa_core.types.errors import UserError
 from rpa_core.types.output_format import BOX, END_BOX, END_THINK, THINK, write_thought
-from rpa_core.types.rollouts import Prompt, Turn
+from rpa_core.types.rollouts import HISTORY, Prompt, Turn
 
 LOST = "lost_evidence"
 """The fact that counts the items which are left out for it."""
 STRIDES = 4
-"""A dialogue that outgrows its room loses its oldest turns in strides, of which so many fill the room."""
-TURN_TOKENS = 5
-"""About what a chat template adds to a turn."""
+"""How many strides fill a dialogue's room. One that outgrows its room loses a stride of turns at a time."""
+BRIEF = (Turn("user", "?"), Turn("character", "."), Turn("user", "?"))
+"""Turns of one token each, which show what a chat template adds to a turn."""
 
 
 @dataclass(frozen=True)
@@ -167,16 +167,22 @@ class Renderer:
             over_budget=len(final.tokens) > budget,
         )
 
-    def _starts(self, prompt: Prompt, limit: int) -> list[int]:
-        """The turns at which a prompt may begin: the first, the last, and each in which a stride ends.
+    def _starts(self, prompt: Prompt, limit: int) -> Sequence[int]:
+        """The turns at which a prompt may begin: a stride apart, so that successive replies share their prefix.
 
-        Strides are counted from the dialogue's beginning, so successive replies begin alike, and share their prefix.
+        Strides are counted anew wherever an item of the chat may begin, so the item is trimmed as the whole chat is.
         """
-        room = limit - len(self._render(replace(prompt, turns=(Turn("user", "?"),))).tokens)
-        stride = max(room // STRIDES, 1)
-        ends = accumulate((self._length(turn.text) + TURN_TOKENS for turn in prompt.turns[:-1]), initial=0)
-        crossing = (turn for turn, (begin, end) in enumerate(pairwise(ends)) if begin // stride < end // stride)
-        return sorted({0, *crossing, max(len(prompt.turns) - 1, 0)})
+        last = max(len(prompt.turns) - 1, 0)
+        if prompt.question is not None:
+            return range(last + 1)
+        least, more = (len(self._render(replace(prompt, turns=BRIEF[:count])).tokens) for count in (1, 3))
+        stride, framing, tokens, starts = (limit - least) // STRIDES, (more - least) // 2 - 1, 0, []
+        for at, turn in enumerate(prompt.turns[:last]):
+            tokens += self._length(turn.text) + framing
+            if at % HISTORY == 0 or tokens > stride:
+                starts.append(at)
+                tokens = 0
+        return [*starts, last]
 
     def _cut_profiles(self, prompt: Prompt, limit: int, floor_tokens: int) -> Prompt:
         """Take off the end of the user's profile, then of the character's, which keeps at least `floor_tokens`."""

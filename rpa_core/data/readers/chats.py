@@ -18,10 +18,7 @@ from rpa_core.data.readers.records import BadRecord
 from rpa_core.data.reading import Notice
 from rpa_core.types.hashing import stable_seed
 from rpa_core.types.output_format import END_THINK, THINK, split_output
-from rpa_core.types.rollouts import SYSTEM, Prompt, Turn
-
-HISTORY = 100
-"""The most turns that an item holds. With all of them, a chat would cost the square of its length."""
+from rpa_core.types.rollouts import HISTORY, SYSTEM, Prompt, Turn
 
 
 @dataclass(frozen=True)
@@ -150,7 +147,7 @@ def cut_items(
     fields.setdefault("dialogue", source)
 
     def item(at: int, **answers: Any) -> Prompt:
-        return card.prompt(f"{source}/{at}", turns[max(at - HISTORY, 0) : at], **fields, **answers)
+        return card.prompt(f"{source}/{at}", turns[max(at // HISTORY - 1, 0) * HISTORY : at], **fields, **answers)
 
     for at in range(1, len(turns)):
         if turns[at].role == "character" and turns[at - 1].role == "user" and (gold is None or at in gold):

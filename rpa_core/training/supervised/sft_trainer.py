@@ -37,16 +37,16 @@ def chats(examples: Sequence[tuple[Prompt, Example]]) -> list[list[int]]:
 
     def said(index: int, turns: int) -> Hashable:
         item, example = examples[index]
-        reply = item.turns[turns].text if turns < len(item.turns) else item.reference
+        reply = kept[index][turns].text if turns < len(kept[index]) else item.reference
         # Until turns are dropped, a profile that is cut is cut anew for each reply.
         alone = example.prompt.cut and not example.prompt.dropped_turns
-        return index if alone else (item.name, item.profile, example.prompt.dropped_turns, item.turns[:turns], reply)
+        return index if alone else (item.name, item.profile, kept[index][:turns], reply)
 
-    lengths = {index: len(item.turns) for index, (item, _) in enumerate(examples)}
-    found = {index: [index] for index in lengths}
-    unclaimed = {said(index, turns): index for index, turns in lengths.items()}
-    for index in sorted(lengths, key=lambda index: -lengths[index]):
-        for turns in reversed(range(lengths[index] if index in found else 0)):
+    kept = [item.turns[example.prompt.dropped_turns :] for item, example in examples]
+    found = {index: [index] for index in range(len(examples))}
+    unclaimed = {said(index, len(turns)): index for index, turns in enumerate(kept)}
+    for index in sorted(found, key=lambda index: -len(kept[index])):
+        for turns in reversed(range(len(kept[index]) if index in found else 0)):
             if (earlier := unclaimed.pop(said(index, turns), index)) != index:
                 found[index] += found.pop(earlier)
     return list(found.values())

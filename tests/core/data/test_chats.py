@@ -182,7 +182,7 @@ def test_a_long_chat_is_stored_in_proportion_to_its_length_and_comes_back_equal(
     turns = [("assistant" if n % 2 else "user", f"turn {n} " * 20) for n in range(600)]
     files = {"mira.jsonl": jsonl(openai(*turns)), "m.json": card(description="Long. " * 500, character_book=book)}
     prompts = read(tmp_path, files).prompts
-    assert [turn.text for turn in prompts[-1].turns] == [text.strip() for _, text in turns[499:599]]
+    assert [turn.text for turn in prompts[-1].turns] == [text.strip() for _, text in turns[400:599]]
     for kept in (prompts[::-7], prompts[::3], prompts):
         write_prompts(tmp_path / "stored", kept)
         assert read_prompts(tmp_path / "stored") == kept

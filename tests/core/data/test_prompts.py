@@ -5,7 +5,9 @@ import pytest
 from trl import chat_template_utils
 
 from rpa_core.config.data import PromptStyle
+from rpa_core.data.card import Card
 from rpa_core.data.prompts.renderer import Renderer, trimming_facts
+from rpa_core.data.readers.chats import cut_items
 from rpa_core.types.errors import UserError
 from rpa_core.types.output_format import split_output
 from rpa_core.types.rollouts import SYSTEM, Prompt, Turn
@@ -121,6 +123,22 @@ def test_a_growing_dialogue_loses_turns_only_when_it_must_and_then_about_a_quart
     for count, before in moves:
         assert len(whole.prompt(replace(ADA, turns=turns[before:count])).tokens) > 2000
         assert 1350 < len(shown[count].tokens) <= 2000
+
+
+def test_an_item_of_a_long_chat_is_trimmed_as_the_whole_chat_is_when_it_is_served():
+    random = Random(0)
+    turns = tuple(Turn(("user", "character")[at % 2], "x" * random.randrange(20, 80)) for at in range(420))
+    render, card = renderer(max_tokens=2000), Card("Ada", "Ada", ADA.profile)
+    items = dict(zip(range(1, 420, 2), cut_items(card, "log", turns), strict=True))
+    for at in range(191, 420, 12):
+        assert render.prompt(items[at]).tokens == render.prompt(card.prompt("served", turns[:at])).tokens
+
+
+def test_a_question_loses_only_the_turns_that_it_must():
+    turns = tuple(Turn("user", f"line {index:03}.") for index in range(200))
+    asked = replace(ADA, turns=turns, question="Who spoke first?")
+    for limit in (500, 600, 700):
+        assert limit - len("line 000.\n") < len(renderer(max_tokens=limit).prompt(asked).tokens) <= limit
 
 
 def test_a_stride_does_not_take_a_long_turn_that_fits():

@@ -52,6 +52,21 @@ def test_a_trimmed_item_is_marked_and_cut_off_replies_are_reported(local, tiny_m
     assert "2 of 2 replies were cut off" in reply_warnings(rows, 8)[0]
 
 
+def test_a_stored_answer_to_a_prompt_that_was_trimmed_turn_by_turn_is_written_again(tiny_model, tmp_path):
+    long = replace(PROMPTS[1], turns=(Turn("user", "Hello."), Turn("character", "Ahoy.")) * 100 + PROMPTS[1].turns)
+    file = tmp_path / "answers.jsonl"
+
+    def calls():
+        backend = StoredModel(Weights(tiny_model), COMPUTE, DecodingSettings(max_new_tokens=2), STYLE)
+        speaker = CachedModel(backend, file)
+        rows_of(speaker, [PROMPTS[0], long])
+        return speaker.facts().get("calls", 0)
+
+    assert [calls(), calls()] == [2, 0]
+    file.write_text(file.read_text().replace(', "strides": true', ""))
+    assert [calls(), calls()] == [1, 0]
+
+
 def test_an_items_reply_depends_on_the_seed_and_not_on_the_other_items(local, tiny_model):
     weights = Weights(tiny_model)
     together = rows_of(local(weights, temperature=1), PROMPTS)

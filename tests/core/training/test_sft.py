@@ -5,7 +5,9 @@ import pytest
 import torch
 
 from rpa_core.config.data import PromptSettings
+from rpa_core.data.card import Card
 from rpa_core.data.prompts.renderer import Renderer
+from rpa_core.data.readers.chats import cut_items
 from rpa_core.models.policy import Policy
 from rpa_core.training.artifacts import save_model
 from rpa_core.training.supervised.sft import earlier_turns
@@ -14,7 +16,7 @@ from rpa_core.training.trainable_weights import with_lora
 from rpa_core.types.errors import UserError
 from rpa_core.types.rollouts import Turn
 from tests.core.training.runs import STYLE, TRAIN, Killed, base, curves, kill_at, sft
-from tests.tiny import tiny_network
+from tests.tiny import tiny_network, tiny_tokenizer
 
 
 def stock_loss(example):
@@ -89,9 +91,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_checkpo
 
 def chat(name, exchanges):
     turns = [Turn(role, f"{role} {number}") for number in range(exchanges) for role in ("user", "character")]
-    bare = replace(TRAIN[0], character=name, name=name, focus=())
-    cuts = range(1, len(turns), 2)
-    return [replace(bare, item=f"{name}/{at}", turns=tuple(turns[:at]), reference=turns[at].text) for at in cuts]
+    return list(cut_items(Card(name, name, TRAIN[0].profile), name, turns))
 
 
 def test_a_chat_is_computed_once_with_the_loss_of_its_replies_one_by_one(tiny_model, tmp_path, monkeypatch):
@@ -106,12 +106,13 @@ def test_a_chat_is_computed_once_with_the_loss_of_its_replies_one_by_one(tiny_mo
     assert curves(tmp_path)["loss"] == [(1, pytest.approx(expected, abs=1e-4))]
 
 
-def test_a_chat_that_outgrows_the_prompt_is_computed_once_for_each_turn_at_which_it_begins(tiny_model):
-    renderer = Renderer.from_folder(tiny_model, PromptSettings(max_tokens=900).style(taught=True, form="plain"))
-    examples = [(item, renderer.example(item)) for item in (*chat("Ada", 60), *chat("Bo", 3))]
+@pytest.mark.parametrize(("max_tokens", "most_rows"), [(900, 30), (10**6, 2)])
+def test_a_long_chat_is_computed_once_for_each_turn_at_which_its_prompts_begin(max_tokens, most_rows):
+    renderer = Renderer(tiny_tokenizer(), PromptSettings(max_tokens=max_tokens).style(taught=True, form="plain"))
+    examples = [(item, renderer.example(item)) for item in (*chat("Ada", 130), *chat("Bo", 3))]
     *strides, other = chats(examples)
-    assert other == [62, 61, 60] and [index for lot in strides for index in lot[::-1]] == list(range(60))
-    assert len(strides) == len({example.prompt.dropped_turns for _, example in examples}) < 15
+    assert other == [132, 131, 130] and [index for lot in strides for index in lot[::-1]] == list(range(130))
+    assert 1 < len(strides) <= most_rows
     for longest, *earlier in ([examples[index][1].tokens for index in lot] for lot in strides):
         assert all(tokens == longest[: len(tokens)] for tokens in earlier)
     assert max(map(len, micro_batches(examples, 2, shared=False)["labels"])) == 2
