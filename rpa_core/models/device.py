@@ -1,5 +1,6 @@
-"""Choosing the device and its fastest dtype, and retrying in smaller pieces when it runs out of memory."""
+"""Choosing the device and its fastest dtype, reusing its memory, and retrying in smaller pieces when that runs out."""
 
+import ctypes
 import gc
 import logging
 from collections.abc import Callable
@@ -11,6 +12,8 @@ from rpa_core.types.errors import UserError
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+"""glibc's numbers for these options of malloc."""
 
 
 def pick_device() -> torch.device:
@@ -39,6 +42,13 @@ def device_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return f"{torch.cpu.get_capabilities().get('cpu_name') or 'CPU'}, {torch.get_num_threads()} threads"
+
+
+def reuse_freed_memory() -> None:
+    """Have malloc keep what tensors free. It would give it back, and every pass would pay for its page faults again."""
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(M_MMAP_MAX, 0)
+    mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def retry_on_oom(work: Callable[[], Result], halve: Callable[[], str | None], advice: str) -> Result:

@@ -27,6 +27,7 @@ from rpa_core.models.attention import (
     why_not_shared,
 )
 from rpa_core.models.cpu_attention import CpuPrefixTree
+from rpa_core.models.device import reuse_freed_memory
 from rpa_core.models.flash_attention import FlashPrefixTree, has_flash
 from rpa_core.models.fused_layers import fuse
 from rpa_core.models.prefill import Prefill, PrefillDone, Recording
@@ -39,7 +40,7 @@ Tokens = Sequence[int]
 MOST_LOGITS = 2**28
 """How many are held at once: 1 GB in float32."""
 MOST_LOGITS_ON_CPU = 6 * 2**20
-"""Memory for 32 MB or more is taken from the kernel each time, which costs more than the arithmetic."""
+"""Few enough to stay in a processor's last cache."""
 
 
 def load_network(weights: Weights, device: torch.device, dtype: torch.dtype, *, four_bits: bool = False) -> Any:
@@ -81,6 +82,8 @@ class Policy:
     def __init__(self, network: Any, dtype: torch.dtype, share_prompt: bool = True) -> None:
         self.network, self.dtype = network, dtype
         self.device: torch.device = next(network.parameters()).device
+        if self.device.type == "cpu":
+            reuse_freed_memory()
         self.config = network.config.get_text_config()
         obstacle = why_not_shared(self.config) or _odd_adapter(network)
         self.shares_prompt = share_prompt and obstacle is None

@@ -47,7 +47,7 @@ class PagedCache:
     def __init__(self, config: Any, pages: int) -> None:
         self.heads, width = config.num_attention_heads, head_width(config)
         shape = (2, config.num_hidden_layers, pages, config.num_key_value_heads, PAGE * width)
-        # A page is read whole, so it must hold no NaN. Unlike torch's zeros, NumPy's take no memory until written.
+        # A page is read whole, so it must hold no NaN. Unlike torch's zeros, NumPy's touch no fresh memory.
         self._store = torch.from_numpy(np.zeros(shape, np.float32))
         self.keys, self.values = self._store[0].unflatten(3, (width, PAGE)), self._store[1].unflatten(3, (PAGE, width))
         self.in_use: set[int] = set()
