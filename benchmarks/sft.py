@@ -53,7 +53,7 @@ def chat_items(starter: list[Prompt], count: int, exchanges: int) -> list[Prompt
     by_character = defaultdict(list)
     for item in starter:
         by_character[item.character].append(item)
-    items = []
+    items: list[Prompt] = []
     for number, own in enumerate(islice(cycle(by_character.values()), count)):
         random = Random(number)
         turns: tuple[Turn, ...] = ()

@@ -207,7 +207,8 @@ class Policy:
         """`_read` over a prefix tree. `predictors` are (sequence, position). Logits are chunked, and not kept."""
         head = self.network.get_output_embeddings()
         places = self.tensor([row.paths[index][at] - row.first for index, at in predictors])
-        states = self._row_states(row)[places]
+        # Replies share places, and plain indexing would add up their gradients in whatever order the threads come.
+        states = self._row_states(row).index_select(0, places)
 
         def chunk(some: Tensor, wanted: Tensor) -> Tensor:
             return _tempered(self.logits(some), temperature).gather(-1, wanted[:, None])[:, 0]

@@ -126,6 +126,19 @@ def test_logits_in_chunks_give_the_same_loss_and_gradients(limit, tuned, monkeyp
     assert max(held) == 5
 
 
+def test_several_threads_give_the_same_gradient_every_time(request):
+    threads = torch.get_num_threads()
+    request.addfinalizer(lambda: torch.set_num_threads(threads))
+    torch.set_num_threads(2)
+    network, replies = tiny_network(), [[token % 200] for token in range(3000)]
+    policy, gradients = Policy(network, torch.float32), set()
+    for _ in range(6):
+        network.zero_grad()
+        loss_and_gradients(network, policy.logprobs(PROMPT, replies))
+        gradients.add(network.get_input_embeddings().weight.grad.numpy().tobytes())
+    assert len(gradients) == 1
+
+
 @pytest.mark.parametrize("queries", [1, 4, 7])
 def test_attention_in_blocks_of_any_size_gives_the_same_loss_and_gradients(queries, monkeypatch):
     monkeypatch.setattr("rpa_core.models.cpu_attention.QUERIES", queries)
