@@ -65,10 +65,10 @@ def generate(weights: Weights, new_tokens: int, size: int) -> Replier:
     return reply
 
 
-def llama_cpp(weights: Weights, new_tokens: int, size: int, gguf: Path, stack: ExitStack) -> Replier:
+def llama_cpp(weights: Weights, new_tokens: int, size: int, longest: int, gguf: Path, stack: ExitStack) -> Replier:
     """`llama-server` with `size` slots, which it batches continuously. It is sent the same tokens, in our order."""
     renderer = Renderer.from_folder(weights.folder, STYLE, new_tokens)
-    context, threads = size * (STYLE.max_tokens + new_tokens), torch.get_num_threads()
+    context, threads = size * (longest + new_tokens), torch.get_num_threads()
     options = f"--parallel {size} --ctx-size {context} --threads {threads}".split()
     client = stack.enter_context(served(SERVER, gguf, options))
 
@@ -95,18 +95,18 @@ def time_side(given: argparse.Namespace) -> dict[str, Any]:
     prompts = sorted(chosen, key=lambda one: len(renderer.prompt(one).tokens))
     if given.middle:
         prompts = prompts[max(len(prompts) - max(BATCH_SIZES), 0) // 2 :][: max(BATCH_SIZES)]
+    lengths = [len(renderer.prompt(one).tokens) for one in prompts]
     with ExitStack() as stack:
         reply = {
             "ours": lambda: ours(weights, given.new_tokens),
             "generate": lambda: generate(weights, given.new_tokens, given.size),
-            "llama.cpp": lambda: llama_cpp(weights, given.new_tokens, given.size, given.gguf, stack),
+            "llama.cpp": lambda: llama_cpp(weights, given.new_tokens, given.size, max(lengths), given.gguf, stack),
         }[given.side]()
         reply(prompts[:1])
         began = now()
         replies = reply(prompts)
         seconds = now() - began
-    read_tokens = sum(len(renderer.prompt(one).tokens) for one in prompts)
-    return {"seconds": seconds, "peak_gb": peak_gb(), "replies": replies, "prompt_tokens": read_tokens}
+    return {"seconds": seconds, "peak_gb": peak_gb(), "replies": replies, "prompt_tokens": sum(lengths)}
 
 
 def measure(side: str, size: int = 0, *flags: str) -> dict[str, Any]:
