@@ -147,9 +147,8 @@ def time_side(given: argparse.Namespace, folder: Path) -> dict[str, Any]:
     style = PromptSettings().style(taught=True)
     if given.workload == "chats":
         items, weights = chat_items(items, given.chats, given.exchanges), with_wide_window(weights, folder / "wide")
-        style = (PromptSettings() if given.trim else PromptSettings(max_tokens=UNLIMITED)).style(
-            taught=True, form="plain"
-        )
+        limits = PromptSettings() if given.trim else PromptSettings(max_tokens=UNLIMITED)
+        style = limits.style(taught=True, form="plain")
     else:
         items = items[: given.examples]
     rows = trl_rows(Renderer.from_folder(weights.folder, style), items)

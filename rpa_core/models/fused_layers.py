@@ -191,7 +191,7 @@ def _in_half(bases: Sequence[nn.Linear]) -> Product | None:
 
 
 def _fits_half(weight: Tensor) -> bool:
-    """Whether float16 holds these weights. It goes by pieces, since fresh memory costs more than the arithmetic."""
+    """Whether float16 holds these weights. It goes by pieces, so that it needs no whole copy of them."""
     return all(part.half().float().sub_(part).abs_().max() <= HALF_ROUNDING for part in weight.flatten().split(2**17))
 
 

@@ -176,7 +176,9 @@ class Renderer:
         if prompt.question is not None:
             return range(last + 1)
         least, more = (len(self._render(replace(prompt, turns=BRIEF[:count])).tokens) for count in (1, 3))
-        stride, framing, tokens, starts = (limit - least) // STRIDES, (more - least) // 2 - 1, 0, []
+        stride = (limit - least) // STRIDES
+        framing = (more - least) // 2 - 1
+        starts, tokens = [], 0
         for at, turn in enumerate(prompt.turns[:last]):
             tokens += self._length(turn.text) + framing
             if at % HISTORY == 0 or tokens > stride:

@@ -34,6 +34,7 @@ def chats(examples: Sequence[tuple[Prompt, Example]]) -> list[list[int]]:
 
     A chat that outgrows the prompt is a chat for each turn at which its prompts begin.
     """
+    kept = [item.turns[example.prompt.dropped_turns :] for item, example in examples]
 
     def said(index: int, turns: int) -> Hashable:
         item, example = examples[index]
@@ -42,7 +43,6 @@ def chats(examples: Sequence[tuple[Prompt, Example]]) -> list[list[int]]:
         alone = example.prompt.cut and not example.prompt.dropped_turns
         return index if alone else (item.name, item.profile, kept[index][:turns], reply)
 
-    kept = [item.turns[example.prompt.dropped_turns :] for item, example in examples]
     found = {index: [index] for index in range(len(examples))}
     unclaimed = {said(index, len(turns)): index for index, turns in enumerate(kept)}
     for index in sorted(found, key=lambda index: -len(kept[index])):
